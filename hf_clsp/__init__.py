@@ -1,0 +1,42 @@
+"""Prune the candidate sets of partial-label data, train on the result, and share it on the Hugging Face Hub."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hf_clsp._version import __version__
+from hf_clsp.core.errors import InputError
+
+if TYPE_CHECKING:
+    from hf_clsp.workflows.embed import embed
+    from hf_clsp.workflows.load import load
+    from hf_clsp.workflows.prune import PruningResult, prune
+    from hf_clsp.workflows.publish import push, save
+    from hf_clsp.workflows.simulate import simulate
+    from hf_clsp.workflows.train import train
+
+__all__ = ["InputError", "PruningResult", "__version__", "embed", "load", "prune", "push", "save", "simulate", "train"]
+
+# Imported on first use, so that `import hf_clsp` and `hf-clsp --help` load nothing heavy.
+_WORKFLOW_OF = {
+    "PruningResult": "prune",
+    "embed": "embed",
+    "load": "load",
+    "prune": "prune",
+    "push": "publish",
+    "save": "publish",
+    "simulate": "simulate",
+    "train": "train",
+}
+_PUBLIC_MODULES = ("metrics", "reporting", "training")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _WORKFLOW_OF:
+        return getattr(import_module(f"hf_clsp.workflows.{_WORKFLOW_OF[name]}"), name)
+    if name in _PUBLIC_MODULES:
+        return import_module(f"hf_clsp.{name}")
+    raise AttributeError(f"module 'hf_clsp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_PUBLIC_MODULES])

@@ -1,0 +1,4 @@
+from hf_clsp.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,26 @@
+"""`hf-clsp build`."""
+
+from argparse import ArgumentParser, Namespace
+
+from hf_clsp.cli.options import add_output_options, add_source_options
+from hf_clsp.cli.outcome import Outcome
+
+HELP = "read or simulate candidate sets, and write them unpruned"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_output_options(parser)
+    add_source_options(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    from hf_clsp.cli import stages
+    from hf_clsp.plumbing.tables import read_sets
+    from hf_clsp.workflows.splits import require_candidates
+
+    stages.check_output(args)
+    data = stages.read_data(args)
+    require_candidates(data)
+    sets = read_sets(data["train"], "candidates")
+    summary = f"Built {len(sets):,} sets over {sets.num_classes:,} classes, of mean size {sets.sizes.mean():.2f}."
+    return stages.write_data(data, args, summary, ("prune", "--out", "pruned"))

@@ -1,0 +1,58 @@
+"""The `hf-clsp` command."""
+
+import argparse
+import contextlib
+import io
+import json
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from hf_clsp._version import __version__
+from hf_clsp.cli import build, embed, prune, push, train
+from hf_clsp.core.errors import InputError
+
+_COMMANDS = {"prune": prune, "build": build, "embed": embed, "train": train, "push": push}
+_BAD_INPUT, _SYSTEM_FAULT, _INTERRUPTED = 2, 1, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every console can show α and β.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = _parser().parse_args(argv)
+        # Whatever a library prints, standard output holds the result alone.
+        with contextlib.redirect_stdout(sys.stderr):
+            outcome = _COMMANDS[args.command].run(args)
+    except (InputError, OSError) as error:
+        print(f"hf-clsp: error: {error}", file=sys.stderr)
+        return _BAD_INPUT if isinstance(error, InputError | PermissionError) else _SYSTEM_FAULT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    if outcome.is_main_process:
+        print(json.dumps(outcome.facts) if args.json else outcome.text)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    # An abbreviation that works today would break when a later release adds a flag.
+    parser = _Parser(
+        prog="hf-clsp",
+        description="Prune the candidate sets of partial-label data, train on the result, and share it on the Hub.",
+        epilog="Try: hf-clsp prune uoft-cs/cifar10 --limit 600 --simulate uniform:0.4 --k 20 --tau 0.6 --out c10",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"hf-clsp {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    return parser

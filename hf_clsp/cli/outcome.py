@@ -1,0 +1,18 @@
+"""What a command has to say when it is done."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Outcome:
+    facts: dict[str, Any]
+    text: str
+    # Under `accelerate launch`, only one process speaks.
+    is_main_process: bool = True
+
+
+def command_line(*words: object) -> str:
+    """A command that can be pasted into a shell, whatever its paths hold."""
+    return shlex.join(["hf-clsp", *map(str, words)])

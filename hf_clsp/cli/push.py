@@ -1,0 +1,30 @@
+"""`hf-clsp push`."""
+
+from argparse import ArgumentParser, Namespace
+
+from hf_clsp.cli.options import add_private_option, folder
+from hf_clsp.cli.outcome import Outcome
+
+HELP = "upload a dataset folder to the Hub, in one commit"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=folder, metavar="DIR", help="a folder that hf-clsp wrote")
+    parser.add_argument("repo", metavar="REPO", help="the dataset repository, as owner/name; made if it is missing")
+    add_private_option(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    from hf_clsp.core.manifest import read_manifests
+    from hf_clsp.workflows.publish import push
+
+    commit = push(args.folder, args.repo, private=args.private or None)
+    repo, configs = commit.repo_url.repo_id, list(read_manifests(args.folder))
+    lines = [
+        f"Pushed {args.folder} to {commit.repo_url}",
+        "Plain `datasets` reads it:",
+        *(f'  load_dataset("{repo}", "{config}")' for config in configs),
+    ]
+    return Outcome(
+        {"repo": repo, "configs": configs, "commit": commit.oid, "commit_url": commit.commit_url}, "\n".join(lines)
+    )

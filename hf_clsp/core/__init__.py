@@ -1,0 +1,1 @@
+"""Small types that every step shares. They need NumPy and Arrow only."""

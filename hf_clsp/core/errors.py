@@ -1,0 +1,46 @@
+"""The one error that hf_clsp raises on purpose, and pieces for wording it."""
+
+from collections.abc import Iterable
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """Something that the user can put right: the data, a setting, a path or access to the Hub."""
+
+
+def option(name: str) -> str:
+    """Spell a setting for both kinds of user."""
+    return f"--{name.replace('_', '-')} ({name}= in Python)"
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """Quote the first few values, and count the rest."""
+    items = list(values)
+    shown = ", ".join(repr(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def cell(column: str, split: str, row: int) -> str:
+    """Name a place in a dataset. Rows count from 0, as in `dataset[row]`."""
+    return f"Column {column!r}, row {row} of split {split!r}"
+
+
+def cause(error: BaseException) -> str:
+    """The first line of another library's error, to quote inside ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(". ") if lines else type(error).__name__
+
+
+def require_whole_number(name: str, value: object, *, least: int, most: int | None = None) -> int:
+    """Return `value` as an int, or refuse it by the setting's name."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    number = int(value) if isinstance(value, Integral) else 0
+    if not is_whole or number < least or (most is not None and number > most):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
+    return number
+
+
+def require_seed(seed: object) -> int:
+    """Return a seed that NumPy, torch and Trainer all accept."""
+    return require_whole_number("The seed", seed, least=0, most=2**32 - 1)

@@ -1,0 +1,151 @@
+"""Pretrained image models as encoders: how each family is loaded, and which of its outputs is the feature."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import torch
+import transformers
+from accelerate import PartialState
+from safetensors import SafetensorError
+
+from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.embedding.encoder import BLIP2, Encode, resize
+from hf_clsp.plumbing.hub import hub_errors
+
+
+def _first_query_token(model: Any, **inputs: Any) -> torch.Tensor:
+    """The paper's feature. No output of BLIP-2's own `forward` holds it."""
+    patches = model.vision_model(**inputs).last_hidden_state
+    queries = model.query_tokens.expand(len(patches), -1, -1)
+    return model.qformer(query_embeds=queries, encoder_hidden_states=patches).last_hidden_state[:, 0]
+
+
+def _joint_space(model: Any, **inputs: Any) -> torch.Tensor:
+    return model.get_image_features(**inputs).pooler_output
+
+
+def _class_token(model: Any, **inputs: Any) -> torch.Tensor:
+    return model(**inputs).last_hidden_state[:, 0]
+
+
+def _pooled(model: Any, **inputs: Any) -> torch.Tensor:
+    return model(**inputs).pooler_output.flatten(1)
+
+
+@dataclass(frozen=True)
+class _Family:
+    feature: Callable[..., torch.Tensor] = _pooled
+    model_class: str = "AutoModel"
+    load_options: dict[str, Any] = field(default_factory=dict)
+    # Whether position embeddings fit another image size only when asked to.
+    fixed_positions: bool = False
+
+
+# ViT classifiers ship no pooler, and `pooler_output` would then pass through random weights.
+_VIT = _Family(_class_token, load_options={"add_pooling_layer": False}, fixed_positions=True)
+# By `model_type`. DINOv2, ResNet, timm and most others need no entry: their pooled output is the feature.
+_FAMILIES = {
+    # `AutoModel` would also build a language model.
+    "blip-2": _Family(_first_query_token, "Blip2VisionModelWithProjection", fixed_positions=True),
+    "clip": _Family(_joint_space, fixed_positions=True),
+    "clip_vision_model": _Family(fixed_positions=True),
+    "siglip": _Family(_joint_space, fixed_positions=True),
+    "siglip_vision_model": _Family(fixed_positions=True),
+    "siglip2": _Family(_joint_space),
+    "vit": _VIT,
+    "deit": _VIT,
+}
+
+
+def load_checkpoint(name: str, revision: str | None, image_size: int | None) -> Encode:
+    """A function from images to features, running on the device that accelerate gives."""
+    try:
+        with hub_errors(f"load the encoder {name!r}"), _quietly():
+            model, processor, family = _load(name, revision)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load {name!r} as an image encoder: {cause(error)}.") from error
+
+    device = PartialState().device
+    model.to(device).eval()
+    preprocess = _preprocessor(model, processor, image_size)
+    options = {"interpolate_pos_encoding": True} if image_size and family.fixed_positions else {}
+
+    @torch.inference_mode()
+    def encode(images: list[PIL.Image.Image]) -> np.ndarray:
+        inputs = {key: tensor.to(device) for key, tensor in preprocess(images).items()}
+        return family.feature(model, **inputs, **options).float().cpu().numpy()
+
+    try:
+        encode([PIL.Image.new("RGB", (64, 64))])
+    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+        at_size, way_out = (f" at size {image_size}", "another --image-size") if image_size else ("", "another encoder")
+        raise InputError(f"{name!r} cannot embed an image{at_size}: {cause(error)}. Try {way_out}.") from error
+    return encode
+
+
+def _load(name: str, revision: str | None) -> tuple[Any, Any, _Family]:
+    source = {"revision": revision, "trust_remote_code": False}
+    config = transformers.AutoConfig.from_pretrained(name, **source)
+    family = _FAMILIES.get(config.model_type, _Family())
+    try:
+        # The other backend gives slightly different pixels, and is picked by what happens to be installed.
+        processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil", **source)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{name!r} is a {config.model_type} model with no image processor that transformers can load. "
+            "Choose an image model, saved with its preprocessor_config.json."
+        ) from error
+    model, report = getattr(transformers, family.model_class).from_pretrained(
+        name, config=config, dtype=torch.float32, output_loading_info=True, **family.load_options, **source
+    )
+    if report["missing_keys"]:
+        advice = f"The paper's BLIP-2 is {BLIP2}." if config.model_type == "blip-2" else "Choose another encoder."
+        raise InputError(
+            f"{name!r} has no weights for {listing(sorted(report['missing_keys']), most=2)}, so its embeddings "
+            f"would be partly random. {advice}"
+        )
+    return model, processor, family
+
+
+def _preprocessor(model: Any, processor: Any, size: int | None) -> Callable[[list[PIL.Image.Image]], Any]:
+    if model.config.model_type == "timm_wrapper":
+        return processor if size is None else _timm_preprocessor(model, processor, size)
+    options: dict[str, Any] = {"return_tensors": "pt"}
+    if size is None:
+        return lambda images: processor(images, **options)
+    if model.config.model_type == "siglip2":
+        options["max_num_patches"] = max(size // processor.patch_size, 1) ** 2
+    else:
+        options |= {"do_resize": False, "do_center_crop": False}
+    return lambda images: processor(resize(images, size), **options)
+
+
+def _timm_preprocessor(model: Any, processor: Any, size: int) -> Callable[[list[PIL.Image.Image]], Any]:
+    """timm's processor takes no options."""
+    if hasattr(model.timm_model, "set_input_size"):
+        model.timm_model.set_input_size(img_size=(size, size))
+    mean, std = (torch.tensor(processor.data_config[key]) for key in ("mean", "std"))
+
+    def preprocess(images: list[PIL.Image.Image]) -> dict[str, torch.Tensor]:
+        pixels = torch.from_numpy(np.stack([np.asarray(image) for image in resize(images, size)]))
+        return {"pixel_values": ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)}
+
+    return preprocess
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """A checkpoint's unused heads are expected here, and missing weights get an error of their own."""
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)

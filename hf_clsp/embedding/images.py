@@ -1,0 +1,73 @@
+"""Find a dataset's images, and decode them to RGB."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pyarrow as pa
+from datasets import Dataset, Image
+from datasets.utils.file_utils import xopen
+
+from hf_clsp.core.columns import choose_column
+from hf_clsp.core.errors import InputError, cause, cell, listing, option
+
+
+def find_image_column(dataset: Dataset, named: str | None) -> str | None:
+    """The column that the user named, or else the only one with images."""
+    if named is not None and (name := choose_column(named, named, dataset.column_names, "image_column")):
+        kind = dataset.data.schema.field(name).type
+        if not (_holds_images(dataset, name) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
+            raise InputError(
+                f"Column {name!r} has type {kind}, not images. If it holds paths, cast it with "
+                f"`dataset.cast_column({name!r}, datasets.Image())`."
+            )
+        return name
+    names = [name for name in dataset.column_names if _holds_images(dataset, name)]
+    if len(names) > 1:
+        raise InputError(f"Columns {listing(names)} all hold images. Choose one with {option('image_column')}.")
+    return names[0] if names else None
+
+
+def image_files(images: pa.ChunkedArray, column: str, split: str, first_row: int) -> Iterator[tuple[str, bytes]]:
+    """The bytes of each image, with its place for error messages."""
+    for row, image in enumerate(images.to_pylist(), first_row):
+        place = cell(column, split, row)
+        if isinstance(image, dict) and image["bytes"] is None and image["path"]:
+            yield place, _read_file(image["path"], place)
+        elif content := (image["bytes"] if isinstance(image, dict) else image):
+            yield place, content
+        else:
+            raise InputError(f"{place} has no image. Fill it in or drop the row.")
+
+
+def decode_image(place: str, content: bytes) -> PIL.Image.Image:
+    """An upright RGB image. Transparent parts become white."""
+    try:
+        image = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(content)))
+        if image.mode.startswith("I;16"):
+            # A plain conversion clips at 255, which leaves a 16-bit picture white.
+            image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image.convert("RGB")
+    except PIL.UnidentifiedImageError as error:
+        raise InputError(f"{place} is a broken image, or of no known format. Replace it or drop the row.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError) as error:
+        raise InputError(f"{place} is a broken image ({cause(error)}). Replace it or drop the row.") from error
+
+
+def _holds_images(dataset: Dataset, name: str) -> bool:
+    """pandas and polars drop the `Image` feature, and leave its storage."""
+    kind = dataset.data.schema.field(name).type
+    is_storage = pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
+    return isinstance(dataset.features[name], Image) or (is_storage and isinstance(dataset.features[name], dict))
+
+
+def _read_file(path: str, place: str) -> bytes:
+    try:
+        with xopen(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise InputError(f"{place} names {path!r}, which cannot be read. Restore the file or drop the row.") from error

@@ -1,0 +1,54 @@
+"""A README.md as a YAML header and a text."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from hf_clsp.core.errors import InputError, cause
+
+_HEADER = re.compile(r"\A\s*---\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Card:
+    """Unlike `DatasetCard`, it keeps every key of the header, and is silent about a README that has none."""
+
+    header: dict[str, Any] = field(default_factory=dict)
+    text: str = ""
+
+    @classmethod
+    def read(cls, path: Path, called: str | None = None) -> Self:
+        """The card at `path`, or an empty one where there is no such file."""
+        if not path.is_file():
+            return cls()
+        try:
+            content = path.read_text(encoding="utf-8-sig")
+            match = _HEADER.match(content)
+            header = (yaml.safe_load(match[1]) if match else None) or {}
+        except (yaml.YAMLError, UnicodeDecodeError) as error:
+            raise InputError(f"Cannot read {called or path}: {cause(error)}. Mend that file first.") from error
+        configs = header.get("configs") or [] if isinstance(header, dict) else None
+        if not isinstance(configs, list) or not all(isinstance(c, dict) and "config_name" in c for c in configs):
+            raise InputError(
+                f"Cannot read {called or path}: its header must be a YAML mapping, and each of its `configs` needs a "
+                "`config_name`. Mend that file first."
+            )
+        return cls(header, content[match.end() :] if match else content)
+
+    @property
+    def configs(self) -> dict[str, dict[str, Any]]:
+        return {str(config["config_name"]): config for config in self.header.get("configs") or []}
+
+    @property
+    def default_config(self) -> str | None:
+        """The config that `load_dataset` reads when given no name."""
+        configs = self.configs
+        if "default" in configs:
+            return "default"
+        return next((name for name, config in configs.items() if config.get("default") or len(configs) == 1), None)
+
+    def to_bytes(self) -> bytes:
+        return f"---\n{yaml.safe_dump(self.header, sort_keys=False, allow_unicode=True)}---\n{self.text}".encode()

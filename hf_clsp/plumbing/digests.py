@@ -1,0 +1,25 @@
+"""Digests of content, for cache keys and provenance."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+
+def digest(*parts: object) -> str:
+    """32 hex digits for a sequence of bytes, arrays, and values with a stable `repr`."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).data)
+        else:
+            content = part if isinstance(part, bytes) else repr(part).encode()
+            hasher.update(f"{len(content)}:".encode())
+            hasher.update(content)
+    return hasher.hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

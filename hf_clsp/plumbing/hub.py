@@ -1,0 +1,50 @@
+"""Turn the Hub client's failures into messages that say what to do."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import constants, errors
+from huggingface_hub.utils import httpx
+
+from hf_clsp.core.errors import InputError, cause
+
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+LOG_IN = "Run `hf auth login` or set HF_TOKEN"
+
+
+def looks_like_hub_id(name: str) -> bool:
+    """Whether `name` reads as owner/name, and not as a mistyped path, which must not reach the network."""
+    return bool(HUB_ID.fullmatch(name)) and not Path(name).parent.exists()
+
+
+@contextmanager
+def hub_errors(action: str, *, when_offline: str = "Check the connection and try again.") -> Iterator[None]:
+    """`action` completes "Cannot …", as in "load the encoder 'owner/name'"."""
+    try:
+        yield
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, httpx.TransportError, ConnectionError) as error:
+        # The download functions report any failed request as a miss in their cache.
+        answer = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        if isinstance(answer, errors.HfHubHTTPError):
+            raise InputError(f"Cannot {action}: {_explain(answer)}") from error
+        if constants.is_offline_mode():
+            raise InputError(f"Cannot {action}: it needs the Hub, and HF_HUB_OFFLINE is set. Unset it.") from error
+        raise InputError(
+            f"Cannot {action}: the Hub at {constants.ENDPOINT} could not be reached ({cause(answer or error)}). "
+            f"{when_offline}"
+        ) from error
+
+
+def _explain(error: errors.HfHubHTTPError) -> str:
+    status = error.response.status_code
+    if isinstance(error, errors.GatedRepoError):
+        return f"the repository is gated. Ask for access on its page. Then: {LOG_IN}."
+    if error.response.request.method in ("GET", "HEAD") and status in (401, 403, 404):
+        return f"the Hub does not have it, or does not show it to you. Check the spelling. If it is private: {LOG_IN}."
+    if status in (401, 403):
+        return f"the Hub refused the token (HTTP {status}). {LOG_IN}, with a token that may write there."
+    if status in (409, 412):
+        return "the repository changed in the meantime, and was left as it is. Run the command again."
+    return f"the Hub answered HTTP {status} ({error.server_message or cause(error)}). Try again later."

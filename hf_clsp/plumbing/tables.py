@@ -1,0 +1,95 @@
+"""Read and replace whole columns of a `Dataset`, without decoding or copying the others."""
+
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, concatenate_datasets
+from datasets.fingerprint import generate_random_fingerprint
+
+from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.columns import LABEL, UNKNOWN_LABEL
+from hf_clsp.core.vectors import vectors_to_arrow
+from hf_clsp.plumbing.digests import digest
+
+Splits = dict[str, Dataset]
+
+
+def cache_folder(purpose: str) -> Path:
+    """A folder of disposable files, inside the cache that `datasets` users already know how to move."""
+    folder = Path(datasets.config.HF_DATASETS_CACHE) / "hf_clsp" / purpose
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def plain(dataset: Dataset) -> Dataset:
+    """The same rows in a new object, free of the user's format, transform and search indexes."""
+    return Dataset(dataset.data, dataset.info, dataset.split, dataset._indices, dataset._fingerprint)
+
+
+def arrow_column(dataset: Dataset, name: str) -> pa.ChunkedArray:
+    """A column in the dataset's row order. `dataset.data` alone ignores `shuffle` and `select`."""
+    column = dataset.data.column(name)
+    return column if dataset._indices is None else column.take(dataset._indices.column(0))
+
+
+def class_names(dataset: Dataset, column: str) -> list[str] | None:
+    """The classes of a `ClassLabel` or `List(ClassLabel)` column."""
+    feature = dataset.features[column]
+    feature = getattr(feature, "feature", feature)
+    return list(feature.names) if isinstance(feature, ClassLabel) else None
+
+
+def read_sets(dataset: Dataset, column: str) -> CandidateSets:
+    """The sets in a column that is already in the dataset format."""
+    return CandidateSets.from_arrow(arrow_column(dataset, column), dataset.features[column].feature.num_classes)
+
+
+def read_labels(dataset: Dataset) -> np.ndarray:
+    """The true labels of a dataset in the dataset format, with -1 where unknown."""
+    if LABEL not in dataset.column_names:
+        return np.full(len(dataset), UNKNOWN_LABEL)
+    return np.asarray(arrow_column(dataset, LABEL).fill_null(UNKNOWN_LABEL), dtype=np.int64)
+
+
+def one_column(name: str, values: pa.Array, feature: Any, key: str | None = None) -> Dataset:
+    """A dataset of one column. `key`, a digest of the values, lets the user's later `map` calls find their cache."""
+    features = Features({name: feature})
+    table = pa.table({name: values}).cast(features.arrow_schema)
+    fingerprint = generate_random_fingerprint() if key is None else digest(name, feature, key)
+    return Dataset(table, info=DatasetInfo(features=features), fingerprint=fingerprint)
+
+
+def sets_column(name: str, sets: CandidateSets, names: list[str]) -> Dataset:
+    return one_column(name, sets.to_arrow(), List(ClassLabel(names=names)), digest(sets.offsets, sets.values))
+
+
+def vectors_feature(width: int) -> List:
+    return List(Value("float32"), length=width)
+
+
+def vectors_column(name: str, vectors: np.ndarray) -> Dataset:
+    return one_column(name, vectors_to_arrow(vectors), vectors_feature(vectors.shape[1]), digest(vectors))
+
+
+def set_aside(dataset: Dataset, name: str) -> Dataset:
+    """`dataset` with a column renamed to `source_<name>`, because the format needs its name."""
+    spare = f"source_{name}"
+    while spare in dataset.column_names:
+        spare += "_"
+    return dataset.rename_column(name, spare)
+
+
+def with_columns(dataset: Dataset, *additions: Dataset) -> Dataset:
+    """`dataset` with the columns of `additions`, each in the place of any column of the same name."""
+    if not additions:
+        return dataset
+    added = [name for addition in additions for name in addition.column_names]
+    kept = [name for name in dataset.column_names if name not in added]
+    info = dataset.info.copy()
+    info.features = None
+    parts = [dataset.select_columns(kept), *additions] if kept else list(additions)
+    joined = concatenate_datasets(parts, info=info, split=dataset.split, axis=1)
+    return joined.select_columns(list(dict.fromkeys([*dataset.column_names, *added])))

@@ -1,0 +1,1 @@
+"""Shrink candidate sets by what their neighbours hold."""

@@ -1,0 +1,77 @@
+"""The rule of "Candidate Label Set Pruning" (He, Wang, Yang and Feng, ICLR 2024), on arrays."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from hf_clsp.core.candidates import CandidateSets
+
+# How many of the neighbours' labels, plus tally cells, are in hand at once. Small enough to stay in the CPU's cache.
+_WORK_PER_CHUNK = 1 << 18
+
+
+def down_votes(sets: CandidateSets, neighbours: np.ndarray) -> np.ndarray:
+    """Equation 1: for each entry, how many of its row's neighbours lack that label."""
+    k, width = neighbours.shape[1], sets.num_classes
+    gathered = np.zeros(len(sets), dtype=np.int64)
+    for nth_neighbour in neighbours.T:
+        gathered += sets.sizes[nth_neighbour]
+    chunk_starts = np.flatnonzero(np.diff(np.cumsum(gathered + width) // _WORK_PER_CHUNK)) + 1
+
+    votes = np.empty(len(sets.values), dtype=np.int32)
+    tally = np.zeros(_WORK_PER_CHUNK + width, dtype=np.int64)
+    for rows in np.split(np.arange(len(sets)), chunk_starts):
+        own = slice(sets.offsets[rows[0]], sets.offsets[rows[-1] + 1])
+        own_cells = (sets.rows[own] - rows[0]) * width + sets.values[own]
+        their_labels = sets.values[sets.entries_of(neighbours[rows].ravel())]
+        # Only the cells that will be read are cleared, so the cost does not grow with the number of classes.
+        tally[own_cells] = 0
+        np.add.at(tally, np.repeat((rows - rows[0]) * width, gathered[rows]) + their_labels, 1)
+        votes[own] = k - tally[own_cells]
+    return votes
+
+
+def removal_quota(sizes: np.ndarray, tau: float) -> np.ndarray:
+    """Equation 2: γ = ⌈τ (|S| − 1)⌉ for each row."""
+    # In floating point 0.28 × 25 exceeds 7. Twelve digits also forgive a τ such as 0.1 + 0.2.
+    ratio = Fraction(f"{tau:.12g}")
+    distinct, position = np.unique(sizes, return_inverse=True)
+    return np.array([math.ceil(ratio * (size - 1)) for size in distinct.tolist()], dtype=np.int64)[position]
+
+
+def cut(sets: CandidateSets, votes: np.ndarray, tau: float, tie_order: np.ndarray | None = None) -> CandidateSets:
+    """Remove up to γ labels from each row, the most down-voted first.
+
+    Without `tie_order`, labels tied at the cut stay, as in the authors' program. With it, a number for each entry,
+    ties go in that order and exactly γ labels are removed, as in Equation 3.
+    """
+    first_kept = (sets.offsets[:-1] + removal_quota(sets.sizes, tau))[sets.rows]
+    if tie_order is None:
+        worst_first = np.lexsort((-votes, sets.rows))
+        return sets.keep(votes <= votes[worst_first[first_kept]])
+    kept = np.empty(len(votes), dtype=bool)
+    kept[np.lexsort((tie_order, -votes, sets.rows))] = np.arange(len(votes)) >= first_kept
+    return sets.keep(kept)
+
+
+def seeded_tie_order(sets: CandidateSets, seed: int) -> np.ndarray:
+    """A pseudo-random number for each entry, which favours no class.
+
+    A class is known by the rows that hold it and not by its number, so that renaming classes renames the result.
+    Classes held by exactly the same rows can only be told apart by their order.
+    """
+    row_keys = np.random.default_rng(seed).integers(2**64, size=len(sets), dtype=np.uint64)
+    class_keys = np.zeros(sets.num_classes, dtype=np.uint64)
+    np.add.at(class_keys, sets.values, row_keys[sets.rows])
+    by_key = np.argsort(class_keys, kind="stable")
+    earlier_twins = np.arange(sets.num_classes) - np.searchsorted(class_keys[by_key], class_keys[by_key])
+    class_keys[by_key] += earlier_twins.astype(np.uint64)
+    return _scramble(row_keys[sets.rows] ^ _scramble(class_keys)[sets.values])
+
+
+def _scramble(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's mixing step: every input bit flips about half of the output bits."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))

@@ -1,0 +1,1 @@
+"""Write the dataset folder and its card, and push them to the Hub."""

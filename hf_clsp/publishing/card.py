@@ -1,0 +1,107 @@
+"""Merge hf_clsp's configs into a card, keeping whatever else the card holds."""
+
+import re
+from fnmatch import fnmatch
+from typing import Any
+
+from hf_clsp.core.errors import InputError
+from hf_clsp.core.manifest import DEFAULT_CONFIG, Manifest, shard_names
+from hf_clsp.plumbing.cards import Card
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.publishing.card_text import about_text, citation_text, config_text
+
+_TAGS = ("hf_clsp", "partial-label-learning")
+_OPENING = "<!-- hf_clsp:begin {name} (rewritten by hf_clsp; put your own text outside these marks) -->"
+_CLOSING = "<!-- hf_clsp:end {name} -->"
+# An opening mark whose closing one was deleted matches nothing, so the text after it stays the owner's.
+_SECTION = re.compile(
+    r"<!-- hf_clsp:begin (\S+) [^\n]*-->(?:(?!<!-- hf_clsp:begin ).)*?<!-- hf_clsp:end \1 -->", re.DOTALL
+)
+
+
+def with_configs(card: Card, manifests: dict[str, Manifest], location: str) -> Card:
+    """`card` with these configs added or replaced. The first becomes the default if there is none."""
+    header = dict(card.header)
+    text = _put_section(_put_section(card.text, "about", about_text()), "citation", citation_text())
+    for name, manifest in manifests.items():
+        header["configs"] = _config_entries(Card(header), name, manifest)
+        text = _put_section(text, f"config:{name}", config_text(name, manifest, location))
+
+    # `load_dataset` checks rows against these sizes, which `push_to_hub` wrote for the data that we replace.
+    infos = [info for info in _as_list(header.pop("dataset_info", None)) if _config_of(info) not in manifests]
+    if infos:
+        header["dataset_info"] = infos
+    header["tags"] = list(dict.fromkeys([*_as_list(header.get("tags")), *_TAGS]))
+    return Card(header, text)
+
+
+def has_our_sections(card: Card) -> bool:
+    return bool(_SECTION.search(card.text))
+
+
+def with_own_parts(card: Card, other: Card) -> Card:
+    """`card` with the header keys and the passages that a person added to `other`, where it lacks them."""
+    own_keys = {key: value for key, value in other.header.items() if key not in ("configs", "dataset_info")}
+    header = card.header | {key: value for key, value in own_keys.items() if key not in card.header}
+    header["tags"] = [*_as_list(card.header.get("tags")), *_as_list(other.header.get("tags"))]
+    passages = [passage.strip() for passage in _SECTION.split(other.text)[::2]]
+    additions = [passage for passage in passages if passage not in card.text]
+    return Card(header, "\n".join([card.text, *(f"{passage}\n" for passage in additions)]))
+
+
+def config_using(path: str, card: Card, besides: str) -> str | None:
+    """Another config of the card whose file patterns match `path`."""
+    for name, config in card.configs.items():
+        prefix = f"{config['data_dir'].rstrip('/')}/" if config.get("data_dir") else ""
+        for files in _as_list(config.get("data_files")) or ["*"] * bool(prefix):
+            patterns = _as_list(files.get("path") if isinstance(files, dict) else files)
+            if name != besides and any(_matches(path, prefix + pattern) for pattern in patterns):
+                return name
+    return None
+
+
+def _matches(path: str, pattern: str) -> bool:
+    return fnmatch(path, pattern) and ("**" in pattern or path.count("/") == pattern.count("/"))
+
+
+def _config_entries(card: Card, name: str, manifest: Manifest) -> list[dict[str, Any]]:
+    if other := next(filter(None, (config_using(f"{name}/{f}", card, name) for f in shard_names(manifest))), None):
+        raise InputError(
+            f"The config {other!r} would read the files of {name!r} as its own. "
+            "Give the new config another name, or narrow that one's `data_files` in the card."
+        )
+    default = card.default_config if card.configs else name
+    if name == DEFAULT_CONFIG and default not in (name, None):
+        notify(f"{name!r} replaces {default!r} as the default config, because `datasets` always treats that name so.")
+    default = name if name == DEFAULT_CONFIG else default
+
+    # With the digest in its path, a rewritten config is a new one to the cache of `load_dataset`.
+    files = [{"split": split, "path": f"{name}/{split}-*-{manifest['digest']}.parquet"} for split in manifest["splits"]]
+    configs = card.configs | {name: {"config_name": name, "data_files": files}}
+    return [
+        {key: value for key, value in config.items() if key != "default"}
+        | ({"default": True} if each == default else {})
+        for each, config in configs.items()
+    ]
+
+
+def _find_section(text: str, name: str) -> re.Match[str] | None:
+    return next((section for section in _SECTION.finditer(text) if section[1] == name), None)
+
+
+def _put_section(text: str, name: str, body: str) -> str:
+    """Replace a section where it stands. A new one goes last, but before the citation."""
+    section = f"{_OPENING.format(name=name)}\n{body.strip()}\n{_CLOSING.format(name=name)}"
+    if old := _find_section(text, name):
+        return text[: old.start()] + section + text[old.end() :]
+    if citation := _find_section(text, "citation"):
+        return f"{text[: citation.start()]}{section}\n\n{text[citation.start() :]}"
+    return f"{text.rstrip()}\n\n{section}\n".lstrip("\n")
+
+
+def _config_of(info: Any) -> str:
+    return str(info.get("config_name", DEFAULT_CONFIG)) if isinstance(info, dict) else DEFAULT_CONFIG
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

@@ -1,0 +1,1 @@
+"""Make candidate sets from true labels, as benchmarks do."""

@@ -1,0 +1,1 @@
+"""Read data from wherever it is, and bring its columns into the dataset format."""

@@ -1,0 +1,35 @@
+"""Bring ready-made embeddings into the dataset format."""
+
+from hf_clsp.core.columns import EMBEDDING, choose_column, find_column
+from hf_clsp.core.errors import InputError
+from hf_clsp.core.vectors import read_vectors
+from hf_clsp.plumbing.tables import Splits, arrow_column, set_aside, vectors_column, vectors_feature, with_columns
+
+
+def standardise_embeddings(splits: Splits, embedding_column: str | None) -> Splits:
+    """Splits whose `embedding`, if there is one, is finite float32 of one length throughout."""
+    first_split, first = next(iter(splits.items()))
+    source = choose_column(embedding_column, EMBEDDING, first.column_names, "embedding_column")
+    if source is None:
+        return splits
+    standard, width = {}, None
+    for split, dataset in splits.items():
+        if (name := find_column(source, dataset.column_names)) is None:
+            raise InputError(
+                f"Split {split!r} has no column {source!r}, though {first_split!r} has. Embed every split, or leave "
+                "that one out."
+            )
+        vectors = read_vectors(arrow_column(dataset, name), name, split)
+        width = width or vectors.shape[1]
+        if vectors.shape[1] != width:
+            raise InputError(
+                f"Column {name!r} has {vectors.shape[1]} numbers a row in split {split!r}, but {width} in "
+                f"{first_split!r}. Embed every split with the same encoder."
+            )
+        if name != EMBEDDING:
+            dataset = set_aside(dataset, EMBEDDING) if EMBEDDING in dataset.column_names else dataset
+            dataset = dataset.rename_column(name, EMBEDDING)
+        if dataset.features[EMBEDDING] != vectors_feature(width):
+            dataset = with_columns(dataset, vectors_column(EMBEDDING, vectors))
+        standard[split] = dataset
+    return standard

@@ -1,0 +1,51 @@
+"""Datasets on the Hugging Face Hub."""
+
+from pathlib import Path
+
+import datasets
+from datasets.exceptions import DatasetsError
+from datasets.utils.py_utils import temporary_assignment
+from huggingface_hub import HfApi, constants
+from huggingface_hub.errors import EntryNotFoundError
+
+from hf_clsp.core.errors import InputError, cause
+from hf_clsp.core.manifest import FILE_NAME, read_manifest
+from hf_clsp.core.provenance import Provenance
+from hf_clsp.plumbing.hub import hub_errors
+from hf_clsp.sources.source import Source, licence_in
+
+
+def read_hub(repo_id: str, config_name: str | None) -> Source:
+    """One commit of a Hub dataset, with its licence and, if hf_clsp published it, its provenance."""
+    action = f"read {repo_id!r}, which is no local path, as a Hub dataset"
+    with hub_errors(action, when_offline="Check the connection, or set HF_HUB_OFFLINE=1 to use a cached copy."):
+        info = None if constants.is_offline_mode() else HfApi().dataset_info(repo_id)
+        revision = info.sha if info else None
+        try:
+            # `load_dataset` would otherwise report the download to a host that the user did not ask for.
+            with temporary_assignment(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False):
+                splits = dict(datasets.load_dataset(repo_id, config_name, revision=revision))
+        except (DatasetsError, FileNotFoundError, RuntimeError, ValueError) as error:
+            reason = " ".join(str(error).splitlines()[:2]) if error.__cause__ is None else cause(error.__cause__)
+            raise InputError(f"Cannot {action}: {reason.rstrip('.')}. --source-config names a config.") from error
+        config_name = next(iter(splits.values())).info.config_name
+        published = _published_provenance(repo_id, config_name, revision)
+
+    header = info.card_data.to_dict() if info and info.card_data else {}
+    facts = {
+        "name": repo_id,
+        "on_hub": True,
+        "config": config_name,
+        "revision": revision,
+        "license": licence_in(header),
+    }
+    return Source(splits, {"source": facts} | published)
+
+
+def _published_provenance(repo_id: str, config_name: str | None, revision: str | None) -> Provenance:
+    try:
+        path = HfApi().hf_hub_download(repo_id, f"{config_name}/{FILE_NAME}", repo_type="dataset", revision=revision)
+    except EntryNotFoundError:
+        return {}
+    manifest = read_manifest(Path(path))
+    return manifest["provenance"] if manifest else {}

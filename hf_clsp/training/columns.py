@@ -1,0 +1,80 @@
+"""Read and check the columns that a trainer needs, from a dataset that may not have been through hf_clsp."""
+
+import numpy as np
+from datasets import ClassLabel, Dataset
+
+from hf_clsp.core.candidates import CandidateSets, is_list_type, row_of_each, unpack_lists
+from hf_clsp.core.columns import EMBEDDING, LABEL, UNKNOWN_LABEL
+from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.core.vectors import read_vectors
+from hf_clsp.plumbing.tables import arrow_column, class_names, read_labels, read_sets
+
+
+def require_dataset(dataset: object, argument: str) -> Dataset:
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"{argument} must be one split, such as data['train'], not {type(dataset).__name__}.")
+    if len(dataset) == 0:
+        raise InputError(f"{argument} has no rows.")
+    return dataset
+
+
+def read_classes(dataset: Dataset, column: str) -> list[str]:
+    """The classes of a candidates column."""
+    if column not in dataset.column_names:
+        raise InputError(
+            f"There is no column {column!r}, only {listing(dataset.column_names)}. Name the sets with "
+            "candidates_column= in the config, or make some with hf_clsp.simulate."
+        )
+    names = class_names(dataset, column)
+    if not names or not is_list_type(dataset.data.schema.field(column).type):
+        raise InputError(
+            f"Column {column!r} must be a List(ClassLabel), not {dataset.features[column]}. Cast it, or train with "
+            "hf_clsp.train, which does that."
+        )
+    return names
+
+
+def read_embeddings(dataset: Dataset, split: str) -> np.ndarray:
+    if EMBEDDING not in dataset.column_names:
+        raise InputError(
+            f"The model reads the column {EMBEDDING!r}, but split {split!r} has only {listing(dataset.column_names)}. "
+            "Add it with hf_clsp.embed."
+        )
+    return read_vectors(arrow_column(dataset, EMBEDDING), EMBEDDING, split)
+
+
+def read_checked_sets(dataset: Dataset, column: str, split: str, classes: list[str]) -> CandidateSets:
+    _require_classes(read_classes(dataset, column), classes, column, split)
+    sizes, values = unpack_lists(arrow_column(dataset, column))
+    if not sizes.all():
+        raise InputError(f"{cell(column, split, int(sizes.argmin()))} has an empty candidate set. Drop the row.")
+    _require_range(np.asarray(values.fill_null(-1)), row_of_each(sizes), 0, len(classes), column, split)
+    return read_sets(dataset, column)
+
+
+def read_checked_labels(dataset: Dataset, split: str, classes: list[str]) -> np.ndarray:
+    """True labels, for measuring only, with -1 where unknown."""
+    if (feature := dataset.features.get(LABEL)) is not None:
+        if isinstance(feature, ClassLabel):
+            _require_classes(feature.names, classes, LABEL, split)
+        elif "int" not in getattr(feature, "dtype", ""):
+            raise InputError(f"Column {LABEL!r} must hold class numbers, not {feature}. Cast it to a ClassLabel.")
+    labels = read_labels(dataset)
+    _require_range(labels, np.arange(len(labels)), UNKNOWN_LABEL, len(classes), LABEL, split)
+    return labels
+
+
+def _require_classes(found: list[str], classes: list[str], column: str, split: str) -> None:
+    if found != classes:
+        raise InputError(
+            f"Column {column!r} of split {split!r} has the classes {listing(found, most=4)}, but training has "
+            f"{listing(classes, most=4)}. Give both the same ClassLabel, in the same order."
+        )
+
+
+def _require_range(values: np.ndarray, rows: np.ndarray, least: int, num_classes: int, column: str, split: str) -> None:
+    if (outside := np.flatnonzero((values < least) | (values >= num_classes))).size:
+        raise InputError(
+            f"{cell(column, split, rows[outside[0]])} holds {values[outside[0]]}, which is outside the "
+            f"{num_classes} classes (0 to {num_classes - 1}). Correct that value."
+        )

@@ -1,0 +1,29 @@
+"""CC: Feng et al., "Provably Consistent Partial-Label Learning", NeurIPS 2020."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from hf_clsp.training.config import PartialLabelConfig
+from hf_clsp.training.examples import Batch
+from hf_clsp.training.functional import set_likelihood_loss
+from hf_clsp.training.trainer import PartialLabelTrainer
+
+
+def cc_loss(logits: Tensor, candidates: Tensor) -> Tensor:
+    """The batch mean of −log Σ_{j ∈ S} p_j, for batch × classes logits and a mask of the same shape."""
+    return set_likelihood_loss(logits, candidates).mean()
+
+
+@dataclass
+class CcConfig(PartialLabelConfig):
+    """CC has no settings of its own."""
+
+
+class CcTrainer(PartialLabelTrainer):
+    """Raises the probability of each row's whole candidate set. It keeps no state."""
+
+    config_class = CcConfig
+
+    def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return cc_loss(model(**batch["inputs"]).logits, batch["candidates"])

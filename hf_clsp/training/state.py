@@ -1,0 +1,51 @@
+"""A method's state: kept equal across processes, and stored with each checkpoint."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from hf_clsp.core.errors import InputError, cause
+
+STATE_FILE = "partial_label_state.safetensors"
+FORMAT_VERSION = 1
+
+
+def first_occurrences(rows: Tensor) -> Tensor:
+    """Where each distinct row first stands. Padding repeats rows, and indexed writes pick among repeats freely."""
+    ordered, positions = rows.sort(stable=True)
+    is_first = torch.ones_like(ordered, dtype=torch.bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return positions[is_first]
+
+
+def save_state(checkpoint: Path, state: dict[str, Tensor], method: str, sets_digest: str) -> None:
+    metadata = {"format_version": str(FORMAT_VERSION), "method": method, "candidates": sets_digest}
+    save_file({name: tensor.contiguous() for name, tensor in state.items()}, checkpoint / STATE_FILE, metadata)
+
+
+def check_state(checkpoint: Path, method: str, sets_digest: str) -> None:
+    """Refuse a checkpoint from which this run would become a different one."""
+    try:
+        with safe_open(checkpoint / STATE_FILE, framework="pt") as file:
+            metadata = file.metadata()
+    except (OSError, SafetensorError) as error:
+        raise InputError(
+            f"Cannot resume from {checkpoint}, which has no readable {STATE_FILE} ({cause(error)}). "
+            "Choose another checkpoint; those saved with save_only_model cannot be resumed."
+        ) from error
+    if int(metadata["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"{checkpoint} has format version {metadata['format_version']}. Upgrade hf_clsp to resume it.")
+    if metadata["method"] != method:
+        raise InputError(f"{checkpoint} was trained with {metadata['method']}, not {method}. Resume it with that.")
+    if metadata["candidates"] != sets_digest:
+        raise InputError(
+            f"{checkpoint} was trained on other candidate sets, or on the same in another order. "
+            "Resume it on the very same data, or start a new run."
+        )
+
+
+def load_state(checkpoint: Path, device: torch.device) -> dict[str, Tensor]:
+    return {name: tensor.to(device, copy=True) for name, tensor in load_file(checkpoint / STATE_FILE).items()}

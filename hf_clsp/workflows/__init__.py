@@ -1,0 +1,1 @@
+"""Chain the steps, for the commands and for Python users alike."""

@@ -1,0 +1,69 @@
+"""Keep a dataset's provenance up to date as steps run, and honest when the user's own steps came between."""
+
+import re
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+
+from hf_clsp.core.candidates import unpack_lists
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES
+from hf_clsp.core.provenance import Provenance, read_provenance, write_provenance
+from hf_clsp.plumbing.digests import digest
+from hf_clsp.plumbing.tables import Splits, arrow_column, plain
+
+_HUB_FILE = re.compile(r"hf://datasets/([^/@]+/[^/@]+)@([0-9a-f]+)/")
+
+
+def provenance_of(splits: Splits) -> Provenance:
+    """What the first split says of its origin, with the source filled in from what `load_dataset` left."""
+    info = next(iter(splits.values())).info
+    source: dict[str, Any] = {"license": info.license} if info.license else {}
+    if found := next(filter(None, map(_HUB_FILE.match, info.download_checksums or ())), None):
+        source |= {"name": found[1], "on_hub": True, "config": info.config_name, "revision": found[2]}
+    return ({"source": source} if source else {}) | read_provenance(info.description)
+
+
+def with_provenance(splits: Splits, provenance: Provenance) -> Splits:
+    noted = {split: plain(dataset) for split, dataset in splits.items()}
+    for dataset in noted.values():
+        dataset.info.description = write_provenance(dataset.info.description, provenance)
+    return noted
+
+
+def record(splits: Splits, step: str, facts: dict[str, Any]) -> Splits:
+    """Note how a step was done, with a digest of what it made."""
+    made = _digest_of(step, next(iter(splits.values())))
+    return with_provenance(splits, provenance_of(splits) | {step: facts | {"digest": made}})
+
+
+def forget(splits: Splits, *steps: str) -> Splits:
+    return with_provenance(splits, {step: facts for step, facts in provenance_of(splits).items() if step not in steps})
+
+
+def mark_edited(splits: Splits, step: str) -> Splits:
+    provenance = provenance_of(splits)
+    return (
+        with_provenance(splits, provenance | {step: provenance[step] | {"edited": True}})
+        if step in provenance
+        else splits
+    )
+
+
+def checked_provenance(splits: Splits) -> Provenance:
+    """The provenance, less the steps whose columns are gone, and with `edited` on those whose columns changed."""
+    dataset, checked = next(iter(splits.values())), {}
+    for step, facts in provenance_of(splits).items():
+        if "digest" not in facts:
+            checked[step] = facts
+        elif now := _digest_of(step, dataset):
+            checked[step] = facts if now == facts["digest"] else facts | {"edited": True}
+    return checked
+
+
+def _digest_of(step: str, dataset: Dataset) -> str | None:
+    unpruned = ORIGINAL_CANDIDATES if ORIGINAL_CANDIDATES in dataset.column_names else CANDIDATES
+    columns = {"candidates": [unpruned], "embedding": [EMBEDDING], "pruning": [CANDIDATES, ORIGINAL_CANDIDATES]}
+    if step not in columns or not set(columns[step]) <= set(dataset.column_names):
+        return None
+    return digest(*(np.asarray(part) for name in columns[step] for part in unpack_lists(arrow_column(dataset, name))))

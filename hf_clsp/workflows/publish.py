@@ -1,0 +1,68 @@
+"""Write a dataset folder, and push one to the Hub."""
+
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, DatasetDict
+from huggingface_hub import CommitInfo
+
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.manifest import DEFAULT_CONFIG
+from hf_clsp.metrics import pruning_metrics
+from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets, with_columns
+from hf_clsp.publishing.folder import write_config
+from hf_clsp.publishing.push import push_folder
+from hf_clsp.sources.align import align_columns
+from hf_clsp.workflows.history import checked_provenance
+from hf_clsp.workflows.splits import as_splits, standardise
+
+
+def save(data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
+    """Write data, pruned or not, as one config of a folder that plain `load_dataset` reads. Return the folder.
+
+    The folder must be new, empty, or one that hf_clsp wrote. Its other configs and your own card text stay.
+    """
+    splits = align_columns(with_original_candidates(standardise(as_splits(data))))
+    train, provenance = splits[TRAIN], checked_provenance(splits)
+    has_sets = CANDIDATES in train.column_names
+    facts = {
+        "num_classes": train.features[CANDIDATES].feature.num_classes if has_sets else None,
+        "embedding_size": train.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
+        "settings": provenance.get("pruning", {}).get("settings"),
+        "provenance": provenance,
+        "metrics": measure(train) if has_sets else None,
+    }
+    folder = Path(folder).expanduser()
+    write_config(splits, folder, config_name, facts)
+    return folder
+
+
+def push(folder: str | Path, repo_id: str, *, private: bool | None = None, token: str | None = None) -> CommitInfo:
+    """Upload every config of a dataset folder in one commit.
+
+    The repository's other configs, other files and own card text stay. Older shards of the pushed configs go.
+
+    Args:
+        folder: A folder that `save` or a command wrote.
+        repo_id: `owner/name`. The repository is made if it does not exist.
+        private: Make a new repository private. Pushing to a public one is then refused.
+        token: A token that may write, if not the one from `hf auth login` or `HF_TOKEN`.
+    """
+    return push_folder(Path(folder).expanduser(), repo_id, private=private, token=token)
+
+
+def measure(train: Dataset) -> dict[str, Any]:
+    """The pruning metrics of a training split in the dataset format."""
+    before, after = read_sets(train, ORIGINAL_CANDIDATES), read_sets(train, CANDIDATES)
+    return pruning_metrics(before, after, read_labels(train), class_names(train, CANDIDATES))
+
+
+def with_original_candidates(splits: Splits) -> Splits:
+    """Sets that were never pruned are their own originals."""
+    columns = splits[TRAIN].column_names
+    if CANDIDATES not in columns or ORIGINAL_CANDIDATES in columns:
+        return splits
+    return {
+        split: with_columns(dataset, dataset.select_columns(CANDIDATES).rename_column(CANDIDATES, ORIGINAL_CANDIDATES))
+        for split, dataset in splits.items()
+    }

@@ -1,0 +1,80 @@
+"""Take data in whichever form the user has it, and give it back in the same form."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from datasets import Dataset, DatasetDict
+
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.tables import Splits, plain
+from hf_clsp.sources.align import align_columns
+from hf_clsp.sources.embedding_column import standardise_embeddings
+from hf_clsp.sources.label_columns import standardise_labels
+from hf_clsp.workflows.history import forget, provenance_of, record
+
+Data = TypeVar("Data", Dataset, DatasetDict)
+
+
+def as_splits(data: Dataset | Mapping[str, Dataset], *, needs_train: bool = True) -> Splits:
+    """New objects for the user's splits, `train` first. A lone `Dataset` is the training split."""
+    given = data if isinstance(data, Mapping) else {TRAIN: data}
+    if wrong := [type(dataset).__name__ for dataset in given.values() if not isinstance(dataset, Dataset)]:
+        raise InputError(
+            f"Expected a Dataset or a DatasetDict, not {wrong[0]}. Get one from hf_clsp.load(source), from "
+            "Dataset.from_pandas, or from load_dataset without streaming."
+        )
+    splits = {str(split): plain(dataset) for split, dataset in given.items()}
+    if needs_train and TRAIN not in splits:
+        raise InputError(f"There is no 'train' split, only {listing(splits)}. Rename the one to use, or give it alone.")
+    for split in [split for split, dataset in splits.items() if len(dataset) == 0]:
+        if split == TRAIN:
+            raise InputError("The training split has no rows.")
+        notify(f"Split {split!r} has no rows, and is left out.")
+        del splits[split]
+    if not splits:
+        raise InputError("The data has no rows.")
+    return dict(sorted(splits.items(), key=lambda item: item[0] != TRAIN))
+
+
+def like(given: Data, splits: Splits) -> Data:
+    return splits[TRAIN] if isinstance(given, Dataset) else DatasetDict(align_columns(splits))
+
+
+def standardise(
+    splits: Splits,
+    *,
+    candidates_column: str | None = None,
+    label_column: str | None = None,
+    embedding_column: str | None = None,
+) -> Splits:
+    """The splits in the dataset format, as far as they have its columns. Doing it twice changes nothing."""
+    return with_standard_embeddings(with_standard_labels(splits, candidates_column, label_column), embedding_column)
+
+
+def with_standard_labels(splits: Splits, candidates_column: str | None, label_column: str | None) -> Splits:
+    splits = standardise_labels(splits, candidates_column=candidates_column, label_column=label_column)
+    if candidates_column == ORIGINAL_CANDIDATES:
+        splits = forget(splits, "pruning")
+    elif candidates_column == CANDIDATES and "pruning" in provenance_of(splits):
+        # Sets that were pruned once are the starting point now, which no single step describes.
+        splits = forget(splits, "candidates", "pruning")
+    elif candidates_column not in (None, CANDIDATES):
+        splits = record(forget(splits, "pruning"), "candidates", {"column": candidates_column})
+    return splits
+
+
+def with_standard_embeddings(splits: Splits, embedding_column: str | None) -> Splits:
+    splits = standardise_embeddings(splits, embedding_column)
+    return splits if embedding_column in (None, EMBEDDING) else forget(splits, "embedding")
+
+
+def require_candidates(splits: Splits) -> None:
+    columns = splits[TRAIN].column_names
+    if CANDIDATES not in columns:
+        raise InputError(
+            f"There is no column {CANDIDATES!r}, only {listing(columns)}. Name the sets with "
+            f"{option('candidates_column')}, or make some from true labels with --simulate uniform:0.4 "
+            "(hf_clsp.simulate in Python)."
+        )
