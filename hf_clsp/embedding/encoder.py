@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from datasets.fingerprint import Hasher
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.plumbing.digests import digest, file_digest
@@ -80,6 +80,9 @@ def _from_checkpoint(name: str, image_size: int | None) -> Encoder:
         name, facts = str(folder), {"encoder": folder.resolve().name, "image_size": image_size}
     elif name in (BLIP2, DINOV2_SMALL) or looks_like_hub_id(name):
         with hub_errors(f"load the encoder {name!r}", when_offline="Check the connection, or name a local folder."):
+            if not try_to_load_from_cache(name, "config.json"):
+                # Without a network this fails at once, where the download would retry aloud for half a minute.
+                get_hf_file_metadata(hf_hub_url(name, "config.json"))
             config = Path(hf_hub_download(name, "config.json"))
         revision = config.parent.name
         identity = (name, revision)

@@ -1,6 +1,7 @@
 """Merge hf_clsp's configs into a card, keeping whatever else the card holds."""
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatch
 from typing import Any
 
@@ -33,6 +34,15 @@ def with_configs(card: Card, manifests: dict[str, Manifest], location: str) -> C
         header["dataset_info"] = infos
     header["tags"] = list(dict.fromkeys([*_as_list(header.get("tags")), *_TAGS]))
     return Card(header, text)
+
+
+def without_lost_configs(card: Card, present: Collection[str]) -> Card:
+    """`card` less the configs of ours whose folders were deleted, since one such makes `load_dataset` fail."""
+    lost = [name for name in card.configs if name not in present and _find_section(card.text, f"config:{name}")]
+    text = _SECTION.sub(
+        lambda section: "" if section[1] in [f"config:{name}" for name in lost] else section[0], card.text
+    )
+    return Card(card.header | {"configs": [entry for name, entry in card.configs.items() if name not in lost]}, text)
 
 
 def has_our_sections(card: Card) -> bool:

@@ -20,7 +20,7 @@ from hf_clsp.core.manifest import (
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.staging import check_output_folder, folder_lock, staging_folder, visible_files
 from hf_clsp.plumbing.tables import Splits
-from hf_clsp.publishing.card import has_our_sections, with_configs
+from hf_clsp.publishing.card import has_our_sections, with_configs, without_lost_configs
 from hf_clsp.publishing.shards import write_shards
 
 _CONFIG_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._+=-]{0,98}[A-Za-z0-9])?")
@@ -56,7 +56,7 @@ def write_config(splits: Splits, folder: Path, config_name: str, facts: dict[str
         with folder_lock(folder):
             # Someone may have written here while the shards were being made.
             check_dataset_folder(folder, config_name)
-            card = Card.read(folder / CARD_NAME)
+            card = without_lost_configs(Card.read(folder / CARD_NAME), visible_files(folder))
             unlisted = {name: other for name, other in read_manifests(folder).items() if name not in card.configs}
             card = with_configs(card, unlisted | {config_name: manifest}, _LOCAL_LOCATION)
             (staging / CARD_NAME).write_bytes(card.to_bytes())

@@ -1,6 +1,5 @@
 """Keep a dataset's provenance up to date as steps run, and honest when the user's own steps came between."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,19 @@ from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES
 from hf_clsp.core.provenance import Provenance, read_provenance, write_provenance
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.tables import Splits, arrow_column, plain
-
-_HUB_FILE = re.compile(r"hf://datasets/([^/@]+/[^/@]+)@([0-9a-f]+)/")
+from hf_clsp.sources.hub import trace_source
 
 
 def provenance_of(splits: Splits) -> Provenance:
-    """What the first split says of its origin, with the source filled in from what `load_dataset` left."""
-    info = next(iter(splits.values())).info
-    source: dict[str, Any] = {"license": info.license} if info.license else {}
-    if found := next(filter(None, map(_HUB_FILE.match, info.download_checksums or ())), None):
-        source |= {"name": found[1], "on_hub": True, "config": info.config_name, "revision": found[2]}
-    return ({"source": source} if source else {}) | read_provenance(info.description)
+    return read_provenance(next(iter(splits.values())).info.description)
+
+
+def with_traced_source(splits: Splits) -> Splits:
+    """Note where `load_dataset` got the data, before a step moves its rows to other files."""
+    provenance = provenance_of(splits)
+    if "source" in provenance or not (source := trace_source(next(iter(splits.values())))):
+        return splits
+    return with_provenance(splits, {"source": source} | provenance)
 
 
 def with_provenance(splits: Splits, provenance: Provenance) -> Splits:

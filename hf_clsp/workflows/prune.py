@@ -54,7 +54,9 @@ class PruningResult:
 
     def reprune(self, *, tau: float | None = None, ties: str | None = None) -> "PruningResult":
         """A new result for another τ or tie rule, from the original sets and without a new search."""
-        changes = {name: value for name, value in {"tau": tau, "ties": ties}.items() if value is not None}
+        changes: dict[str, Any] = {
+            name: value for name, value in {"tau": tau, "ties": ties}.items() if value is not None
+        }
         return _cut(self._search, pruning_settings(**self.settings | changes))
 
     def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:

@@ -12,7 +12,7 @@ from hf_clsp.plumbing.tables import Splits, plain
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
 from hf_clsp.sources.label_columns import standardise_labels
-from hf_clsp.workflows.history import forget, provenance_of, record
+from hf_clsp.workflows.history import forget, provenance_of, record, with_traced_source
 
 Data = TypeVar("Data", Dataset, DatasetDict)
 
@@ -35,7 +35,8 @@ def as_splits(data: Dataset | Mapping[str, Dataset], *, needs_train: bool = True
         del splits[split]
     if not splits:
         raise InputError("The data has no rows.")
-    return dict(sorted(splits.items(), key=lambda item: item[0] != TRAIN))
+    splits = dict(sorted(splits.items(), key=lambda item: item[0] != TRAIN))
+    return with_traced_source(splits)
 
 
 def like(given: Data, splits: Splits) -> Data:

@@ -1,0 +1,44 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from datasets import load_dataset
+
+import hf_clsp
+from hf_clsp.training import EmbeddingClassifier, ProdenConfig, ProdenTrainer
+from tests.support.data import TESTS, snapshot, vectors_of
+
+V1 = TESTS / "stored" / "v1"
+EXPECTED = json.loads((V1 / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("read", [hf_clsp.load, load_dataset])
+def test_a_dataset_folder_opens_whole(read):
+    train = read(str(V1 / "dataset"))["train"]
+    assert train.remove_columns("img")[:] == EXPECTED["train"]
+    assert train[0]["img"].size == (20, 20)
+
+
+def test_a_dataset_folder_takes_a_new_config_and_is_pushed(hub, repo_id):
+    shutil.copytree(V1 / "dataset", "copy")
+    hf_clsp.prune(hf_clsp.load("copy"), k=3).save("copy", "new")
+    assert snapshot("copy/pruned") == snapshot(V1 / "dataset" / "pruned")
+    hf_clsp.push("copy", repo_id)
+    assert load_dataset(repo_id)["train"]["candidates"][:] == EXPECTED["train"]["candidates"]
+    assert hub.dataset(repo_id).files["README.md"].count(b"probability 0.5 (uniform, seed 0)") == 3
+
+
+@pytest.mark.parametrize("name", ["linear", "mlp"])
+def test_a_model_predicts_as_it_did(name):
+    embeddings = torch.tensor(vectors_of(hf_clsp.load(V1 / "dataset")["test"]))
+    logits = EmbeddingClassifier.from_pretrained(V1 / name)(embedding=embeddings).logits
+    np.testing.assert_allclose(logits.detach(), EXPECTED["test_logits"][name], atol=1e-4)
+
+
+def test_a_checkpoint_resumes_to_the_same_end():
+    args = ProdenConfig(output_dir="run", num_train_epochs=4, per_device_train_batch_size=4, save_steps=4)
+    trainer = ProdenTrainer("linear", args, hf_clsp.load(V1 / "dataset", "original")["train"])
+    trainer.train(str(V1 / "checkpoint-4"))
+    np.testing.assert_allclose(trainer.method_state["weights"], EXPECTED["weights_after_resuming"], atol=1e-5)

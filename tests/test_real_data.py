@@ -1,0 +1,97 @@
+"""The reference values, on real CIFAR data and pretrained encoders. Skipped without HF_CLSP_DATA."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from datasets import load_dataset
+
+import hf_clsp
+from tests.support.data import vectors_of
+
+
+def run(environment, *words):
+    command = [sys.executable, "-m", "hf_clsp", *map(str, words), "--json"]
+    finished = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout), finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "label", "rate", "alpha", "beta"),
+    [
+        ("cifar10-embeddings", "label", 0.4, 0.0100, 0.691),
+        ("cifar10-embeddings", "label", 0.6, 0.0097, 0.645),
+        ("cifar100-embeddings", "fine_label", 0.05, 0.0120, 0.629),
+        ("cifar100-embeddings", "fine_label", 0.1, 0.0152, 0.596),
+    ],
+)
+def test_reference_values(cli, real_data, source, label, rate, alpha, beta):
+    found = cli(
+        "prune",
+        real_data / source,
+        "--label-column",
+        label,
+        "--simulate",
+        f"uniform:{rate}",
+        "--k",
+        150,
+        "--tau",
+        0.6,
+        "--out",
+        "out",
+    )
+    assert found["alpha"] == pytest.approx(alpha, rel=0.2)
+    assert found["beta"] == pytest.approx(beta, abs=0.01)
+
+
+def test_annotators_sets(cli, real_data):
+    found = cli("build", real_data / "cifar10-embeddings", "--candidates-column", "annotator_labels", "--out", "out")
+    assert (found["mean_candidates_before"], found["missing_before"]) == pytest.approx((1.458, 1 - 0.9787), abs=5e-4)
+
+
+def test_600_images_train_a_linear_model_past_80_percent(cli, real_data, real_hub_environment):
+    words = [
+        "prune",
+        real_data / "cifar10-images",
+        "--limit",
+        600,
+        "--simulate",
+        "uniform:0.4",
+        "--k",
+        20,
+        "--tau",
+        0.6,
+    ]
+    words += ["--image-size", 140, "--out", "c10"]
+    first, messages = run(real_hub_environment, *words)
+    assert "facebook/dinov2-small" in messages
+
+    # The reference embeddings are this model's class token at this size, rounded to eighths.
+    reference = vectors_of(hf_clsp.load(real_data / "cifar10-embeddings", limit=600)["train"])
+    assert np.abs(vectors_of(load_dataset("c10")["train"]) - reference).max() < 1 / 16 + 0.01
+
+    second, messages = run(real_hub_environment, *words)
+    assert second == first
+    assert "Reusing cached embeddings for 1,200 of 1,200" in messages
+    assert cli("train", "c10", "--method", "proden", "--model", "linear", "--out", "model")["test_accuracy"] > 0.8
+
+
+def test_a_real_timm_checkpoint_finds_same_class_neighbours(real_data, real_hub_environment):
+    words = [
+        "embed",
+        real_data / "cifar10-images",
+        "--limit",
+        200,
+        "--encoder",
+        "timm/resnet18.a1_in1k",
+        "--image-size",
+        96,
+    ]
+    run(real_hub_environment, *words, "--out", "out")
+    train = load_dataset("out")["train"]
+    unit = vectors_of(train) / np.linalg.norm(vectors_of(train), axis=1, keepdims=True)
+    labels = np.array(train["label"][:])
+    assert np.mean(labels[np.argsort(unit @ unit.T)[:, -2]] == labels) > 0.35

@@ -1,0 +1,35 @@
+import pytest
+from datasets import ClassLabel, Dataset, DatasetDict, List
+
+import hf_clsp
+from tests.support.data import CLASSES, blob_splits, blobs, typed_dataset
+
+
+def test_train_gets_seeded_sets_and_other_splits_their_true_label():
+    data = blob_splits(with_sets=False)
+    simulated = hf_clsp.simulate(data, "uniform:0.5", seed=3)
+    assert simulated["train"].features["candidates"] == List(ClassLabel(names=CLASSES))
+    assert all(row["label"] in row["candidates"] for row in simulated["train"])
+    assert simulated["test"]["candidates"][:] == [[label] for label in data["test"]["label"]]
+    assert simulated["train"][:] == hf_clsp.simulate(data["train"], "uniform:0.5", seed=3)[:]
+    assert simulated["train"][:] != hf_clsp.simulate(data["train"], "uniform:0.5", seed=4)[:]
+    assert "candidates" not in data["train"].column_names
+
+
+def test_simulating_over_pruned_data_forgets_the_old_sets():
+    pruned = hf_clsp.prune(DatasetDict(train=blobs(), valid=blobs(9, seed=2)), k=5, tau=1).dataset
+    again = hf_clsp.prune(hf_clsp.simulate(pruned, "uniform:0"), k=5, tau=1)
+    assert again.metrics["mean_candidates_before"] == 1
+    assert again.dataset["valid"][:] == pruned["valid"][:]
+
+
+def test_another_label_column_stays_beside_label():
+    simulated = hf_clsp.simulate(Dataset.from_dict({"breed": ["pug", "akita"]}), "uniform:0", label_column="breed")
+    assert simulated[:] == {"breed": ["pug", "akita"], "label": [1, 0], "candidates": [[1], [0]]}
+
+
+def test_every_training_row_needs_a_true_label():
+    with pytest.raises(hf_clsp.InputError, match="'label', row 1 of split 'train' has no true label"):
+        hf_clsp.simulate(typed_dataset([[0], [1]], labels=[0, -1]), "uniform:0.4")
+    with pytest.raises(hf_clsp.InputError, match=r"--label-column .* 'embedding'"):
+        hf_clsp.simulate(typed_dataset([[0], [1]]), "uniform:0.4")
