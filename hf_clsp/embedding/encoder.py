@@ -65,7 +65,10 @@ def _default_encoder() -> str:
 
     on_gpu = PartialState().device.type == "cuda"
     name = BLIP2 if on_gpu else DINOV2_SMALL
-    notify(f"Encoder: {name}, the default {'with' if on_gpu else 'without'} a CUDA GPU. --encoder chooses another.")
+    notify(
+        f"Encoder: {name}, the default {'with' if on_gpu else 'without'} a CUDA GPU. "
+        "--encoder chooses another, and a smaller --image-size, such as 140, is faster."
+    )
     return name
 
 

@@ -109,7 +109,7 @@ def test_each_family_gives_its_feature_and_takes_another_size(family):
     with torch.no_grad():
         expected = feature(processor(data["img"][:], return_tensors="pt")).numpy()
     # Some random models give tiny numbers, which any fixed tolerance would pass.
-    tolerance = 1e-4 * np.abs(expected).max()
+    tolerance = 1e-4 * float(np.abs(expected).max())
     assert vectors_of(hf_clsp.embed(data, "encoder", batch_size=2)) == pytest.approx(expected, abs=tolerance)
 
     resized = vectors_of(hf_clsp.embed(data, "encoder", image_size=112))

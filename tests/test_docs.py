@@ -1,0 +1,60 @@
+"""The Python examples in the README and the manual, and the demo, really run."""
+
+import re
+import runpy
+
+import pytest
+from datasets import DatasetDict
+
+import hf_clsp
+from tests.support.data import TESTS, pictures
+
+ROOT = TESTS.parent
+NUMBER = r"\d[\d,]*(?:\.\d+)?"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def test_the_readme_shows_its_examples_real_output(capsys):
+    (code,), (shown,) = blocks(ROOT / "README.md", "python"), blocks(ROOT / "README.md", "text")
+    exec(code, {})
+    printed = capsys.readouterr().out
+    assert re.sub(NUMBER, "N", printed) == re.sub(NUMBER, "N", shown)
+
+    def figures(text):
+        lines = [line for line in text.splitlines() if line.strip().startswith(("Pruned", "Mean", "β", "Test"))]
+        return [float(number.replace(",", "")) for number in re.findall(NUMBER, " ".join(lines))]
+
+    # Another processor may order near-equal neighbours differently.
+    assert figures(printed) == pytest.approx(figures(shown), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in sorted(ROOT.glob("docs/*.md")) if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_the_manuals_examples_run(page):
+    data = DatasetDict(train=pictures(40), test=pictures(8, seed=1))
+    data = hf_clsp.embed(hf_clsp.simulate(data, "uniform:0.4"), "pixels", image_size=2)
+    given = {"hf_clsp": hf_clsp, "data": data, "result": hf_clsp.prune(data)}
+    for code in blocks(page, "python"):
+        exec(code, dict(given))
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    page = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    for module in (hf_clsp, hf_clsp.metrics, hf_clsp.reporting, hf_clsp.training):
+        row = next(line for line in page.splitlines() if line.startswith(f"| `{module.__name__}` |"))
+        listed = set(re.findall(r"`(\w+)`", row.split("|")[2])) - {"ValueError"}
+        assert listed == set(module.__all__) - {"__version__"}
+        assert all(getattr(module, name).__doc__ for name in listed)
+
+
+def test_the_demo_prints_original_against_pruned_and_downloads_nothing(capsys, hub):
+    runpy.run_path(str(ROOT / "examples/digits.py"), run_name="__main__")
+    rows = re.findall(r"^(Original|Pruned) +([\d.]+) +([\d.]+)%", capsys.readouterr().out, re.MULTILINE)
+    assert [row[0] for row in rows] == ["Original", "Pruned"]
+    assert float(rows[1][1]) < float(rows[0][1]) / 2
+    assert all(float(row[2]) > 85 for row in rows)
+    assert hub.requests == []
