@@ -7,25 +7,45 @@ from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
 
 if TYPE_CHECKING:
+    from hf_clsp.workflows.benchmark import build_benchmark
     from hf_clsp.workflows.embed import embed
+    from hf_clsp.workflows.export import export
     from hf_clsp.workflows.load import load
     from hf_clsp.workflows.prune import PruningResult, prune
     from hf_clsp.workflows.publish import push, save
     from hf_clsp.workflows.simulate import simulate
     from hf_clsp.workflows.train import train
+    from hf_clsp.workflows.train_encoder import train_encoder
 
-__all__ = ["InputError", "PruningResult", "__version__", "embed", "load", "prune", "push", "save", "simulate", "train"]
+__all__ = [
+    "InputError",
+    "PruningResult",
+    "__version__",
+    "build_benchmark",
+    "embed",
+    "export",
+    "load",
+    "prune",
+    "push",
+    "save",
+    "simulate",
+    "train",
+    "train_encoder",
+]
 
 # Imported on first use, so that `import hf_clsp` and `hf-clsp --help` load nothing heavy.
 _WORKFLOW_OF = {
     "PruningResult": "prune",
+    "build_benchmark": "benchmark",
     "embed": "embed",
+    "export": "export",
     "load": "load",
     "prune": "prune",
     "push": "publish",
     "save": "publish",
     "simulate": "simulate",
     "train": "train",
+    "train_encoder": "train_encoder",
 }
 _PUBLIC_MODULES = ("metrics", "reporting", "training")
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import load_dataset
 
@@ -50,6 +51,50 @@ def test_reference_values(cli, real_data, source, label, rate, alpha, beta):
 def test_annotators_sets(cli, real_data):
     found = cli("build", real_data / "cifar10-embeddings", "--candidates-column", "annotator_labels", "--out", "out")
     assert (found["mean_candidates_before"], found["missing_before"]) == pytest.approx((1.458, 1 - 0.9787), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("words", "rows", "mean"),
+    [
+        ("voc2007-sample.tar", 444, 1.9302),
+        ("voc2007-sample.tar --skip-difficult", 363, 1.7603),
+        ("voc2007-sample.tar --min-classes 2", 300, 2.3767),
+        ("tiny-imagenet-sample.zip --simulate uniform:0", 800, 1),
+        ("banking77 --simulate uniform:0", 10_003, 1),
+        ("cifar10-embeddings --votes", 20_000, pytest.approx(1.458, abs=5e-4)),
+        ("cifar100-images --limit 150 --simulate hierarchical:1", 150, 5),
+    ],
+)
+def test_each_source_builds(cli, real_data, words, rows, mean):
+    source, *flags = words.split()
+    found = cli("build", real_data / source, *flags, "--out", "out")
+    assert (found["rows"], round(found["mean_candidates_before"], 4)) == (rows, mean)
+
+
+def test_crowd_dogs(cli, real_data):
+    votes = pd.read_csv(real_data / "crowd-dogs/answer.csv").groupby("question", sort=False)["answer"].unique()
+    truth = pd.read_csv(real_data / "crowd-dogs/truth.csv").set_index("question")["truth"]
+    cli("build", real_data / "crowd-dogs", "--votes", "--out", "out")
+    train = load_dataset("out")["train"]
+    assert train["candidates"][:] == [sorted(answers) for answers in votes]
+    assert train["label"][:] == truth[votes.index].tolist()
+    assert "can be built but not pruned" in cli.fails("prune", "out", "--out", "pruned")
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "beta"), [("lost", 0.0829, 0.503), ("MSRCv2", 0.1104, 0.269), ("FG-NET", 0.0419, 0.047)]
+)
+def test_the_mat_benchmarks(cli, real_data, name, alpha, beta):
+    found = cli("prune", real_data / f"mat/{name}.mat", "--k", 5, "--tau", 0.1, "--out", "out")
+    assert (found["alpha"], found["beta"]) == pytest.approx((alpha, beta), abs=0.003)
+
+
+def test_banking77_through_the_real_text_model(real_data, real_hub_environment):
+    words = ["prune", real_data / "banking77", "--limit", 800, "--simulate", "uniform:0.4", "--k", 20, "--tau", 0.6]
+    found, messages = run(real_hub_environment, *words, "--out", "out")
+    assert "all-MiniLM-L6-v2" in messages
+    assert found["alpha"] < 0.02 < 0.6 < found["beta"]
+    assert np.linalg.norm(vectors_of(load_dataset("out")["train"]), axis=1) == pytest.approx(1, abs=1e-4)
 
 
 def test_600_images_train_a_linear_model_past_80_percent(cli, real_data, real_hub_environment):

@@ -2,7 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from hf_clsp.cli.options import add_output_options, add_source_options
+from hf_clsp.cli.options import (
+    add_embeddings_options,
+    add_output_options,
+    add_set_options,
+    add_source_options,
+    apply_preset,
+)
 from hf_clsp.cli.outcome import Outcome
 
 HELP = "read or simulate candidate sets, and write them unpruned"
@@ -10,10 +16,13 @@ HELP = "read or simulate candidate sets, and write them unpruned"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_options(parser)
-    add_source_options(parser)
+    add_source_options(parser, with_preset=True)
+    add_set_options(parser)
+    add_embeddings_options(parser.add_argument_group("features"))
 
 
 def run(args: Namespace) -> Outcome:
+    apply_preset(args)
     from hf_clsp.cli import stages
     from hf_clsp.plumbing.tables import read_sets
     from hf_clsp.workflows.splits import require_candidates

@@ -2,19 +2,27 @@
 
 from argparse import ArgumentParser, Namespace
 
-from hf_clsp.cli.options import add_encoder_options, add_output_options, add_source_options
+from hf_clsp.cli.options import (
+    add_feature_options,
+    add_output_options,
+    add_set_options,
+    add_source_options,
+    apply_preset,
+)
 from hf_clsp.cli.outcome import Outcome
 
-HELP = "embed the images, and write them unpruned"
+HELP = "add embeddings, and write the data unpruned"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_options(parser)
-    add_source_options(parser)
-    add_encoder_options(parser)
+    add_source_options(parser, with_preset=True)
+    add_set_options(parser)
+    add_feature_options(parser)
 
 
 def run(args: Namespace) -> Outcome:
+    apply_preset(args)
     from hf_clsp.cli import stages
 
     stages.check_output(args)

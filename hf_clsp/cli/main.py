@@ -9,10 +9,20 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from hf_clsp._version import __version__
-from hf_clsp.cli import build, embed, prune, push, train
+from hf_clsp.cli import benchmark, build, embed, export, presets, prune, push, train, train_encoder
 from hf_clsp.core.errors import InputError
 
-_COMMANDS = {"prune": prune, "build": build, "embed": embed, "train": train, "push": push}
+_COMMANDS = {
+    "prune": prune,
+    "build": build,
+    "embed": embed,
+    "train": train,
+    "push": push,
+    "export": export,
+    "presets": presets,
+    "benchmark": benchmark,
+    "train-encoder": train_encoder,
+}
 _BAD_INPUT, _SYSTEM_FAULT, _INTERRUPTED = 2, 1, 130
 
 

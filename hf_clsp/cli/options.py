@@ -1,56 +1,123 @@
-"""Flags that several commands share."""
+"""Flags that several commands share. Those for reading a source are named after the fields of `SourceOptions`."""
 
+import csv
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from hf_clsp.core.errors import InputError
+from hf_clsp.core.presets import BENCHMARKS, find_preset, source_of
 
-def folder(text: str) -> Path:
+
+def path(text: str) -> Path:
     if not text:
         raise ValueError(text)
     return Path(text).expanduser()
 
 
-def add_source_options(parser: ArgumentParser, *config_aliases: str) -> None:
+def names(text: str) -> list[str]:
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
+
+
+def add_source_options(parser: ArgumentParser, *config_aliases: str, with_preset: bool = False) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
-        help="a Hub id, a Parquet file, a folder with train.parquet and test.parquet, or a folder that hf-clsp wrote",
+        nargs="?" if with_preset else None,
+        help="a Hub id; a CSV, TSV, JSON, Excel, Parquet or .mat file; a folder or archive of such files or of "
+        "pictures; or a folder that hf-clsp wrote",
     )
-    group = parser.add_argument_group("reading the source")
-    group.add_argument("--source-config", *config_aliases, metavar="NAME", help="the config to read")
-    group.add_argument("--limit", type=int, metavar="N", help="take the first N rows of each split")
-    group.add_argument("--candidates-column", metavar="C", help="the candidate sets (default: candidates)")
-    group.add_argument(
-        "--label-column", metavar="C", help="the true labels, for simulating and measuring (default: label)"
+    add = parser.add_argument_group("reading the source").add_argument
+    if with_preset:
+        add(
+            "--preset", metavar="NAME", help="a setting of the paper, which other flags override; see `hf-clsp presets`"
+        )
+    add("--source-config", *config_aliases, dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
+    add("--limit", type=int, metavar="N", help="take the first N rows of each split")
+    add("--label-column", metavar="C", help="the true labels, for simulating and measuring (default: label)")
+    add("--truth", type=path, metavar="FILE", help="a table of true labels, matched by an id column")
+    add("--classes", metavar="A,B|FILE", help="the classes in order; any other label is an error")
+    add("--count-from", type=int, choices=[0, 1], help="the number of the first class")
+    add("--delimiter", metavar="CHAR", help="what stands between a CSV file's columns (default: found)")
+    add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark (default: found)")
+    add("--encoding", metavar="NAME", help="a text file's encoding, if neither Unicode nor Windows-1252")
+    add("--skip-difficult", action="store_true", help="VOC devkit: leave out objects marked difficult")
+    add("--min-classes", type=int, metavar="N", help="VOC devkit: train on photographs with N or more classes")
+    add("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
+
+
+def add_set_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("where the candidate sets come from").add_argument
+    add("--candidates-column", metavar="C", help="the sets, or with --votes the answers (default: candidates)")
+    add("--separator", metavar="TEXT", help="what stands between a set's labels, or 'space' (default: found)")
+    add("--votes", action="store_true", help="annotators' votes: a row per vote, or a column per annotator")
+    add("--vote-columns", type=names, metavar="A,B", help="the annotators' columns (default: found)")
+    add("--item-column", metavar="C", help="the item that a vote or a true label is for (default: found)")
+    add("--ruled-out-column", metavar="C", help="labels that are ruled out; the set is the rest")
+    add("--top-k", type=int, metavar="K", help="a model's scores: the best K")
+    add("--threshold", type=float, metavar="T", help="a model's scores: those above T, and always the best")
+    add("--scores-column", metavar="C", help="the scores, if they are one list and not a column per class")
+    add(
+        "--simulate",
+        metavar="HOW",
+        help="from true labels: uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE",
     )
+    add("--group-column", metavar="C", help="each row's group of classes, for hierarchical (default: coarse_label)")
+    add("--imbalance", type=float, metavar="R", help="subsample to a long tail, with the first class R times the last")
+    add("--noise", type=float, default=0.0, metavar="P", help="swap the true label out of this share of the sets")
+
+
+def add_feature_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("features")
+    add_encoder_options(group)
+    add = group.add_argument
+    add("--encoder-batch-size", type=int, metavar="N", help="rows embedded at once (default: 32)")
+    add("--image-column", metavar="C", help="the images to embed")
+    add("--text-column", metavar="C", help="the texts to embed")
+    add("--feature-columns", type=names, metavar="A,B", help="the numeric columns to standardise")
+    add_embeddings_options(group)
+
+
+def add_embeddings_options(group: Any) -> None:
     group.add_argument("--embedding-column", metavar="C", help="ready-made embeddings (default: embedding)")
-    group.add_argument("--simulate", metavar="uniform:RATE", help="make the sets from true labels, as in uniform:0.4")
-    group.add_argument("--seed", type=int, default=0, metavar="N", help="seeds every random choice (default: 0)")
+    group.add_argument("--embeddings", type=path, metavar="FILE", help="ready-made embeddings in a .npy or .npz file")
 
 
-def add_encoder_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("embedding images")
+def add_encoder_options(group: Any) -> None:
     group.add_argument(
         "--encoder",
         metavar="ID",
-        help="a Hub id, a model's folder, blip2 or pixels (default: the source's embeddings; without any, blip2 on a "
-        "GPU and facebook/dinov2-small elsewhere)",
+        help="a Hub id, a model's folder, blip2, clip, resnet-i, resnet-s, resnet-ssl or pixels",
     )
-    group.add_argument("--image-column", metavar="C", help="the images, if several columns hold some")
     group.add_argument("--image-size", type=int, metavar="PIXELS", help="resize to this square; smaller is faster")
-    group.add_argument("--encoder-batch-size", type=int, metavar="N", help="images embedded at once (default: 32)")
 
 
-def add_output_options(parser: ArgumentParser) -> None:
+def add_output_options(parser: ArgumentParser, *, with_config: bool = True) -> None:
     group = parser.add_argument_group("writing the dataset")
-    group.add_argument(
-        "--out", type=folder, required=True, metavar="DIR", help="a new folder, or one that hf-clsp wrote"
-    )
-    group.add_argument("--config", default="default", metavar="NAME", help="the config to write (default: default)")
+    group.add_argument("--out", type=path, required=True, metavar="DIR", help="a new folder, or one that hf-clsp wrote")
+    if with_config:
+        group.add_argument("--config", default="default", metavar="NAME", help="the config to write (default: default)")
     group.add_argument("--push-to-hub", metavar="REPO", help="then push the folder, as `hf-clsp push` does")
     add_private_option(group)
 
 
-def add_private_option(parser: Any) -> None:
-    parser.add_argument("--private", action="store_true", help="make a new repository private, and refuse a public one")
+def add_private_option(group: Any) -> None:
+    group.add_argument("--private", action="store_true", help="make a new repository private, and refuse a public one")
+
+
+def apply_preset(args: Any) -> None:
+    """Fill in the flags that the user left out. The encoder waits until it is known that the source has images."""
+    if args.preset is not None:
+        preset = find_preset(args.preset)
+        defaults = {
+            "simulate": preset.simulation,
+            "imbalance": preset.imbalance,
+            "method": "clsp",
+            "k": preset.k,
+            "tau": preset.tau,
+        }
+        defaults["min_classes"] = BENCHMARKS[preset.benchmark].min_classes
+        vars(args).update({name: value for name, value in defaults.items() if getattr(args, name, None) is None})
+        args.source = source_of(preset.benchmark) if args.source is None else args.source
+    if args.source is None:
+        raise InputError("Give a SOURCE to read, or a --preset that names one.")

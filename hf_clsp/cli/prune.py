@@ -2,7 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from hf_clsp.cli.options import add_encoder_options, add_output_options, add_source_options
+from hf_clsp.cli.options import (
+    add_feature_options,
+    add_output_options,
+    add_set_options,
+    add_source_options,
+    apply_preset,
+)
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.pruning.settings import DEFAULT_K, DEFAULT_TAU, METHODS, TIE_RULES, pruning_settings
 
@@ -28,11 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="keep labels that are tied at the cut, or break ties at random (default: keep)",
     )
     group.add_argument("--index", type=str.lower, choices=["exact"], default="exact", help="how neighbours are found")
-    add_source_options(parser)
-    add_encoder_options(parser)
+    add_source_options(parser, with_preset=True)
+    add_set_options(parser)
+    add_feature_options(parser)
 
 
 def run(args: Namespace) -> Outcome:
+    apply_preset(args)
     chosen = {"method": args.method, "k": args.k, "tau": args.tau, "ties": args.ties, "seed": args.seed}
     settings = pruning_settings(**chosen)
 

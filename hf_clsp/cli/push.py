@@ -2,14 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from hf_clsp.cli.options import add_private_option, folder
+from hf_clsp.cli.options import add_private_option, path
 from hf_clsp.cli.outcome import Outcome
 
 HELP = "upload a dataset folder to the Hub, in one commit"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=folder, metavar="DIR", help="a folder that hf-clsp wrote")
+    parser.add_argument("folder", type=path, metavar="DIR", help="a folder that hf-clsp wrote")
     parser.add_argument("repo", metavar="REPO", help="the dataset repository, as owner/name; made if it is missing")
     add_private_option(parser)
 

@@ -1,64 +1,106 @@
 """The stages that the commands share, driven by their parsed flags."""
 
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
 
 from datasets import DatasetDict
 
 from hf_clsp.cli.outcome import Outcome, command_line
-from hf_clsp.core.errors import InputError, require_seed
-from hf_clsp.core.manifest import read_manifests
+from hf_clsp.core.errors import InputError
+from hf_clsp.core.manifest import DEFAULT_CONFIG, read_manifests
+from hf_clsp.core.presets import find_preset
 from hf_clsp.plumbing.cards import Card
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.publishing.push import check_push
-from hf_clsp.simulation.spec import parse_simulation
 from hf_clsp.sources.local import find_our_config
+from hf_clsp.sources.options import SourceOptions
+from hf_clsp.workflows.benchmark import note_preset, preset_encoder
 from hf_clsp.workflows.embed import embed
-from hf_clsp.workflows.load import load_labels
+from hf_clsp.workflows.load import load_splits
 from hf_clsp.workflows.publish import push, save
-from hf_clsp.workflows.simulate import simulate
-from hf_clsp.workflows.splits import with_standard_embeddings
+from hf_clsp.workflows.simulate import check_simulation, simulate
+
+# Flags with which the result lacks something that the source had.
+_LOSSY_FLAGS = ("limit", "simulate", "imbalance", "noise", "candidates_column", "embeddings", "truth", "votes")
 
 
 def check_output(args: Namespace) -> None:
     """Refuse now what would otherwise fail, or lose data, after the slow work."""
     check_dataset_folder(args.out, args.config)
     source = Path(args.source).expanduser()
-    read_config = find_our_config(source, args.source_config) if source.is_dir() else None
-    if read_config and read_config[0].resolve() == (args.out / args.config).resolve():
-        for flag in ("limit", "simulate", "candidates_column"):
-            if getattr(args, flag) not in (None, "original_candidates"):
-                raise InputError(
-                    f"With --{flag.replace('_', '-')}, writing over the config that is being read would lose some of "
-                    "it. Give the result another --config or --out."
-                )
+    read_config = find_our_config(source, args.config_name) if source.is_dir() else None
+    in_place = read_config and read_config[0].resolve() == (args.out / args.config).resolve()
+    on_hub = (
+        not source.exists() and str(args.source).removeprefix("hf://datasets/").lower() == str(args.push_to_hub).lower()
+    )
+    flags = list(_LOSSY_FLAGS)
+    if (
+        read_config
+        and read_config[1]["embedding_size"]
+        and "encoder" not in read_config[1]["provenance"].get("embedding", {})
+    ):
+        # Embeddings that no encoder of ours made cannot be made again.
+        flags += ["encoder", "image_column", "text_column", "feature_columns"]
+    lossy = next(
+        (flag for flag in flags if getattr(args, flag, None) not in (None, False, "original_candidates")), None
+    )
+    if lossy and (in_place or (on_hub and args.config == (args.config_name or DEFAULT_CONFIG))):
+        raise InputError(
+            f"With --{lossy.replace('_', '-')}, writing over the config that is being read would lose some of it. "
+            "Give the result another --config."
+        )
+    check_push_flags(args)
+
+
+def check_push_flags(args: Namespace) -> None:
     if args.push_to_hub is not None:
         check_push(args.push_to_hub, token=None)
     elif args.private:
         raise InputError("--private is about a Hub repository, and needs --push-to-hub.")
 
 
+def source_options(args: Namespace) -> SourceOptions:
+    given = {field.name: getattr(args, field.name, None) for field in fields(SourceOptions)}
+    return SourceOptions(**{name: value for name, value in given.items() if value is not None})
+
+
 def read_data(args: Namespace) -> DatasetDict:
-    require_seed(args.seed)
-    if args.simulate is not None:
-        parse_simulation(args.simulate)
-        if args.candidates_column is not None:
-            raise InputError("--simulate and --candidates-column both give the candidate sets. Choose one.")
-    splits = load_labels(args.source, args.source_config, args.limit, args.candidates_column, args.label_column)
-    if getattr(args, "encoder", None) is None:
-        splits = with_standard_embeddings(splits, args.embedding_column)
-    data = DatasetDict(splits)
-    return data if args.simulate is None else simulate(data, args.simulate, seed=args.seed)
+    options, changes = source_options(args), {"seed": args.seed, "imbalance": args.imbalance, "noise": args.noise}
+    check_simulation(args.simulate, **changes)
+    if args.simulate is not None and options.ways_to_sets:
+        raise InputError(f"--simulate and {options.ways_to_sets[0]} each give the candidate sets. Choose one.")
+    has_encoder = getattr(args, "encoder", None) is not None
+    if has_encoder and (args.embedding_column or args.embeddings):
+        notify("--encoder comes first, so the ready-made embeddings are not used.")
+    splits = load_splits(args.source, options, with_sets=args.simulate is None, with_embeddings=not has_encoder)
+    data = DatasetDict(note_preset(splits, find_preset(args.preset)) if getattr(args, "preset", None) else splits)
+    if args.simulate is None and args.imbalance is None and not args.noise:
+        return data
+    return simulate(data, args.simulate, group_column=args.group_column, **changes)
 
 
 def embed_data(data: DatasetDict, args: Namespace) -> DatasetDict:
+    wants_blip2 = getattr(args, "preset", None) and not (args.encoder or args.embeddings or args.embedding_column)
     return embed(
         data,
-        args.encoder,
+        preset_encoder(data) if wants_blip2 else args.encoder,
         image_column=args.image_column,
+        text_column=args.text_column,
+        feature_columns=args.feature_columns,
         image_size=args.image_size,
         batch_size=args.encoder_batch_size,
     )
+
+
+def push_output(args: Namespace) -> str:
+    """Push the folder that was just written, and return the commit's address."""
+    try:
+        return push(args.out, args.push_to_hub, private=args.private or None).commit_url
+    except InputError as error:
+        retry = command_line("push", args.out, args.push_to_hub, *["--private"] * args.private)
+        raise InputError(f"{error} The result is safe in {args.out}; push it with `{retry}`.") from error
 
 
 def write_data(data: DatasetDict, args: Namespace, summary: str, next_step: tuple[str, ...]) -> Outcome:
@@ -76,11 +118,6 @@ def write_data(data: DatasetDict, args: Namespace, summary: str, next_step: tupl
     if args.push_to_hub is None:
         suggestions.append(command_line("push", args.out, "YOUR_NAME/DATASET"))
     else:
-        try:
-            commit = push(args.out, args.push_to_hub, private=args.private or None)
-        except InputError as error:
-            retry = command_line("push", args.out, args.push_to_hub, *["--private"] * args.private)
-            raise InputError(f"{error} The result is safe in {args.out}; push it with `{retry}`.") from error
-        facts["commit_url"] = commit.commit_url
-        lines.append(f"Pushed it: {commit.commit_url}")
+        facts["commit_url"] = push_output(args)
+        lines.append(f"Pushed it: {facts['commit_url']}")
     return Outcome(facts, "\n".join([*lines, "Next:", *(f"  {line}" for line in suggestions)]))

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from hf_clsp.cli.options import add_encoder_options, add_source_options, folder
+from hf_clsp.cli.options import add_feature_options, add_set_options, add_source_options, path
 from hf_clsp.cli.outcome import Outcome
 
 HELP = "train a classifier on candidate sets, and save it"
@@ -11,13 +11,14 @@ HELP = "train a classifier on candidate sets, and save it"
 
 def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("training")
-    group.add_argument("--out", type=folder, required=True, metavar="DIR", help="the folder for the model")
+    group.add_argument("--out", type=path, required=True, metavar="DIR", help="the folder for the model")
     group.add_argument("--method", default="proden", metavar="NAME", help="cc or proden (default: proden)")
     group.add_argument("--model", default="linear", metavar="NAME", help="linear or mlp (default: linear)")
     group.add_argument("--epochs", type=int, metavar="N", help="default: 20, and more for small data")
     # This command writes no config, so --config can only mean the one to read.
     add_source_options(parser, "--config")
-    add_encoder_options(parser)
+    add_set_options(parser)
+    add_feature_options(parser)
 
 
 def run(args: Namespace) -> Outcome:
@@ -37,7 +38,7 @@ def run(args: Namespace) -> Outcome:
 
 def _describe(results: dict[str, Any], args: Namespace) -> str:
     def share(value: float | None) -> str:
-        return "unknown: there are no true labels to check against" if value is None else f"{value:.1%}"
+        return "unknown: there are no labelled rows to check against" if value is None else f"{value:.1%}"
 
     epochs = results["settings"]["num_train_epochs"]
     on_split = f" on split {results['test_split']!r}" if results["test_split"] else ""

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+MOST_CANDIDATES = 500_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class CandidateSets:

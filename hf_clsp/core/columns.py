@@ -1,5 +1,6 @@
 """Names of the columns and splits in the dataset format."""
 
+import re
 from collections.abc import Iterable
 
 from hf_clsp.core.errors import InputError, listing, option
@@ -15,22 +16,59 @@ TEST_SPLITS = ("test", "valid", "val", "validation")
 
 UNKNOWN_LABEL = -1
 
+# Other names that need no flag, in order of preference.
+CANDIDATES_NAMES = (CANDIDATES, "candidate_labels", "candidate_set", "label_set", "partial_labels", "partial_label")
+TRUTH_NAMES = ("true_label", "truth", "ground_truth", "gold_label", "gold")
+LABEL_NAMES = (LABEL, "fine_label", *TRUTH_NAMES)
+# These may mean something else, so they count only in data that has no candidate sets.
+LOOSE_LABEL_NAMES = ("category", "class", "target", "intent")
+TEXT_NAMES = ("text", "sentence", "utterance", "content", "document", "review", "message", "caption")
+# Raw numbers as one list per row, which `embed` standardises.
+FEATURES = "features"
+SPLIT = "split"
+# Each row's position in a table whose splits were interleaved.
+SOURCE_ROW = "source_row"
+
+_ID_NAME = re.compile(r"(.*_)?(id|idx|index|key|uuid|no|nr|number|row)|id_.*|unnamed.*|index_level_\d+|#|")
+
+
+def plain_name(name: str) -> str:
+    """A column's name without its letter case and punctuation: `Label Set ` and `labelSet` become `label_set`."""
+    return re.sub(r"[\s_.-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).casefold()).strip("_")
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(plain_name(name)))
+
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """The column called `name`, whatever its letter case and surrounding spaces."""
+    """The column called `name`, whatever its letter case, spaces and underscores."""
     columns = list(columns)
     if name in columns:
         return name
-    alike = [column for column in columns if column.strip().casefold() == name.strip().casefold()]
+    alike = [column for column in columns if _bare(column) == _bare(name)]
     if len(alike) > 1:
         raise InputError(f"Columns {listing(alike)} could each be {name!r}. Rename all but one.")
     return alike[0] if alike else None
 
 
-def choose_column(named: str | None, usual: str, columns: Iterable[str], setting: str) -> str | None:
-    """The column that the user `named`, which must exist; or else the `usual` one, which need not."""
+def first_column(names: Iterable[str], columns: Iterable[str]) -> str | None:
+    """The column with the first of these names that is in use."""
     columns = list(columns)
-    found = find_column(usual if named is None else named, columns)
-    if found is None and named is not None:
+    return next(filter(None, (find_column(name, columns) for name in names)), None)
+
+
+def require_column(named: str, columns: Iterable[str], setting: str) -> str:
+    columns = list(columns)
+    if (found := find_column(named, columns)) is None:
         raise InputError(f"There is no column {named!r}. Give {option(setting)} one of {listing(columns)}.")
     return found
+
+
+def choose_column(named: str | None, usual: Iterable[str], columns: Iterable[str], setting: str) -> str | None:
+    """The column that the user `named`, which must exist; or else one with a `usual` name, if there is any."""
+    return first_column(usual, columns) if named is None else require_column(named, columns, setting)
+
+
+def _bare(name: str) -> str:
+    return plain_name(name).replace("_", "")

@@ -1,7 +1,11 @@
 """The one error that hf_clsp raises on purpose, and pieces for wording it."""
 
-from collections.abc import Iterable
-from numbers import Integral
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Integral, Real
+
+_place_in_file: ContextVar[Callable[[str, int], str | None]] = ContextVar("place", default=lambda split, row: None)
 
 
 class InputError(ValueError):
@@ -22,7 +26,18 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 
 def cell(column: str, split: str, row: int) -> str:
     """Name a place in a dataset. Rows count from 0, as in `dataset[row]`."""
-    return f"Column {column!r}, row {row} of split {split!r}"
+    in_file = _place_in_file.get()(split, int(row))
+    return f"Column {column!r}, row {row} of split {split!r}" + (f" ({in_file})" if in_file else "")
+
+
+@contextmanager
+def places_in_file(place_of: Callable[[str, int], str | None]) -> Iterator[None]:
+    """Let `cell` also name the line that a row came from, which is what a person can find in a spreadsheet."""
+    token = _place_in_file.set(place_of)
+    try:
+        yield
+    finally:
+        _place_in_file.reset(token)
 
 
 def cause(error: BaseException) -> str:
@@ -39,6 +54,12 @@ def require_whole_number(name: str, value: object, *, least: int, most: int | No
         allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return number
+
+
+def require_number(name: str, value: object, *, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
 
 
 def require_seed(seed: object) -> int:

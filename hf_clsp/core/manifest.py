@@ -1,4 +1,4 @@
-"""`CONFIG/metrics.json`: the record of one config in a dataset folder. docs/format.md describes it."""
+"""`CONFIG/metrics.json`: the record of one config in a dataset folder. docs/publishing.md describes it."""
 
 import itertools
 import json
@@ -15,6 +15,8 @@ Manifest = dict[str, Any]
 
 FILE_NAME = "metrics.json"
 CARD_NAME = "README.md"
+# What marks a model's or an encoder's folder as ours.
+RECORD_NAME = "training.json"
 FORMAT = "hf_clsp dataset"
 FORMAT_VERSION = 1
 DEFAULT_CONFIG = "default"

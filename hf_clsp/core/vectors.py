@@ -1,39 +1,71 @@
-"""Embeddings between Arrow lists and NumPy matrices."""
+"""Numbers and vectors, between Arrow columns and NumPy."""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hf_clsp.core.candidates import is_list_type, unpack_lists
+from hf_clsp.core.candidates import is_list_type, row_of_each, unpack_lists
 from hf_clsp.core.errors import InputError, cell
 
+NUMBER = r"(?i)^\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)\s*$"
 
-def read_vectors(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
-    """A finite float32 matrix with a row per list, or an error that names the first bad row."""
-    inner = column.type.value_type if is_list_type(column.type) else None
-    if inner is None or not (pa.types.is_floating(inner) or pa.types.is_integer(inner) or pa.types.is_boolean(inner)):
+
+def read_numbers(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
+    """A finite float64 for each row, or an error that names the first bad row."""
+    numbers = _as_floats(column, np.arange(len(column)), name, split)
+    if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
+        value = column[bad[0]].as_py()
+        problem = "is empty" if value is None else f"holds {value}"
         raise InputError(
-            f"Column {name!r} of split {split!r} has type {column.type}, but embeddings are flat lists of numbers. "
+            f"{cell(name, split, bad[0])} {problem}, where a number is needed. Fill it in or drop the row."
+        )
+    return numbers
+
+
+def read_vectors(column: pa.ChunkedArray, name: str, split: str, dtype: type = np.float32) -> np.ndarray:
+    """A finite matrix with a row per list, or per text such as `[0.1, 0.2]`. An error names the first bad row."""
+    if column.type in (pa.string(), pa.large_string()):
+        column = pc.split_pattern_regex(pc.utf8_trim(column, "[]() \n"), r"[\s,;]+")
+    inner = column.type.value_type if is_list_type(column.type) else None
+    if inner is None or pa.types.is_nested(inner):
+        raise InputError(
+            f"Column {name!r} of split {split!r} has type {column.type}, but it must hold flat lists of numbers. "
             "Convert it, or name another column."
         )
     sizes, values = unpack_lists(column)
     if not sizes.all():
-        raise InputError(f"{cell(name, split, int(sizes.argmin()))} has no embedding. Fill it in or drop the row.")
+        raise InputError(f"{cell(name, split, int(sizes.argmin()))} has no numbers. Fill it in or drop the row.")
     width = int(np.bincount(sizes).argmax())
     if (odd := np.flatnonzero(sizes != width)).size:
         raise InputError(
             f"{cell(name, split, odd[0])} has {sizes[odd[0]]} numbers where most rows have {width}. "
-            "Embed every row with the same encoder."
+            "Give every row as many, from the same model."
         )
+    numbers = np.asarray(values) if pa.types.is_floating(inner) else _as_floats(values, row_of_each(sizes), name, split)
     with np.errstate(over="ignore"):
-        vectors = np.asarray(values).astype(np.float32, copy=False).reshape(len(sizes), width)
+        vectors: np.ndarray = numbers.astype(dtype, copy=False).reshape(len(sizes), width)
     if (bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))).size:
         value = vectors[bad[0]][~np.isfinite(vectors[bad[0]])][0]
         raise InputError(
-            f"{cell(name, split, bad[0])} holds {'NaN' if np.isnan(value) else value}, but embeddings must be "
-            "finite float32 numbers. Embed that row again or drop it."
+            f"{cell(name, split, bad[0])} holds {'NaN' if np.isnan(value) else value}, where finite numbers are "
+            "needed. Compute that row again or drop it."
         )
     return vectors
 
 
 def vectors_to_arrow(vectors: np.ndarray) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel(), pa.float32()), vectors.shape[1])
+
+
+def _as_floats(values: pa.ChunkedArray, rows: np.ndarray, name: str, split: str) -> np.ndarray:
+    if values.type in (pa.string(), pa.large_string()):
+        if (bad := pc.index(pc.match_substring_regex(values, NUMBER), False).as_py()) >= 0:
+            raise InputError(
+                f"{cell(name, split, rows[bad])} holds {values[bad].as_py()!r:.60}, which is not a plain number. "
+                "Correct it; or, if a comma is the doubt, name the decimal mark with --decimal."
+            )
+        values = pc.utf8_trim_whitespace(values)
+    try:
+        return np.asarray(values.cast(pa.float64(), safe=False))
+    except pa.ArrowException as error:
+        raise InputError(f"Column {name!r} has type {values.type}, where numbers are needed. Convert it.") from error

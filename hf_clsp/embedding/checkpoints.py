@@ -1,7 +1,6 @@
 """Pretrained image models as encoders: how each family is loaded, and which of its outputs is the feature."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,11 +9,11 @@ import PIL.Image
 import torch
 import transformers
 from accelerate import PartialState
-from safetensors import SafetensorError
 
-from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.embedding.encoder import BLIP2, Encode, resize
-from hf_clsp.plumbing.hub import hub_errors
+from hf_clsp.core.errors import InputError, cause
+from hf_clsp.embedding.encoder import BLIP2, Encode
+from hf_clsp.embedding.loading import loading, require_weights
+from hf_clsp.plumbing.pictures import resize
 
 
 def _first_query_token(model: Any, **inputs: Any) -> torch.Tensor:
@@ -61,15 +60,10 @@ _FAMILIES = {
 }
 
 
-def load_checkpoint(name: str, revision: str | None, image_size: int | None) -> Encode:
+def load_image_model(name: str, revision: str | None, image_size: int | None) -> Encode:
     """A function from images to features, running on the device that accelerate gives."""
-    try:
-        with hub_errors(f"load the encoder {name!r}"), _quietly():
-            model, processor, family = _load(name, revision)
-    except InputError:
-        raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise InputError(f"Cannot load {name!r} as an image encoder: {cause(error)}.") from error
+    with loading(name, "an image encoder"):
+        model, processor, family = _load(name, revision)
 
     device = PartialState().device
     model.to(device).eval()
@@ -104,12 +98,8 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any, _Family]:
     model, report = getattr(transformers, family.model_class).from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **family.load_options, **source
     )
-    if report["missing_keys"]:
-        advice = f"The paper's BLIP-2 is {BLIP2}." if config.model_type == "blip-2" else "Choose another encoder."
-        raise InputError(
-            f"{name!r} has no weights for {listing(sorted(report['missing_keys']), most=2)}, so its embeddings "
-            f"would be partly random. {advice}"
-        )
+    advice = f"The paper's BLIP-2 is {BLIP2}." if config.model_type == "blip-2" else "Choose another encoder."
+    require_weights(name, report["missing_keys"], advice)
     return model, processor, family
 
 
@@ -137,15 +127,3 @@ def _timm_preprocessor(model: Any, processor: Any, size: int) -> Callable[[list[
         return {"pixel_values": ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)}
 
     return preprocess
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """A checkpoint's unused heads are expected here, and missing weights get an error of their own."""
-    logging = transformers.utils.logging
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)

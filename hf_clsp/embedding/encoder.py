@@ -1,6 +1,7 @@
 """What an encoder is, and how the user's choice becomes one."""
 
 import inspect
+import json
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,19 +13,30 @@ import numpy as np
 import PIL.Image
 from datasets.fingerprint import Hasher
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import OfflineModeIsEnabled
+from huggingface_hub.utils import httpx
 
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.hub import hub_errors, looks_like_hub_id
+from hf_clsp.plumbing.pictures import resize
 from hf_clsp.plumbing.progress import notify
 
-# Takes RGB images, and returns an array, tensor or list with one vector for each.
-Encode = Callable[[list[PIL.Image.Image]], Any]
+# Takes a list of RGB images or of texts, and returns an array, tensor or list with one vector for each.
+Encode = Callable[[list[Any]], Any]
 
 BLIP2 = "Salesforce/blip2-itm-vit-g"
 DINOV2_SMALL = "facebook/dinov2-small"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PIXELS = "pixels"
-_SHORT_NAMES = {"blip2": BLIP2, "blip-2": BLIP2}
+_SHORT_NAMES = {
+    "blip2": BLIP2,
+    "blip-2": BLIP2,
+    # The paper does not say which CLIP it used.
+    "clip": "openai/clip-vit-base-patch32",
+    # torchvision's IMAGENET1K_V1 weights.
+    "resnet-i": "timm/resnet18.tv_in1k",
+}
 _PIXELS_SIZE = 32
 _LARGEST_SIZE = 2048
 
@@ -39,25 +51,33 @@ class Encoder:
     load: Callable[[], Encode]
 
 
-def choose_encoder(choice: str | Path | Encode | None, image_size: int | None) -> Encoder:
-    if image_size is not None:
-        image_size = require_whole_number("The image size", image_size, least=1, most=_LARGEST_SIZE)
+def check_image_size(image_size: int | None) -> int | None:
+    return (
+        None if image_size is None else require_whole_number("The image size", image_size, least=1, most=_LARGEST_SIZE)
+    )
+
+
+def choose_encoder(choice: str | Path | Encode | None, image_size: int | None, *, for_text: bool) -> Encoder:
+    image_size = check_image_size(image_size)
+    if for_text and (image_size is not None or choice == PIXELS):
+        raise InputError(f"--image-size and {PIXELS!r} are for images, and this data has text. Leave them out.")
     if callable(choice):
         return _from_callable(choice, image_size)
+    if choice is None and for_text:
+        notify(f"Encoder: {MINILM}, the default for text. --encoder chooses another.")
     if choice is None:
-        choice = _default_encoder()
+        choice = MINILM if for_text else _default_encoder()
     if not isinstance(choice, str | Path):
         raise InputError(f"An encoder is a name, a folder or a callable, not {type(choice).__name__}.")
     name = _SHORT_NAMES.get(str(choice).lower(), str(choice))
     if name.lower() == PIXELS:
         size = image_size or _PIXELS_SIZE
         return Encoder({"encoder": PIXELS, "image_size": size}, digest(PIXELS, size), lambda: partial(_pixels, size))
-    return _from_checkpoint(name, image_size)
-
-
-def resize(images: list[PIL.Image.Image], size: int) -> list[PIL.Image.Image]:
-    """The whole of each image as a square, without cropping."""
-    return [image.resize((size, size), PIL.Image.Resampling.BICUBIC) for image in images]
+    if name.lower() == "albef":
+        raise InputError(
+            "ALBEF has no transformers class. Give its features with --embeddings, or a callable in Python."
+        )
+    return _from_checkpoint(name, image_size, for_text)
 
 
 def _default_encoder() -> str:
@@ -76,41 +96,60 @@ def _pixels(size: int, images: list[PIL.Image.Image]) -> np.ndarray:
     return np.stack([np.asarray(image, dtype=np.float32).ravel() / 255 for image in resize(images, size)])
 
 
-def _from_checkpoint(name: str, image_size: int | None) -> Encoder:
+def _from_checkpoint(name: str, image_size: int | None, for_text: bool) -> Encoder:
     folder, revision = Path(name).expanduser(), None
     if (config := folder / "config.json").is_file():
-        identity: object = [file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()]
-        name, facts = str(folder), {"encoder": folder.resolve().name, "image_size": image_size}
-    elif name in (BLIP2, DINOV2_SMALL) or looks_like_hub_id(name):
-        with hub_errors(f"load the encoder {name!r}", when_offline="Check the connection, or name a local folder."):
-            if not try_to_load_from_cache(name, "config.json"):
-                # Without a network this fails at once, where the download would retry aloud for half a minute.
-                get_hf_file_metadata(hf_hub_url(name, "config.json"))
-            config = Path(hf_hub_download(name, "config.json"))
+        # A sentence-transformers model keeps its pooling in subfolders such as `1_Pooling`.
+        paths = sorted([*folder.iterdir(), *folder.glob("[0-9]*/*")])
+        identity: object = [file_digest(path) for path in paths if path.is_file()]
+        location, facts = str(folder), {"encoder": folder.resolve().name, "image_size": image_size}
+    elif name in (DINOV2_SMALL, MINILM, *_SHORT_NAMES.values()) or looks_like_hub_id(name):
+        config, is_online = _fetch_config(name)
         revision = config.parent.name
-        identity = (name, revision)
+        identity, location = (name, revision), name if is_online else str(config.parent)
         facts = {"encoder": name, "image_size": image_size, "revision": revision}
     else:
         raise InputError(
-            f"Unknown encoder {name!r}. Give a Hub id such as {DINOV2_SMALL}, a folder with a config.json, "
-            f"'blip2' or {PIXELS!r}."
+            f"Unknown encoder {name!r}. Give a Hub id such as {DINOV2_SMALL}, a folder with a config.json, or one of "
+            f"'blip2', 'clip', 'resnet-i', 'resnet-s', 'resnet-ssl' and {PIXELS!r}."
         )
 
-    # Asking transformers would import it, which a run that finds its embeddings cached has no need to do.
-    if b'"blip-2"' in config.read_bytes():
-        facts["feature"] = "the Q-Former's first query token"
-
     def load() -> Encode:
-        from hf_clsp.embedding.checkpoints import load_checkpoint
+        from hf_clsp.embedding.checkpoints import load_image_model
+        from hf_clsp.embedding.sentences import load_text_model
 
-        return load_checkpoint(name, revision, image_size)
+        return load_text_model(location, revision) if for_text else load_image_model(location, revision, image_size)
 
-    return Encoder(facts, digest(identity, image_size), load)
+    return Encoder(facts | _facts_in(config), digest(identity, image_size), load)
+
+
+def _fetch_config(name: str) -> tuple[Path, bool]:
+    """The model's config.json in the cache, and whether the Hub can be reached for the rest."""
+    cached = try_to_load_from_cache(name, "config.json")
+    with hub_errors(f"load the encoder {name!r}", when_offline="Check the connection, or name a local folder."):
+        try:
+            # Without a network this fails at once, where each download would retry aloud for half a minute.
+            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+        except (httpx.TransportError, OfflineModeIsEnabled):
+            if isinstance(cached, str):
+                return Path(cached), False
+            raise
+        return Path(hf_hub_download(name, "config.json")), True
+
+
+def _facts_in(config_file: Path) -> dict[str, Any]:
+    """Read without transformers, which a run that finds its embeddings cached has no need to import."""
+    try:
+        config = json.loads(config_file.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{config_file} is not valid JSON. Get the model again.") from error
+    feature = {"feature": "the Q-Former's first query token"} if config.get("model_type") == "blip-2" else {}
+    return feature | ({"trained": config["hf_clsp"]} if "hf_clsp" in config else {})
 
 
 def _from_callable(function: Encode, image_size: int | None) -> Encoder:
-    def encode(images: list[PIL.Image.Image]) -> Any:
-        return function(resize(images, image_size) if image_size else images)
+    def encode(inputs: list[Any]) -> Any:
+        return function(resize(inputs, image_size) if image_size else inputs)
 
     name = getattr(function, "__name__", type(function).__name__)
     facts = {"encoder": f"the Python callable {name}", "image_size": image_size}

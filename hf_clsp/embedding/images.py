@@ -1,22 +1,19 @@
-"""Find a dataset's images, and decode them to RGB."""
+"""Find a dataset's images, and read their bytes."""
 
-import io
 from collections.abc import Iterator
 
-import numpy as np
-import PIL.Image
-import PIL.ImageOps
 import pyarrow as pa
 from datasets import Dataset, Image
 from datasets.utils.file_utils import xopen
 
-from hf_clsp.core.columns import choose_column
-from hf_clsp.core.errors import InputError, cause, cell, listing, option
+from hf_clsp.core.columns import require_column
+from hf_clsp.core.errors import InputError, cell, listing, option
 
 
 def find_image_column(dataset: Dataset, named: str | None) -> str | None:
     """The column that the user named, or else the only one with images."""
-    if named is not None and (name := choose_column(named, named, dataset.column_names, "image_column")):
+    if named is not None:
+        name = require_column(named, dataset.column_names, "image_column")
         kind = dataset.data.schema.field(name).type
         if not (_holds_images(dataset, name) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
             raise InputError(
@@ -40,22 +37,6 @@ def image_files(images: pa.ChunkedArray, column: str, split: str, first_row: int
             yield place, content
         else:
             raise InputError(f"{place} has no image. Fill it in or drop the row.")
-
-
-def decode_image(place: str, content: bytes) -> PIL.Image.Image:
-    """An upright RGB image. Transparent parts become white."""
-    try:
-        image = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(content)))
-        if image.mode.startswith("I;16"):
-            # A plain conversion clips at 255, which leaves a 16-bit picture white.
-            image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:
-            image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
-    except PIL.UnidentifiedImageError as error:
-        raise InputError(f"{place} is a broken image, or of no known format. Replace it or drop the row.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError) as error:
-        raise InputError(f"{place} is a broken image ({cause(error)}). Replace it or drop the row.") from error
 
 
 def _holds_images(dataset: Dataset, name: str) -> bool:

@@ -1,7 +1,7 @@
-"""Embed image columns with `Dataset.map`, shard by shard, reusing every shard that was embedded before."""
+"""Embed a column of images or texts with `Dataset.map`, shard by shard, reusing those embedded before."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, cause, cell, listing
 from hf_clsp.core.vectors import vectors_to_arrow
 from hf_clsp.embedding.encoder import Encode, Encoder
-from hf_clsp.embedding.images import decode_image, image_files
+from hf_clsp.embedding.images import image_files
+from hf_clsp.embedding.texts import text_contents
 from hf_clsp.plumbing.digests import digest
+from hf_clsp.plumbing.pictures import decode_image
 from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.plumbing.tables import Splits, cache_folder
 
@@ -28,40 +30,54 @@ _ROWS_PER_READ = 32
 
 
 @dataclass(frozen=True)
+class Medium:
+    """How a column's cells become bytes, to key the cache, and those an encoder's input."""
+
+    plural: str
+    contents: Callable[[pa.ChunkedArray, str, str, int], Iterator[tuple[str, bytes]]]
+    decode: Callable[[str, bytes], Any]
+
+
+IMAGES = Medium("images", image_files, decode_image)
+TEXTS = Medium("texts", text_contents, lambda place, content: content.decode())
+
+
+@dataclass(frozen=True)
 class _Shard:
-    """Consecutive rows of one split, with the image column alone."""
+    """Consecutive rows of one split, with the column to embed alone."""
 
     rows: Dataset
     split: str
     first_row: int
+    medium: Medium
 
     def files(self, batch: pa.Table, offset: int) -> Iterator[tuple[str, bytes]]:
-        return image_files(batch.column(0), batch.column_names[0], self.split, self.first_row + offset)
+        return self.medium.contents(batch.column(0), batch.column_names[0], self.split, self.first_row + offset)
 
     def all_files(self) -> Iterator[tuple[str, bytes]]:
         for offset in range(0, len(self.rows), _ROWS_PER_READ):
             yield from self.files(self.rows[offset : offset + _ROWS_PER_READ], offset)
 
 
-def embed_images(splits: Splits, column: str, encoder: Encoder, batch_size: int) -> Splits:
+def embed_column(splits: Splits, column: str, medium: Medium, encoder: Encoder, batch_size: int) -> Splits:
     """For each split, a dataset with the one column `embedding`.
 
-    A shard is cached under its images' bytes, so new candidate sets reuse it and a changed image does not.
+    A shard is cached under its own content, so new candidate sets reuse it and a changed image or text does not.
     """
-    shards = [shard for split, dataset in splits.items() for shard in _cut_into_shards(dataset, column, split)]
+    shards = [shard for split, dataset in splits.items() for shard in _cut_into_shards(dataset, column, split, medium)]
     total = sum(len(shard.rows) for shard in shards)
     folder = cache_folder("embeddings")
     if not datasets.is_caching_enabled():
         folder = Path(tempfile.mkdtemp(dir=datasets.fingerprint.get_temporary_cache_files_directory()))
 
-    with progress("Checking images", total) as bar:
+    with progress(f"Checking {medium.plural}", total) as bar:
         paths = [_check(shard, encoder, folder, bar) for shard in shards]
     missing = {path: shard for path, shard in zip(paths, shards, strict=True) if not path.exists()}
     if (to_embed := sum(len(shard.rows) for shard in missing.values())) < total:
-        notify(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} images.")
+        notify(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} {medium.plural}.")
     if missing:
         encode = encoder.load()
-        with progress("Embedding", to_embed, unit="images", delay=0) as bar:
+        with progress("Embedding", to_embed, unit=medium.plural, delay=0) as bar:
             for path, shard in missing.items():
                 _embed_shard(shard, encode, batch_size, path, bar)
 
@@ -75,13 +91,13 @@ def embed_images(splits: Splits, column: str, encoder: Encoder, batch_size: int)
     }
 
 
-def _cut_into_shards(dataset: Dataset, column: str, split: str) -> Iterator[_Shard]:
+def _cut_into_shards(dataset: Dataset, column: str, split: str, medium: Medium) -> Iterator[_Shard]:
     if column not in dataset.column_names:
         raise InputError(f"Split {split!r} has no column {column!r} to embed. Add it, or leave that split out.")
-    images = dataset.select_columns(column).with_format("arrow")
-    for start in range(0, len(images), ROWS_PER_SHARD):
-        rows = range(start, min(start + ROWS_PER_SHARD, len(images)))
-        yield _Shard(images.select(rows, keep_in_memory=True), split, start)
+    cells = dataset.select_columns(column).with_format("arrow")
+    for start in range(0, len(cells), ROWS_PER_SHARD):
+        rows = range(start, min(start + ROWS_PER_SHARD, len(cells)))
+        yield _Shard(cells.select(rows, keep_in_memory=True), split, start, medium)
 
 
 def _check(shard: _Shard, encoder: Encoder, folder: Path, bar: tqdm) -> Path:
@@ -90,7 +106,7 @@ def _check(shard: _Shard, encoder: Encoder, folder: Path, bar: tqdm) -> Path:
     path = folder / f"{key}.arrow"
     if not path.exists():
         for place, content in shard.all_files():
-            decode_image(place, content)
+            shard.medium.decode(place, content)
     bar.update(len(shard.rows))
     return path
 
@@ -100,13 +116,13 @@ def _embed_shard(shard: _Shard, encode: Encode, batch_size: int, path: Path, bar
     widths = set()
 
     def embed_batch(batch: pa.Table, rows: list[int]) -> pa.Table:
-        images = [decode_image(place, content) for place, content in shard.files(batch, rows[0])]
-        vectors = _as_vectors(encode(images), len(images))
+        inputs = [shard.medium.decode(place, content) for place, content in shard.files(batch, rows[0])]
+        vectors = _as_vectors(encode(inputs), len(inputs))
         widths.add(vectors.shape[1])
         _require_one_width(widths)
         if not (finite := np.isfinite(vectors).all(axis=1)).all():
             place = cell(column, shard.split, shard.first_row + rows[int(finite.argmin())])
-            raise InputError(f"{place}: the encoder returned NaN or infinity for this image. Check the encoder.")
+            raise InputError(f"{place}: the encoder returned NaN or infinity for this row. Check the encoder.")
         bar.update(len(rows))
         return pa.table({EMBEDDING: vectors_to_arrow(vectors)})
 
@@ -127,14 +143,14 @@ def _require_one_width(widths: set[int]) -> None:
         raise InputError(f"The encoder returned vectors of lengths {listing(sorted(widths))}. Pool them to one length.")
 
 
-def _as_vectors(output: Any, num_images: int) -> np.ndarray:
+def _as_vectors(output: Any, num_inputs: int) -> np.ndarray:
     if hasattr(output, "detach"):
         output = output.detach().float().cpu().numpy()
-    wanted = f"The encoder must return one vector for each of the {num_images} images that it is given"
+    wanted = f"The encoder must return one vector for each of the {num_inputs} inputs that it is given"
     try:
         vectors = np.asarray(output, dtype=np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"{wanted}, all of one length: {cause(error)}.") from error
-    if vectors.ndim != 2 or len(vectors) != num_images or not vectors.size:
+    if vectors.ndim != 2 or len(vectors) != num_inputs or not vectors.size:
         raise InputError(f"{wanted}, but returned shape {vectors.shape}.")
     return vectors

@@ -6,6 +6,7 @@ from typing import Any
 import datasets
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, concatenate_datasets
 from datasets.fingerprint import generate_random_fingerprint
 
@@ -33,6 +34,36 @@ def arrow_column(dataset: Dataset, name: str) -> pa.ChunkedArray:
     """A column in the dataset's row order. `dataset.data` alone ignores `shuffle` and `select`."""
     column = dataset.data.column(name)
     return column if dataset._indices is None else column.take(dataset._indices.column(0))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def column_type(dataset: Dataset, name: str) -> pa.DataType:
+    return dataset.data.schema.field(name).type
+
+
+def holds_numbers(dataset: Dataset, name: str) -> bool:
+    """Whether a column is meant to be numeric: it is, or it is text of which most cells are written as numbers."""
+    sample = arrow_column(dataset, name).drop_null().slice(0, 1000)
+    if not len(sample) or class_names(dataset, name):
+        return False
+    if not is_text(sample.type):
+        return is_number(sample.type) or pa.types.is_boolean(sample.type) or pa.types.is_decimal(sample.type)
+    # Postcodes and phone numbers are digits too, but may start with a zero.
+    is_code = pc.any(pc.match_substring_regex(sample, r"^0\d+$")).as_py()
+    written = pc.match_substring_regex(sample, r"^\s*[-+]?[\p{Nd}.,]*\p{Nd}[\p{Nd}.,]*([eE][-+]?\d+)?\s*$")
+    return not is_code and 2 * pc.sum(written).as_py() > len(sample)
+
+
+def without_columns(dataset: Dataset, *names: str) -> Dataset:
+    present = [name for name in names if name in dataset.column_names]
+    return dataset.remove_columns(present) if present else dataset
 
 
 def class_names(dataset: Dataset, column: str) -> list[str] | None:

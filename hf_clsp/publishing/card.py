@@ -5,7 +5,7 @@ from collections.abc import Collection
 from fnmatch import fnmatch
 from typing import Any
 
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG, Manifest, shard_names
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.progress import notify
@@ -49,14 +49,26 @@ def has_our_sections(card: Card) -> bool:
     return bool(_SECTION.search(card.text))
 
 
-def with_own_parts(card: Card, other: Card) -> Card:
-    """`card` with the header keys and the passages that a person added to `other`, where it lacks them."""
-    own_keys = {key: value for key, value in other.header.items() if key not in ("configs", "dataset_info")}
+def with_own_parts(card: Card, folder_card: Card) -> Card:
+    """The repository's `card`, with what a person added to the folder's card.
+
+    Header keys that the repository lacks are added. The folder's own text gets a section, so that a later push
+    replaces it and leaves the repository's own text alone.
+    """
+    own_keys = {
+        key: value for key, value in folder_card.header.items() if key not in ("configs", "dataset_info", "tags")
+    }
+    if differing := [key for key, value in own_keys.items() if card.header.get(key, value) != value]:
+        notify(
+            f"The repository's card keeps its own {listing(differing)}, unlike the folder's. Change that on the Hub."
+        )
     header = card.header | {key: value for key, value in own_keys.items() if key not in card.header}
-    header["tags"] = [*_as_list(card.header.get("tags")), *_as_list(other.header.get("tags"))]
-    passages = [passage.strip() for passage in _SECTION.split(other.text)[::2]]
-    additions = [passage for passage in passages if passage not in card.text]
-    return Card(header, "\n".join([card.text, *(f"{passage}\n" for passage in additions)]))
+    header["tags"] = [*_as_list(card.header.get("tags")), *_as_list(folder_card.header.get("tags"))]
+    # A folder that was downloaded from the repository has the repository's own text, which must not double.
+    repository_text = _SECTION.sub("", card.text)
+    passages = [passage.strip() for passage in _SECTION.split(folder_card.text)[::2]]
+    notes = "\n\n".join(passage for passage in passages if passage not in repository_text)
+    return Card(header, _put_section(card.text, "notes", notes) if notes else card.text)
 
 
 def config_using(path: str, card: Card, besides: str) -> str | None:
@@ -70,6 +82,15 @@ def config_using(path: str, card: Card, besides: str) -> str | None:
     return None
 
 
+def _is_ours(config: dict[str, Any]) -> bool:
+    return bool(re.search(r"-\*-[0-9a-f]{16}\.parquet", str(config.get("data_files"))))
+
+
+def foreign_configs(card: Card, names: Collection[str]) -> list[str]:
+    """Those of these configs that the card lists already, and that hf_clsp did not write."""
+    return [name for name, config in card.configs.items() if name in names and not _is_ours(config)]
+
+
 def _matches(path: str, pattern: str) -> bool:
     return fnmatch(path, pattern) and ("**" in pattern or path.count("/") == pattern.count("/"))
 
@@ -80,7 +101,8 @@ def _config_entries(card: Card, name: str, manifest: Manifest) -> list[dict[str,
             f"The config {other!r} would read the files of {name!r} as its own. "
             "Give the new config another name, or narrow that one's `data_files` in the card."
         )
-    default = card.default_config if card.configs else name
+    # Configs that the owner left without a default stay so; ours, whose default was deleted, get a new one.
+    default = card.default_config or (name if all(_is_ours(entry) for entry in card.configs.values()) else None)
     if name == DEFAULT_CONFIG and default not in (name, None):
         notify(f"{name!r} replaces {default!r} as the default config, because `datasets` always treats that name so.")
     default = name if name == DEFAULT_CONFIG else default

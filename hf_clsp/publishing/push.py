@@ -22,10 +22,11 @@ from hf_clsp.core.manifest import (
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.hub import LOG_IN, hub_errors
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.publishing.card import config_using, with_configs, with_own_parts
+from hf_clsp.publishing.card import config_using, foreign_configs, with_configs, with_own_parts
 from hf_clsp.publishing.folder import check_config_name
 
-_TABLE_SUFFIXES = (".arrow", ".csv", ".jsonl", ".parquet", ".tsv")
+_TABLES = (".arrow", ".csv", ".json", ".jsonl", ".parquet", ".tar", ".tsv", ".zip")
+_MEDIA = (".bmp", ".flac", ".jpeg", ".jpg", ".mp3", ".png", ".tif", ".tiff", ".txt", ".wav", ".webp")
 
 
 def check_push(repo_id: str, token: str | None) -> None:
@@ -58,6 +59,8 @@ def push_folder(folder: Path, repo_id: str, *, private: bool | None, token: str 
         if CARD_NAME in remote_files:
             downloaded = api.hf_hub_download(repo_id, CARD_NAME, repo_type="dataset", revision=repo.sha)
             card = Card.read(Path(downloaded), called=f"the {CARD_NAME} of {repo_id!r}")
+        if replaced := foreign_configs(card, manifests):
+            notify(f"The repository's own config {listing(replaced)} is replaced. Its earlier commits still hold it.")
         card = _with_implicit_config(card, remote_files, manifests)
         card = with_configs(with_own_parts(card, local_card), manifests, repo_id)
 
@@ -97,24 +100,34 @@ def _is_shard_of(path: str, manifests: dict[str, Manifest], card: Card) -> bool:
 
 def _with_implicit_config(card: Card, remote_files: list[str], manifests: dict[str, Manifest]) -> Card:
     """Spell out the config that `datasets` infers for a card without any, since listing ours would hide it."""
-    tables = [path for path in remote_files if PurePosixPath(path).suffix in _TABLE_SUFFIXES]
-    tables = [path for path in tables if not _is_shard_of(path, manifests, card) and _is_visible(path)]
-    if card.configs or not tables:
+    # A picture at the top of a repository illustrates its card.
+    data = [path for path in remote_files if path.lower().endswith(_TABLES + (_MEDIA if "/" in path else ()))]
+    data = [path for path in data if _is_visible(path) and path.rpartition("/")[0] not in manifests]
+    if card.configs or not data:
         return card
     if DEFAULT_CONFIG in manifests:
-        notify(f"{listing(tables, most=3)} stay in the repository, but `load_dataset` now reads the pushed config.")
+        notify(f"{listing(data, most=3)} stay in the repository, but `load_dataset` now reads the pushed config.")
         return card
     # `datasets` infers splits from names alone, so empty files with the same names are enough.
     with tempfile.TemporaryDirectory() as mirror:
-        for path in tables:
+        for path in data:
             Path(mirror, path).parent.mkdir(parents=True, exist_ok=True)
             Path(mirror, path).touch()
         splits = DataFilesDict.from_patterns(get_data_patterns(mirror), base_path=mirror)
         files = [
-            {"split": str(split), "path": [Path(path).relative_to(mirror).as_posix() for path in paths]}
+            {"split": str(split), "path": _as_patterns([Path(path).relative_to(mirror) for path in paths])}
             for split, paths in splits.items()
         ]
     return Card(card.header | {"configs": [{"config_name": DEFAULT_CONFIG, "data_files": files}]}, card.text)
+
+
+def _as_patterns(paths: list[Path]) -> list[str]:
+    """Tables by name, and pictures by folder, since those can be many."""
+    return list(
+        dict.fromkeys(
+            (path if path.suffix.lower() in _TABLES else path.with_name("*" + path.suffix)).as_posix() for path in paths
+        )
+    )
 
 
 def _is_visible(path: str) -> bool:

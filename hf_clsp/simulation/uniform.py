@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.candidates import MOST_CANDIDATES, CandidateSets
 from hf_clsp.core.errors import InputError
 
-MOST_CANDIDATES = 500_000_000
 _DRAWS_PER_ROUND = 1 << 16
 
 

@@ -1,39 +1,85 @@
 """Give every split the same columns, as `load_dataset` and the Hub require."""
 
 import re
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-from datasets import Features
+from datasets import ClassLabel, Dataset, Features, List, Value
 
+from hf_clsp.core.candidates import is_list_type, unpack_lists
+from hf_clsp.core.columns import find_column
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.tables import Splits, arrow_column, one_column, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, is_number, is_text, one_column, with_columns
 
 
 def align_columns(splits: Splits) -> Splits:
     """Fill a column that a split lacks with nulls, and widen types that differ, such as int32 and int64."""
-    if bad_name := next((split for split in splits if not re.fullmatch(r"\w+(\.\w+)*", split)), None):
-        raise InputError(f"A split cannot be called {bad_name!r}. Use letters, digits and underscores.")
+    if bad_name := next((split for split in splits if not re.fullmatch(r"\w+(\.\w+)*", split) or split == "all"), None):
+        raise InputError(f"A split cannot be called {bad_name!r}. Use letters, digits and underscores, and not 'all'.")
+    splits = _with_first_spellings(splits)
     names = list(dict.fromkeys(name for dataset in splits.values() for name in dataset.column_names))
     features = Features({name: _common_feature(splits, name) for name in names})
     aligned = {}
     for split, dataset in splits.items():
         additions = [
-            one_column(name, arrow_column(dataset, name) if name in dataset.features else pa.nulls(len(dataset)), kind)
-            for name, kind in features.items()
-            if dataset.features.get(name) != kind
+            one_column(name, _values(dataset, name, feature), feature)
+            for name, feature in features.items()
+            if dataset.features.get(name) != feature
         ]
         aligned[split] = with_columns(dataset, *additions).select_columns(names)
     return aligned
 
 
-def _common_feature(splits: Splits, name: str) -> object:
-    features = [dataset.features[name] for dataset in splits.values() if name in dataset.features]
-    if all(feature == features[0] for feature in features):
-        return features[0]
+def _with_first_spellings(splits: Splits) -> Splits:
+    """`Text` in one file and `text` in another are one column."""
+    first = next(iter(splits.values())).column_names
+    renamed = {}
+    for split, dataset in splits.items():
+        absent = [name for name in first if name not in dataset.column_names]
+        names = {
+            name: usual for name in dataset.column_names if name not in first and (usual := find_column(name, absent))
+        }
+        renamed[split] = dataset.rename_columns(names) if names else dataset
+    return renamed
+
+
+def _is_blank(dataset: Dataset, name: str) -> bool:
+    return name not in dataset.features or arrow_column(dataset, name).null_count == len(dataset)
+
+
+def _common_feature(splits: Splits, name: str) -> Any:
+    having = [dataset for dataset in splits.values() if name in dataset.features]
+    if all(dataset.features[name] == having[0].features[name] for dataset in having):
+        return having[0].features[name]
+    # A column of nothing but nulls has whichever type its writer guessed.
+    having = [dataset for dataset in having if not _is_blank(dataset, name)] or having
+    features = [dataset.features[name] for dataset in having]
+    if all(class_lists := [class_names(dataset, name) for dataset in having]):
+        classes = ClassLabel(names=list(dict.fromkeys(each for names in class_lists for each in names or ())))
+        return classes if isinstance(features[0], ClassLabel) else List(classes)
     schemas = [Features({name: feature}).arrow_schema for feature in features]
+    kinds = [schema.field(0).type for schema in schemas]
+    if any(map(is_text, kinds)) and all(is_text(kind) or is_number(kind) for kind in kinds) and not any(class_lists):
+        return Value("string")
     try:
         return Features.from_arrow_schema(pa.unify_schemas(schemas, promote_options="permissive"))[name]
     except pa.ArrowException as error:
         raise InputError(
             f"Column {name!r} has different types in different splits ({cause(error)}). Cast it to one type."
         ) from error
+
+
+def _values(dataset: Dataset, name: str, feature: Any) -> pa.Array:
+    """Class numbers are carried over by name, since each split's `ClassLabel` may number them its own way."""
+    if _is_blank(dataset, name):
+        return pa.nulls(len(dataset))
+    column, common = arrow_column(dataset, name), getattr(feature, "feature", feature)
+    if not (own := class_names(dataset, name)) or not isinstance(common, ClassLabel):
+        return column
+    # The last place serves -1.
+    renumbered = np.array([*map(common.names.index, own), -1])
+    if not is_list_type(column.type):
+        return pa.array(renumbered[np.asarray(column.fill_null(-1))])
+    sizes, values = unpack_lists(column)
+    return pa.ListArray.from_arrays(np.r_[0, sizes.cumsum()], renumbered[np.asarray(values.fill_null(-1))])

@@ -1,152 +1,130 @@
-"""Turn labels, however they are spelled, into class numbers."""
+"""The class list, and each label's position in it."""
 
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from datasets import Dataset
 
-from hf_clsp.core.candidates import is_list_type, row_of_each, unpack_lists
-from hf_clsp.core.columns import UNKNOWN_LABEL
-from hf_clsp.core.errors import InputError, cell, listing
-from hf_clsp.plumbing.tables import arrow_column, class_names
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import fold, is_class_number, tidy
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.labels import Labels
+
+MOST_CLASSES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Labels:
-    """The labels in one column of one split: label i is `spellings[codes[i]]`, and stands in row `rows[i]`.
+class Classes:
+    names: list[str]
+    # The class that a bare number 0 stands for is `names[-first_number]`. With None, numbers are names.
+    first_number: int | None
 
-    A spelling is a class name or a class number. Blank labels are left out.
-    """
-
-    column: str
-    split: str
-    rows: np.ndarray
-    codes: np.ndarray
-    spellings: list[str | int]
-    declared_classes: list[str] | None
-
-    def first_use(self, code: int) -> str:
-        return cell(self.column, self.split, self.rows[np.argmax(self.codes == code)])
-
-
-def read_true_labels(dataset: Dataset, name: str, split: str) -> Labels:
-    """A column with one label per row, where null, NaN, -1 and an empty text mean unknown."""
-    column = arrow_column(dataset, name)
-    if not _can_spell_classes(column.type):
-        raise InputError(
-            f"Column {name!r} has type {column.type}, but a true label is one class name or number. "
-            "If it holds candidate sets, name it with --candidates-column."
-        )
-    return _spell(column, np.arange(len(column)), name, split, class_names(dataset, name), blanks=("", -1, "-1"))
-
-
-def read_candidates(dataset: Dataset, name: str, split: str, known_classes: list[str] | None) -> Labels:
-    """A column with a list per row: class names, class numbers, or a mask with one place per class."""
-    column, declared = arrow_column(dataset, name), class_names(dataset, name)
-    if column.null_count == len(column):
-        column = pa.nulls(len(column), pa.list_(pa.int64()))
-    if not is_list_type(column.type) or not _can_spell_classes(column.type.value_type):
-        example = column.drop_null().slice(0, 1).to_pylist()
-        raise InputError(
-            f"Column {name!r} has type {column.type} and values like {listing(example):.60}, but a candidate set is "
-            "a list of class names or numbers. Convert it to lists, or name another column."
-        )
-    sizes, values = unpack_lists(column)
-    rows = row_of_each(sizes)
-    if declared is None and _is_mask(sizes, values, name, known_classes):
-        ticked = np.flatnonzero(np.asarray(values.cast(pa.bool_()).fill_null(False)))
-        classes = known_classes or [str(place) for place in range(sizes.max())]
-        return _spell(pa.array(ticked % sizes.max()), rows[ticked], name, split, classes, blanks=())
-    return _spell(values, rows, name, split, declared, blanks=("",))
-
-
-def choose_classes(columns: list[Labels]) -> list[str]:
-    """The first declared class list. Without one, every spelling in use: numbers by value, names sorted."""
-    if declared := next((labels.declared_classes for labels in columns if labels.declared_classes), None):
-        return declared
-    names = {str(spelling) for labels in columns for spelling in labels.spellings}
-    if all(name.removeprefix("-").isdecimal() for name in names):
-        return sorted(names, key=lambda name: (int(name), name))
-    return sorted(names)
-
-
-def class_numbers(labels: Labels, classes: list[str], *, declared: bool) -> np.ndarray:
-    """The position in `classes` of each label. Bare numbers are positions already if the classes were `declared`."""
-    position = {name: number for number, name in enumerate(classes)}
-    own_classes = labels.declared_classes or (classes if declared else None)
-    numbers = []
-    for code, spelling in enumerate(labels.spellings):
-        name = str(spelling)
-        if isinstance(spelling, int) and own_classes is not None:
-            if not 0 <= spelling < len(own_classes):
+    def numbers_of(self, labels: Labels) -> np.ndarray:
+        """The position of each label, or an error that names the first row with an unknown one."""
+        position = {name: number for number, name in enumerate(self.names)}
+        folds = Counter(map(fold, self.names))
+        position_of_fold = {fold(name): number for name, number in position.items() if folds[fold(name)] == 1}
+        numbers = []
+        for code, spelling in enumerate(labels.spellings):
+            name = self._name_of(spelling, labels, code)
+            if (number := position.get(name, position_of_fold.get(fold(name)))) is None:
                 raise InputError(
-                    f"{labels.first_use(code)} holds {spelling}, which is outside the {len(own_classes)} classes "
-                    f"(0 to {len(own_classes) - 1}). Correct that value, or add its class to the ClassLabel."
+                    f"{labels.first_use(code)} holds {name!r}, which is outside the classes ({listing(self.names)}). "
+                    "Correct that value, or add its class to the class list."
                 )
-            name = own_classes[spelling]
-        elif isinstance(spelling, int) and spelling == UNKNOWN_LABEL:
+            numbers.append(number)
+        return np.array(numbers, dtype=np.int64)[labels.codes]
+
+    def _name_of(self, spelling: str | int, labels: Labels, code: int) -> str:
+        names, first = (labels.declared_classes, 0) if labels.declared_classes else (self.names, self.first_number)
+        if first is None and spelling in (-1, "-1") and "-1" not in self.names:
             raise InputError(f"{labels.first_use(code)} holds -1, which means unknown and is no class. Remove it.")
-        if name not in position:
+        if first is None or not is_class_number(spelling) or (isinstance(spelling, str) and spelling in names):
+            return str(spelling)
+        if not 0 <= int(spelling) - first < len(names):
+            hint = " or give --count-from 1" if int(spelling) == len(names) and not labels.declared_classes else ""
             raise InputError(
-                f"{labels.first_use(code)} holds {name!r}, which is outside the classes ({listing(classes)}). "
-                "Correct that value, or add its class to the ClassLabel."
+                f"{labels.first_use(code)} holds {spelling}, which is outside the {len(names)} classes "
+                f"({first} to {first + len(names) - 1}). Correct that value, add its class to the class list{hint}."
             )
-        numbers.append(position[name])
-    return np.array(numbers, dtype=np.int64)[labels.codes]
+        return names[int(spelling) - first]
 
 
-def _can_spell_classes(kind: pa.DataType) -> bool:
-    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null)
-    return any(check(kind) for check in checks) or kind in (pa.string(), pa.large_string(), pa.string_view())
+def read_class_list(classes: str | Path | Sequence[str]) -> list[str]:
+    """Names given as a list, as `cat,dog,bird`, or in a file with one on each line or a JSON list."""
+    if isinstance(classes, Path) or (isinstance(classes, str) and ("," not in classes or _is_file(classes))):
+        text = read_text(Path(classes).expanduser()).strip()
+        try:
+            classes = json.loads(text) if text.startswith("[") else text.splitlines() if "\n" in text else text
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{classes} is not a valid JSON list ({error.msg}). Put one class on each line."
+            ) from error
+    names = [
+        name for each in (classes.split(",") if isinstance(classes, str) else classes) if (name := tidy(str(each)))
+    ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The class list names {listing(repeated)} more than once. Name each class once.")
+    if not names:
+        raise InputError("The class list is empty. Name the classes, as in cat,dog,bird.")
+    return names
 
 
-def _is_mask(sizes: np.ndarray, values: pa.ChunkedArray, name: str, known_classes: list[str] | None) -> bool:
-    """Whether the lists are one yes or no per class. Read as class numbers, those would be silently wrong."""
-    widths = np.unique(sizes[sizes > 0]).tolist()
-    if pa.types.is_boolean(values.type):
-        if len(widths) == 1 and (known_classes is None or len(known_classes) == widths[0]):
-            return True
+def choose_classes(columns: list[Labels], listed: list[str] | None, count_from: int | None) -> Classes:
+    """The user's list, or else the first `ClassLabel`, or else every spelling in use."""
+    bare = [labels for labels in columns if not labels.declared_classes and labels.spellings]
+    names = listed or next((labels.declared_classes for labels in columns if labels.declared_classes), None)
+    if names is None:
+        return Classes(_classes_in_use(bare), None)
+    numbered = [labels for labels in bare if all(map(is_class_number, labels.spellings))]
+    if count_from is not None or not numbered:
+        return Classes(names, count_from)
+
+    if any(map(is_class_number, names)):
+        is_identity = names == [str(number) for number in range(len(names))]
+        if listed or is_identity or all(isinstance(labels.spellings[0], str) for labels in numbered):
+            return Classes(names, None)
         raise InputError(
-            f"Column {name!r} holds lists of {listing(widths)} booleans, but a mask has one per class. "
-            "Give every list as many as there are classes."
+            f"The numbers in column {numbered[0].column!r} could be class names or positions among the classes "
+            f"{listing(names)}. Give {option('count_from')} 0 for positions, or list the classes with --classes."
         )
-    if len(widths) != 1 or widths[0] < 2 or not set(pc.unique(values).to_pylist()) <= {0, 1}:
-        return False
-    if known_classes is not None and len(known_classes) == widths[0] > 2:
-        return True
-    is_two_classes = widths[0] == 2 or (known_classes is not None and len(known_classes) == 2)
-    # Pairs are plain class numbers when all are [0, 1]; a mask and two annotators' votes look alike otherwise.
-    if is_two_classes and (widths[0] > 2 or np.all(np.asarray(values).reshape(-1, 2) == [0, 1])):
-        return False
-    raise InputError(
-        f"Column {name!r} holds lists of {widths[0]} zeros and ones, which could be masks or class numbers. "
-        "Cast it to lists of booleans for masks, or to List(ClassLabel) for class numbers."
-    )
+    numbers = {int(spelling) for labels in numbered for spelling in labels.spellings}
+    if listed and min(numbers) > 0 and max(numbers) < len(names):
+        raise InputError(
+            f"The class numbers in column {numbered[0].column!r} run from {min(numbers)} to {max(numbers)}, so they "
+            f"could count the {len(names)} classes from 0 or from 1. Say which with {option('count_from')}."
+        )
+    return Classes(names, 0)
 
 
-def _spell(
-    values: pa.Array | pa.ChunkedArray,
-    rows: np.ndarray,
-    name: str,
-    split: str,
-    declared: list[str] | None,
-    blanks: tuple[str | int, ...],
-) -> Labels:
-    """Work on the distinct values only, so that Python never loops over the rows."""
-    distinct = pc.unique(values)
-    positions = np.asarray(pc.index_in(values, distinct), dtype=np.int64) if len(distinct) > 1 else rows * 0
-    code_of: dict[str | int, int] = {}
-    codes = np.full(len(distinct), -1)
-    for position, value in enumerate(distinct.to_pylist()):
-        if value is None or value != value:
-            continue
-        if isinstance(value, float) and not value.is_integer():
-            place = cell(name, split, rows[np.argmax(positions == position)])
-            raise InputError(f"{place} holds {value}, but a class is a name or a whole number. Correct that value.")
-        spelling = value.strip() if isinstance(value, str) else int(value)
-        if spelling not in blanks:
-            codes[position] = code_of.setdefault(spelling, len(code_of))
-    present = codes[positions] >= 0
-    return Labels(name, split, rows[present], codes[positions][present], list(code_of), declared)
+def _classes_in_use(columns: list[Labels]) -> list[str]:
+    """Numbers by value, and names sorted. Of spellings that differ only as `Cat` and `cat` do, the commonest stays."""
+    numbered = [labels for labels in columns if all(map(is_class_number, labels.spellings))]
+    named = [labels for labels in columns if not any(map(is_class_number, labels.spellings))]
+    if numbered and named:
+        raise InputError(
+            f"Column {numbered[0].column!r} of split {numbered[0].split!r} holds class numbers, but "
+            f"{named[0].column!r} of {named[0].split!r} holds names. Give their order with {option('classes')}."
+        )
+    uses: dict[str, Counter[str]] = defaultdict(Counter)
+    for labels in columns:
+        for spelling, count in zip(labels.spellings, np.bincount(labels.codes).tolist(), strict=True):
+            uses[fold(str(spelling))][str(spelling)] += count
+    uses.pop("-1", None)
+    if len(uses) > MOST_CLASSES:
+        raise InputError(f"There are {len(uses):,} classes, and the limit is {MOST_CLASSES:,}. Check the columns.")
+    commonest = {key: max(alike, key=lambda name: (alike[name], name == key, name)) for key, alike in uses.items()}
+    if merged := [
+        f"{name} as {commonest[key]}" for key, alike in uses.items() for name in alike if name != commonest[key]
+    ]:
+        notify(f"Read {listing(merged, most=5)}. To keep such classes apart, list them with {option('classes')}.")
+    names = sorted(commonest.values())
+    return sorted(names, key=int) if all(map(is_class_number, names)) else names
+
+
+def _is_file(name: str) -> bool:
+    return len(name) < 255 and Path(name).expanduser().is_file()

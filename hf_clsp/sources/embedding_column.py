@@ -7,18 +7,16 @@ from hf_clsp.plumbing.tables import Splits, arrow_column, set_aside, vectors_col
 
 
 def standardise_embeddings(splits: Splits, embedding_column: str | None) -> Splits:
-    """Splits whose `embedding`, if there is one, is finite float32 of one length throughout."""
+    """Splits whose `embedding`, if there is one, is finite float32 of one length. A held-out split may have none."""
     first_split, first = next(iter(splits.items()))
-    source = choose_column(embedding_column, EMBEDDING, first.column_names, "embedding_column")
+    source = choose_column(embedding_column, [EMBEDDING], first.column_names, "embedding_column")
     if source is None:
         return splits
-    standard, width = {}, None
+    standard, width = dict(splits), None
     for split, dataset in splits.items():
-        if (name := find_column(source, dataset.column_names)) is None:
-            raise InputError(
-                f"Split {split!r} has no column {source!r}, though {first_split!r} has. Embed every split, or leave "
-                "that one out."
-            )
+        name = find_column(source, dataset.column_names)
+        if name is None or (width and arrow_column(dataset, name).null_count == len(dataset)):
+            continue
         vectors = read_vectors(arrow_column(dataset, name), name, split)
         width = width or vectors.shape[1]
         if vectors.shape[1] != width:

@@ -30,7 +30,8 @@ def read_hub(repo_id: str, config_name: str | None) -> Source:
                 splits = dict(datasets.load_dataset(repo_id, config_name, revision=revision))
         except (DatasetsError, FileNotFoundError, RuntimeError, ValueError) as error:
             reason = " ".join(str(error).splitlines()[:2]) if error.__cause__ is None else cause(error.__cause__)
-            raise InputError(f"Cannot {action}: {reason.rstrip('.')}. --source-config names a config.") from error
+            way_out = " --source-config names a config." if "config" in reason.lower() else ""
+            raise InputError(f"Cannot {action}: {reason.rstrip('.')}.{way_out}") from error
         config_name = next(iter(splits.values())).info.config_name
         published = _published_provenance(repo_id, config_name, revision)
 

@@ -1,6 +1,7 @@
-"""Sources on disk: a folder that hf_clsp wrote, a `save_to_disk` folder, or Parquet files."""
+"""Sources on disk: tell their kind, and hand them to its reader."""
 
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from datasets import Dataset, load_from_disk
@@ -10,38 +11,39 @@ from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.core.manifest import CARD_NAME, FILE_NAME, Manifest, read_manifest, read_manifests, shard_paths
 from hf_clsp.core.provenance import read_provenance
 from hf_clsp.plumbing.cards import Card
-from hf_clsp.sources.parquet import SUFFIXES, find_splits, read_parquet
+from hf_clsp.sources import files
+from hf_clsp.sources.formats.archives import is_archive, unpack
+from hf_clsp.sources.formats.parquet import read_parquet
+from hf_clsp.sources.layouts.class_folders import read_class_folders
+from hf_clsp.sources.layouts.image_paths import with_images
+from hf_clsp.sources.layouts.tiny_imagenet import find_tiny_imagenet, read_tiny_imagenet
+from hf_clsp.sources.layouts.voc import find_devkits, read_voc
+from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import Source, licence_in
+from hf_clsp.sources.tables import divide_by_split_column, read_tables
+
+_TRUTH_STEMS = ("truth", "gold", "ground_truth")
 
 
-def read_local(path: Path, config_name: str | None, limit: int | None) -> Source:
-    if path.is_file():
-        if config_name is not None:
-            raise InputError(f"{path} is one file and has no config {config_name!r}. Leave out --source-config.")
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(
-                f"{path} is not a .parquet file, the one kind of data file that hf_clsp reads. Convert it, or load "
-                "it with `datasets` and pass the Dataset."
-            )
-        return Source({TRAIN: read_parquet([path], limit)}, {"source": {"name": path.name}})
-
-    if config_folder := find_our_config(path, config_name):
-        return _read_our_config(*config_folder, limit)
-
-    folder = path / config_name if config_name else path
-    if not folder.is_dir():
-        raise InputError(f"{path} has no subfolder {config_name!r}. Correct --source-config, or leave it out.")
-    # Only the folder's own name is recorded: the rest of a path is private, and means nothing elsewhere.
-    facts = {"name": path.resolve().name, "config": config_name}
-    if (folder / "dataset_dict.json").is_file() or (folder / "state.json").is_file():
-        return _read_saved_to_disk(folder, facts)
-    if not (files := find_splits(folder)):
-        raise InputError(
-            f"{folder} holds no Parquet files. A source is a Hub id, a Parquet file, a folder with train.parquet "
-            "and perhaps test.parquet, or a folder that hf_clsp wrote."
-        )
-    facts["license"] = licence_in(Card.read(path / CARD_NAME).header)
-    return Source({split: read_parquet(paths, limit) for split, paths in files.items()}, {"source": facts})
+def read_local(path: Path, options: SourceOptions) -> Source:
+    # Only the last name is recorded: the rest of a path is private, and means nothing elsewhere.
+    facts = {"name": path.absolute().name if path.is_file() else path.resolve().name, "config": options.config_name}
+    if path.is_dir():
+        return _read_folder(path, options, facts, confined=False)
+    if is_archive(path):
+        folder = unpack(path)
+        while (
+            len(inside := [each for each in folder.iterdir() if each.name[0] not in "._"]) == 1 and inside[0].is_dir()
+        ):
+            if files.split_named(inside[0].name) and inside[0].name.isalpha():
+                break
+            folder = inside[0]
+        return _read_folder(folder, options, facts, confined=True)
+    if options.config_name is not None and path.suffix.lower() not in files.WORKBOOK:
+        raise InputError(f"{path} is one file and has no config {options.config_name!r}. Leave out --source-config.")
+    splits = read_tables([path], options, sheet=options.config_name)
+    splits = {split: with_images(dataset, split, path.parent, None) for split, dataset in splits.items()}
+    return Source(divide_by_split_column(splits), {"source": facts})
 
 
 def find_our_config(folder: Path, config_name: str | None) -> tuple[Path, Manifest] | None:
@@ -58,12 +60,44 @@ def find_our_config(folder: Path, config_name: str | None) -> tuple[Path, Manife
     return folder / config_name, manifests[config_name]
 
 
-def _read_our_config(folder: Path, manifest: Manifest, limit: int | None) -> Source:
-    files = shard_paths(folder, manifest)
-    return Source({split: read_parquet(paths, limit) for split, paths in files.items()}, manifest["provenance"])
+def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, confined: bool) -> Source:
+    if ours := find_our_config(root, options.config_name):
+        splits = {split: read_parquet(paths, options.limit) for split, paths in shard_paths(*ours).items()}
+        return Source(splits, ours[1]["provenance"])
+    if devkits := find_devkits(root, options.config_name):
+        filters = {"skip_difficult": options.skip_difficult, "min_classes": options.min_classes}
+        return Source(read_voc(devkits, options), {"source": facts, "candidates": {"voc": filters}})
+
+    folder = root / options.config_name if options.config_name else root
+    if not folder.is_dir():
+        raise InputError(f"{root} has no subfolder {options.config_name!r}. Correct --source-config, or leave it out.")
+    if (folder / "dataset_dict.json").is_file() or (folder / "state.json").is_file():
+        return _read_saved_to_disk(folder, facts)
+    facts = facts | {"license": licence_in(Card.read(root / CARD_NAME).header)}
+    if tiny_imagenet := find_tiny_imagenet(folder):
+        return Source(read_tiny_imagenet(tiny_imagenet), {"source": facts})
+
+    paths = files.files_below(folder, files.DATA)
+    truth_file = next((path for path in paths if path.stem.lower() in _TRUTH_STEMS and len(paths) > 1), None)
+    paths = [path for path in paths if path != truth_file and path != Path(options.truth or "")]
+    classes_file = folder / "classes.txt" if (folder / "classes.txt").is_file() else None
+    if kind := next((kind for kind in files.DATA_KINDS if any(path.suffix.lower() in kind for path in paths)), None):
+        splits = {}
+        for split, members in files.group_by_split(
+            folder, [path for path in paths if path.suffix.lower() in kind]
+        ).items():
+            for name, dataset in read_tables(members, options, split=split).items():
+                splits[name] = with_images(dataset, name, members[0].parent, folder, confined=confined)
+        return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)
+    if splits := read_class_folders(folder):
+        return Source(splits, {"source": facts}, classes_file=classes_file)
+    raise InputError(
+        f"{facts['name']} holds no data files and no folders of pictures by class. Beside loose pictures, put a "
+        "metadata.csv with the columns file_name and candidates."
+    )
 
 
-def _read_saved_to_disk(folder: Path, facts: dict[str, str | None]) -> Source:
+def _read_saved_to_disk(folder: Path, facts: dict[str, Any]) -> Source:
     try:
         data = load_from_disk(str(folder))
     except (OSError, ValueError, pa.ArrowException) as error:

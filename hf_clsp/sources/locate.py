@@ -1,26 +1,29 @@
-"""Decide what kind of source a name is, and read it."""
+"""Decide whether a name is a path or a Hub id, and read it."""
 
 from pathlib import Path
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.plumbing.hub import looks_like_hub_id
+from hf_clsp.sources import files
+from hf_clsp.sources.formats.archives import is_archive
 from hf_clsp.sources.hub import read_hub
 from hf_clsp.sources.local import read_local
-from hf_clsp.sources.parquet import SUFFIXES
+from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import Source
 
 _HUB_PREFIX = "hf://datasets/"
 
 
-def read_source(source: str | Path, config_name: str | None, limit: int | None) -> Source:
-    """Readers may use `limit` to read less; the caller still has to apply it."""
+def read_source(source: str | Path, options: SourceOptions) -> Source:
+    """Readers may use `options.limit` to read less; the caller still has to apply it."""
     name, path = str(source), Path(source).expanduser()
     if name.startswith(_HUB_PREFIX):
-        return read_hub(name.removeprefix(_HUB_PREFIX), config_name)
+        return read_hub(name.removeprefix(_HUB_PREFIX), options.config_name)
     if name and path.exists():
-        return read_local(path, config_name, limit)
-    if isinstance(source, str) and looks_like_hub_id(name) and path.suffix.lower() not in SUFFIXES:
-        return read_hub(name, config_name)
+        return read_local(path, options)
+    is_file_name = path.suffix.lower() in (*files.DATA, ".txt") or is_archive(path)
+    if isinstance(source, str) and looks_like_hub_id(name) and not is_file_name:
+        return read_hub(name, options.config_name)
     raise InputError(
         f"There is no file or folder {name!r}. Check the path. A Hub dataset is written owner/name, or "
         f"{_HUB_PREFIX}owner/name where a local folder has the owner's name."

@@ -1,20 +1,39 @@
 """What every reader returns."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from hf_clsp.core.errors import places_in_file
 from hf_clsp.core.provenance import Provenance
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.plumbing.tables import Splits, arrow_column
+
+# A column that says where in its file each row stood, for error messages. It is dropped once the source is read.
+PLACE = "__place_in_file__"
 
 
 @dataclass(frozen=True)
 class Source:
     splits: Splits
     provenance: Provenance
+    # Files beside the data that hold its true labels, and its class list.
+    truth_file: Path | None = None
+    classes_file: Path | None = None
 
 
 def licence_in(card_data: Mapping[str, Any]) -> str | None:
     """The licence that a card's header states."""
     stated = card_data.get("license")
     return ", ".join(map(str, stated)) if isinstance(stated, list) else stated and str(stated)
+
+
+def places_of(splits: Splits) -> AbstractContextManager[None]:
+    """While this is open, error messages name the line that a row of these splits came from."""
+
+    def place(split: str, row: int) -> str | None:
+        known = split in splits and PLACE in splits[split].column_names
+        return arrow_column(splits[split], PLACE)[row].as_py() if known else None
+
+    return places_in_file(place)

@@ -1,17 +1,25 @@
 """Add an `embedding` column."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from hf_clsp.core.columns import EMBEDDING
+from datasets import DatasetDict
+
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, LABEL
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
 from hf_clsp.embedding.encoder import Encode, choose_encoder
 from hf_clsp.embedding.images import find_image_column
-from hf_clsp.embedding.shards import embed_images
+from hf_clsp.embedding.numeric import embed_numbers, find_feature_columns
+from hf_clsp.embedding.shards import IMAGES, TEXTS, embed_column
+from hf_clsp.embedding.texts import find_text_column
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import with_columns
+from hf_clsp.plumbing.tables import Splits, class_names, with_columns
+from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
-from hf_clsp.workflows.history import mark_edited, record
+from hf_clsp.workflows.history import label_columns, mark_edited, record
 from hf_clsp.workflows.splits import Data, as_splits, like
+from hf_clsp.workflows.train_encoder import TRAINED_ENCODERS, train_encoder
 
 
 def embed(
@@ -19,45 +27,84 @@ def embed(
     encoder: str | Path | Encode | None = None,
     *,
     image_column: str | None = None,
+    text_column: str | None = None,
+    feature_columns: Sequence[str] | None = None,
     image_size: int | None = None,
     batch_size: int | None = None,
 ) -> Data:
-    """Embed the images of every split into an `embedding` column. A second run takes them from the cache.
+    """Give every split an `embedding` column. A second run takes it from the cache.
+
+    Unless an encoder or a column is named, embeddings that are there already stay. Otherwise they come from the first
+    of: images, a text column, the numeric columns.
 
     Args:
         data: A `Dataset` or a `DatasetDict`. It is not changed, and the result's images keep their bytes.
-        encoder: A Hub id, a model's folder, `"blip2"`, `"pixels"`, or a callable from a list of RGB `PIL` images to
-            one vector each. Without it, embeddings that are there already stay; otherwise the encoder is BLIP-2 on
-            a CUDA GPU and `facebook/dinov2-small` elsewhere.
-        image_column: The column to embed, if several hold images.
+        encoder: A Hub id, a model's folder, a short name such as `"blip2"` or `"pixels"`, or a callable from a list
+            of RGB `PIL` images or of texts to one vector each. For images the default is BLIP-2 on a CUDA GPU and
+            `facebook/dinov2-small` elsewhere, and for text `sentence-transformers/all-MiniLM-L6-v2`.
+        image_column: The images to embed.
+        text_column: The texts to embed.
+        feature_columns: The numeric columns to standardise.
         image_size: Resize whole images to this many pixels a side, in place of the encoder's own resizing and
             cropping. Smaller is faster.
-        batch_size: How many images the encoder gets at once; 32 by default.
+        batch_size: How many rows the encoder gets at once; 32 by default.
     """
     batch_size = 32 if batch_size is None else require_whole_number("The batch size", batch_size, least=1)
+    named = [choice for choice in (image_column, text_column, feature_columns) if choice is not None]
+    if len(named) > 1 or (feature_columns is not None and encoder is not None):
+        raise InputError("Embed one thing: images or a text with an encoder, or numeric columns without one.")
     splits = as_splits(data, needs_train=False)
-    if encoder is None:
+    if encoder is None and not named:
         splits = standardise_embeddings(splits, None)
-    first = next(iter(splits.values()))
-    if encoder is None and EMBEDDING in first.column_names:
-        if image_column is not None or image_size is not None:
-            notify(f"The data's own embeddings are used. To embed its images anew, give {option('encoder')}.")
-        return like(data, splits)
+        if EMBEDDING in next(iter(splits.values())).column_names:
+            if image_size is not None:
+                notify(f"The data's own embeddings are used. To embed its images anew, give {option('encoder')}.")
+            return like(data, splits)
 
-    if (column := find_image_column(first, image_column)) is None:
-        raise InputError(_nothing_to_embed(first.column_names))
-    chosen = choose_encoder(encoder, image_size)
-    embeddings = embed_images(splits, column, chosen, batch_size)
+    # Splits that cannot share their columns are better refused before the slow work.
+    splits = align_columns(splits)
+    first, spell_labels = next(iter(splits.values())), _spell_labels(splits)
+    images = None if text_column or feature_columns else find_image_column(first, image_column)
+    numbers = [] if images or encoder is not None else find_feature_columns(first, feature_columns, spell_labels)
+    texts = None if images or feature_columns else find_text_column(first, text_column, spell_labels, eager=not numbers)
+    if column := images or texts:
+        if images and isinstance(encoder, str) and encoder.lower() in TRAINED_ENCODERS:
+            encoder = train_encoder(DatasetDict(splits), method=encoder, image_size=image_size, image_column=images)
+        chosen = choose_encoder(encoder, image_size, for_text=not images)
+        embeddings = embed_column(splits, column, IMAGES if images else TEXTS, chosen, batch_size)
+        facts: dict[str, Any] = chosen.facts | {"column": column}
+    elif numbers:
+        notify(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
+        embeddings, facts = embed_numbers(splits, numbers)
+    else:
+        raise InputError(_nothing_to_embed(first.column_names, encoder is not None))
+
     splits = {split: with_columns(dataset, embeddings[split]) for split, dataset in splits.items()}
     # Sets that were pruned before were not pruned with these embeddings.
-    splits = mark_edited(splits, "pruning")
-    return like(data, record(splits, "embedding", chosen.facts | {"column": column}))
+    return like(data, record(mark_edited(splits, "pruning"), "embedding", facts))
 
 
-def _nothing_to_embed(columns: list[str]) -> str:
-    if EMBEDDING in columns:
-        return f"There are no images for the encoder. Leave out {option('encoder')} to use the column {EMBEDDING!r}."
+def _spell_labels(splits: Splits) -> set[str]:
+    """Columns that say something of the labels, and so must never be features."""
+    first = next(iter(splits.values()))
+    classes = [
+        name
+        for column in (CANDIDATES, LABEL)
+        if column in first.column_names
+        for name in class_names(first, column) or ()
+    ]
+    # Numbers name the columns of a bare matrix as often as they name classes.
+    class_columns = (
+        [name for name in classes if not name.isdecimal()] if set(classes) <= set(first.column_names) else []
+    )
+    return {LABEL, CANDIDATES, "source_label", "source_candidates", *class_columns, *label_columns(splits)}
+
+
+def _nothing_to_embed(columns: list[str], has_encoder: bool) -> str:
+    if has_encoder:
+        return f"There are no images or texts for the encoder, only {listing(columns)}. Leave out {option('encoder')}."
     return (
-        f"There is no column {EMBEDDING!r} and none with images, only {listing(columns)}. "
-        f"Name one with {option('embedding_column')} or {option('image_column')}."
+        f"There are no features: no column {EMBEDDING!r}, and no images, texts or numbers among {listing(columns)}. "
+        "Name some with --embedding-column, --text-column or --feature-columns, or add them with --embeddings. "
+        "Without features, sets can be built but not pruned."
     )

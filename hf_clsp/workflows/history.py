@@ -6,7 +6,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_clsp.core.candidates import unpack_lists
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column
 from hf_clsp.core.provenance import Provenance, read_provenance, write_provenance
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.tables import Splits, arrow_column, plain
@@ -40,6 +40,27 @@ def record(splits: Splits, step: str, facts: dict[str, Any]) -> Splits:
 
 def forget(splits: Splits, *steps: str) -> Splits:
     return with_provenance(splits, {step: facts for step, facts in provenance_of(splits).items() if step not in steps})
+
+
+def label_columns(splits: Splits) -> list[str]:
+    """The source's columns that spelled true labels or sets."""
+    return provenance_of(splits).get("source", {}).get("label_columns", [])
+
+
+def note_label_columns(splits: Splits, columns: list[str | None]) -> Splits:
+    present = next(iter(splits.values())).column_names
+    found = {find_column(name, present) for name in columns if name} - {None, LABEL, CANDIDATES, ORIGINAL_CANDIDATES}
+    if not found:
+        return splits
+    provenance, names = provenance_of(splits), sorted({*label_columns(splits), *map(str, found)})
+    return with_provenance(splits, provenance | {"source": provenance.get("source", {}) | {"label_columns": names}})
+
+
+def keep_rows(splits: Splits, rows: np.ndarray) -> Splits:
+    """Subsample `train` as a step of ours, so that embeddings that were as recorded do not count as edited."""
+    embedding = checked_provenance(splits).get("embedding")
+    splits = splits | {TRAIN: splits[TRAIN].select(rows, keep_in_memory=True)}
+    return record(splits, "embedding", embedding) if embedding else splits
 
 
 def mark_edited(splits: Splits, step: str) -> Splits:

@@ -1,44 +1,136 @@
 """Make candidate sets from true labels."""
 
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from datasets import Dataset
+from numpy.typing import ArrayLike
 
+from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
-from hf_clsp.core.errors import InputError, cell, listing, option, require_seed
+from hf_clsp.core.errors import InputError, cell, listing, option, require_number, require_seed
+from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import class_names, read_labels, sets_column, with_columns
-from hf_clsp.simulation.spec import parse_simulation
+from hf_clsp.plumbing.tables import (
+    Splits,
+    class_names,
+    read_labels,
+    read_sets,
+    sets_column,
+    with_columns,
+    without_columns,
+)
+from hf_clsp.simulation import flips, spec
+from hf_clsp.simulation.changes import with_noise, without_singletons
+from hf_clsp.simulation.groups import group_of_each_class
+from hf_clsp.simulation.long_tail import long_tail_rows
 from hf_clsp.simulation.uniform import uniform_sets
-from hf_clsp.sources.label_columns import standardise_labels
-from hf_clsp.workflows.history import forget, record
-from hf_clsp.workflows.splits import Data, as_splits, like
+from hf_clsp.sources.flip_matrix import read_flip_matrix
+from hf_clsp.sources.options import SourceOptions
+from hf_clsp.workflows.history import forget, keep_rows, provenance_of, record
+from hf_clsp.workflows.splits import Data, as_splits, like, require_candidates, with_standard_labels
 
 
-def simulate(data: Data, simulation: str, *, seed: int = 0, label_column: str | None = None) -> Data:
+def simulate(
+    data: Data,
+    simulation: str | ArrayLike | None,
+    *,
+    seed: int = 0,
+    imbalance: float | None = None,
+    noise: float = 0.0,
+    label_column: str | None = None,
+    group_column: str | None = None,
+) -> Data:
     """Give each training row a `candidates` set drawn around its true label, in place of any set that it had.
 
     Other splits keep their sets, or get the one-label set of their true label.
 
     Args:
         data: A `Dataset`, or a `DatasetDict` with a `train` split. It is not changed.
-        simulation: `"uniform:0.4"` adds each false label with probability 0.4. `"uniform:0"` gives the true labels.
-        seed: The same seed gives the same sets.
+        simulation: `"uniform:0.4"`, `"label-dependent"`, `"hierarchical:0.5"`, `"instance-dependent:0.4"`,
+            `"matrix:FILE"`, or a classes × classes matrix of chances with a row per true label. `"uniform:0"` gives
+            the true labels, and None keeps the data's own sets.
+        seed: The same seed gives the same rows and sets.
+        imbalance: First subsample `train` to a long tail, whose class 0 is this many times its last class.
+        noise: The chance that a set loses its true label, for a random label from outside it.
         label_column: The column of true labels, if it is not `label`.
+        group_column: Each row's group of classes, for hierarchical sets, if it is not `coarse_label`.
     """
-    recipe, seed = parse_simulation(simulation), require_seed(seed)
-    splits = standardise_labels(as_splits(data), candidates_column=None, label_column=label_column)
-    train = splits[TRAIN]
-    labels = _every_label(train, label_column)
-    names = class_names(train, LABEL) or []
-    if CANDIDATES in train.column_names:
-        notify("The training split's candidate sets are replaced by simulated ones.")
+    check_simulation(simulation, seed=seed, imbalance=imbalance, noise=noise)
+    options = SourceOptions(label_column=label_column)
+    splits = with_standard_labels(as_splits(data), options, with_sets=simulation is None)
+    labels, names = _every_label(splits[TRAIN], label_column), class_names(splits[TRAIN], LABEL) or []
+    # Separate streams, so that noise or a long tail does not change the other draws.
+    for_sets, for_rows, for_noise = np.random.default_rng(seed), *np.random.default_rng(seed).spawn(2)
 
-    sets = uniform_sets(labels, len(names), recipe.rate, np.random.default_rng(seed))
-    splits[TRAIN] = with_columns(train, sets_column(CANDIDATES, sets, names))
-    splits = {split: _without(dataset, ORIGINAL_CANDIDATES) for split, dataset in splits.items()}
-    splits = standardise_labels(splits, candidates_column=None, label_column=None)
-    facts = {"simulation": recipe.generator, "rate": recipe.rate, "seed": seed}
-    return like(data, record(forget(splits, "pruning"), "candidates", facts))
+    if imbalance is not None:
+        rows = long_tail_rows(labels, len(names), imbalance, for_rows)
+        if emptied := len(np.unique(labels)) - len(np.unique(labels[rows])):
+            notify(
+                f"At an imbalance of {imbalance:g}, {emptied} of the classes keep no row. More rows would avoid that."
+            )
+        splits, labels = keep_rows(splits, rows), labels[rows]
+    if simulation is None:
+        require_candidates(splits)
+        column = ORIGINAL_CANDIDATES if ORIGINAL_CANDIDATES in splits[TRAIN].column_names else CANDIDATES
+        sets, facts = read_sets(splits[TRAIN], column), provenance_of(splits).get("candidates", {})
+    else:
+        if CANDIDATES in splits[TRAIN].column_names:
+            notify("The training split's candidate sets are replaced by simulated ones.")
+        sets, facts = _draw(splits, labels, names, simulation, group_column, seed, for_sets)
+    if noise:
+        sets = with_noise(sets, labels, noise, for_noise)
+
+    splits = {split: _without_old_sets(dataset, names) for split, dataset in splits.items()}
+    splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
+    splits = with_standard_labels(forget(splits, "pruning"), SourceOptions())
+    changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
+    return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
+
+
+def check_simulation(simulation: object, *, seed: int, imbalance: float | None, noise: float) -> None:
+    """The checks that need no data."""
+    require_seed(seed)
+    require_number("The noise", noise, least=0, most=1)
+    if imbalance is not None:
+        require_number("The imbalance, the largest class over the smallest,", imbalance, least=1, most=1e9)
+    if isinstance(simulation, str):
+        spec.parse_simulation(simulation)
+
+
+def _draw(
+    splits: Splits,
+    labels: np.ndarray,
+    names: list[str],
+    simulation: str | ArrayLike,
+    group_column: str | None,
+    seed: int,
+    rng: np.random.Generator,
+) -> tuple[CandidateSets, dict[str, Any]]:
+    recipe = spec.parse_simulation(simulation) if isinstance(simulation, str) else spec.Simulation(spec.MATRIX)
+    facts: dict[str, Any] = {"simulation": recipe.generator, "rate": recipe.rate}
+    rate, width = recipe.rate or 0.0, len(names)
+
+    def draw(chances: flips.Chances) -> CandidateSets:
+        return flips.draw_sets(labels, width, chances, rng)
+
+    if recipe.generator == spec.UNIFORM or width == 1:
+        return uniform_sets(labels, width, rate, rng), facts
+    if recipe.generator == spec.LABEL_DEPENDENT:
+        return draw(lambda rows: flips.label_dependent_chances(labels[rows], width)), facts
+    if recipe.generator == spec.HIERARCHICAL:
+        groups = group_of_each_class(splits[TRAIN], labels, names, group_column)
+        return draw(lambda rows: flips.hierarchical_chances(labels[rows], groups, rate)), facts
+    if recipe.generator == spec.MATRIX:
+        matrix = read_flip_matrix(Path(recipe.matrix_file).expanduser() if recipe.matrix_file else simulation, names)
+        return draw(lambda rows: matrix[labels[rows]]), facts | {"matrix_digest": digest(matrix)}
+
+    from hf_clsp.workflows.clean_model import clean_logits
+
+    logits, model = clean_logits(splits[TRAIN], labels, names, seed)
+    sets = draw(lambda rows: flips.instance_dependent_chances(logits[rows], labels[rows], rate))
+    return without_singletons(sets, rng), facts | {"clean_model": model, "reads_true_labels": True}
 
 
 def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
@@ -56,5 +148,7 @@ def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
     return labels
 
 
-def _without(dataset: Dataset, column: str) -> Dataset:
-    return dataset.remove_columns(column) if column in dataset.column_names else dataset
+def _without_old_sets(dataset: Dataset, names: list[str]) -> Dataset:
+    """A held-out split keeps its sets, unless they are over other classes than the labels now are."""
+    is_stale = CANDIDATES in dataset.column_names and class_names(dataset, CANDIDATES) not in (None, names)
+    return without_columns(dataset, ORIGINAL_CANDIDATES, *[CANDIDATES] * is_stale)

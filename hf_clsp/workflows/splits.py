@@ -1,7 +1,7 @@
 """Take data in whichever form the user has it, and give it back in the same form."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict
 
@@ -11,8 +11,9 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits, plain
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
-from hf_clsp.sources.label_columns import standardise_labels
-from hf_clsp.workflows.history import forget, provenance_of, record, with_traced_source
+from hf_clsp.sources.label_columns import find_label_column, standardise_labels
+from hf_clsp.sources.options import SourceOptions
+from hf_clsp.workflows.history import forget, note_label_columns, provenance_of, record, with_traced_source
 
 Data = TypeVar("Data", Dataset, DatasetDict)
 
@@ -51,19 +52,33 @@ def standardise(
     embedding_column: str | None = None,
 ) -> Splits:
     """The splits in the dataset format, as far as they have its columns. Doing it twice changes nothing."""
-    return with_standard_embeddings(with_standard_labels(splits, candidates_column, label_column), embedding_column)
+    options = SourceOptions(candidates_column=candidates_column, label_column=label_column)
+    return with_standard_embeddings(with_standard_labels(splits, options), embedding_column)
 
 
-def with_standard_labels(splits: Splits, candidates_column: str | None, label_column: str | None) -> Splits:
-    splits = standardise_labels(splits, candidates_column=candidates_column, label_column=label_column)
-    if candidates_column == ORIGINAL_CANDIDATES:
-        splits = forget(splits, "pruning")
-    elif candidates_column == CANDIDATES and "pruning" in provenance_of(splits):
-        # Sets that were pruned once are the starting point now, which no single step describes.
-        splits = forget(splits, "candidates", "pruning")
-    elif candidates_column not in (None, CANDIDATES):
-        splits = record(forget(splits, "pruning"), "candidates", {"column": candidates_column})
-    return splits
+def with_standard_labels(
+    splits: Splits,
+    options: SourceOptions,
+    listed: list[str] | None = None,
+    facts: dict[str, Any] | None = None,
+    *,
+    with_sets: bool = True,
+) -> Splits:
+    """`facts` say how a source gave its sets, for the provenance."""
+    named = options.candidates_column
+    facts = facts or ({"column": named} if named else {})
+    is_ours = ORIGINAL_CANDIDATES in splits[TRAIN].column_names or "candidates" in provenance_of(splits)
+    label = find_label_column(splits, options.label_column, has_sets=with_sets and bool(facts))
+    splits = standardise_labels(splits, options, listed, with_sets=with_sets)
+    splits = note_label_columns(splits, [label, facts.get("column"), *facts.get("columns", ())])
+
+    column = facts.get("column")
+    if column == ORIGINAL_CANDIDATES:
+        return forget(splits, "pruning")
+    if column == CANDIDATES and is_ours:
+        # Sets that were pruned once, and are named as the starting point, are something that no one step describes.
+        return forget(splits, "candidates", "pruning") if named and "pruning" in provenance_of(splits) else splits
+    return record(forget(splits, "pruning"), "candidates", facts) if facts else splits
 
 
 def with_standard_embeddings(splits: Splits, embedding_column: str | None) -> Splits:
@@ -76,6 +91,6 @@ def require_candidates(splits: Splits) -> None:
     if CANDIDATES not in columns:
         raise InputError(
             f"There is no column {CANDIDATES!r}, only {listing(columns)}. Name the sets with "
-            f"{option('candidates_column')}, or make some from true labels with --simulate uniform:0.4 "
-            "(hf_clsp.simulate in Python)."
+            f"{option('candidates_column')}; read them with --votes, --ruled-out-column or --top-k; or make some from "
+            "true labels with --simulate uniform:0.4 (hf_clsp.simulate in Python)."
         )

@@ -8,13 +8,14 @@ from typing import Any
 from datasets import Dataset, DatasetDict
 from transformers import PrinterCallback, TrainerCallback
 
-from hf_clsp.core.columns import TEST_SPLITS, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.columns import EMBEDDING, TEST_SPLITS, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed, require_whole_number
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import read_labels
+from hf_clsp.plumbing.model_folder import check_model_folder, write_model_folder
+from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.plumbing.tables import arrow_column, read_labels
 from hf_clsp.training.methods import find_trainer
-from hf_clsp.training.model_folder import check_model_folder, write_model_folder
 from hf_clsp.training.models import check_model_name
+from hf_clsp.training.trainer import PartialLabelTrainer
 from hf_clsp.workflows.embed import embed
 from hf_clsp.workflows.history import checked_provenance
 from hf_clsp.workflows.splits import as_splits, require_candidates, standardise
@@ -62,22 +63,11 @@ def train(
     require_candidates(splits)
     test_split = next((s for s in TEST_SPLITS if s in splits and (read_labels(splits[s]) != UNKNOWN_LABEL).any()), None)
     splits = embed(DatasetDict({split: splits[split] for split in (TRAIN, test_split) if split}))
+    if test_split and arrow_column(splits[test_split], EMBEDDING).null_count:
+        notify(f"Split {test_split!r} has no embeddings, so there is no test accuracy.")
+        test_split = None
 
-    trainer_class = find_trainer(method)
-    # Trainer makes its output folder at once, and ours must appear only when it is whole.
-    with tempfile.TemporaryDirectory() as scratch:
-        args = trainer_class.config_class(
-            output_dir=scratch,
-            num_train_epochs=epochs,
-            seed=int(seed),
-            save_strategy="no",
-            logging_strategy="no",
-            disable_tqdm=True,
-        )
-        trainer = trainer_class(model, args, splits[TRAIN])
-        trainer.remove_callback(PrinterCallback)
-        _train_with_progress(trainer)
-
+    trainer = fit(splits[TRAIN], method=method, model=model, epochs=epochs, seed=seed)
     results = {
         "method": method.lower(),
         "model": model.lower(),
@@ -89,7 +79,8 @@ def train(
         "settings": {name: value for name, value in trainer.args.to_dict().items() if name in _RECORDED_SETTINGS},
     }
     if trainer.args.should_save:
-        write_model_folder(trainer.model, results | {"provenance": checked_provenance(splits)}, folder)
+        record = results | {"provenance": checked_provenance(splits)}
+        write_model_folder(trainer.model.save_pretrained, record, folder, "model")
     trainer.accelerator.wait_for_everyone()
     return results
 
@@ -101,10 +92,29 @@ def check_training(folder: Path, *, method: str, model: str, epochs: int | None,
     require_seed(seed)
     if epochs is not None:
         require_whole_number("The number of epochs", epochs, least=1)
-    check_model_folder(folder)
+    check_model_folder(folder, "model")
 
 
-def _train_with_progress(trainer: Any) -> None:
+def fit(dataset: Dataset, *, method: str, model: str, epochs: int | None, seed: int) -> PartialLabelTrainer:
+    """A finished run that leaves no files."""
+    trainer_class = find_trainer(method)
+    # Trainer makes its output folder at once, and ours must appear only when it is whole.
+    with tempfile.TemporaryDirectory() as scratch:
+        args = trainer_class.config_class(
+            output_dir=scratch,
+            num_train_epochs=epochs,
+            seed=int(seed),
+            save_strategy="no",
+            logging_strategy="no",
+            disable_tqdm=True,
+        )
+        trainer = trainer_class(model, args, dataset)
+        trainer.remove_callback(PrinterCallback)
+        _train_with_progress(trainer)
+    return trainer
+
+
+def _train_with_progress(trainer: PartialLabelTrainer) -> None:
     if not trainer.is_world_process_zero():
         trainer.train()
         return

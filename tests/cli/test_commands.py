@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import transformers
 from datasets import DatasetDict, load_dataset
 
 import hf_clsp
@@ -183,8 +184,9 @@ def test_the_source_is_never_an_output(cli, vectors, command):
 def test_a_config_is_not_rewritten_with_less_of_itself(cli, vectors):
     cli("build", vectors, "--out", "data")
     before = snapshot("data")
-    for flag in (["--limit", 10], ["--simulate", "uniform:0.1"]):
+    for flag in (["--limit", 10], ["--simulate", "uniform:0.1"], ["--encoder", "pixels"]):
         assert "another --config" in cli.fails("prune", "data", *flag, "--out", "data")
+    assert "another --config" in cli.fails("prune", "me/x", "--limit", 10, "--out", "new", "--push-to-hub", "me/x")
     assert "already holds other files" in cli.fails("train", "data", "--out", "data")
     assert snapshot("data") == before
 
@@ -214,6 +216,18 @@ def test_no_network_for_an_encoder(images, closed_port):
     assert finished.returncode == 2
     assert len(finished.stderr.splitlines()) == 1
     assert "could not be reached" in finished.stderr
+
+
+def test_a_cached_encoder_works_without_a_network(images, hub, closed_port):
+    model = transformers.ResNetModel(transformers.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1]))
+    model.save_pretrained("tiny")
+    transformers.ConvNextImageProcessorPil(size={"shortest_edge": 16}).save_pretrained("tiny")
+    hub.add_repo("me/cached", snapshot("tiny"), kind="models")
+    hf_clsp.embed(pictures(1), "me/cached")
+    words = ["-m", "hf_clsp", "embed", images, "--encoder", "me/cached", "--out", "out"]
+    finished = python(*words, HF_ENDPOINT=f"http://127.0.0.1:{closed_port}")
+    assert finished.returncode == 0, finished.stderr
+    assert "Retrying" not in finished.stderr
 
 
 def imported_by(*words):

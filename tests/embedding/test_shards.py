@@ -80,14 +80,14 @@ def test_ready_made_embeddings_stay_unless_an_encoder_is_named(hub):
     assert (vectors_of(hf_clsp.embed(embedded)) == vectors_of(embedded)).all()
     assert hub.requests == []
     assert vectors_of(hf_clsp.embed(embedded, mean_colour)).shape == (24, 3)
-    with pytest.raises(InputError, match="no images for the encoder"):
+    with pytest.raises(InputError, match="no images or texts for the encoder"):
         hf_clsp.embed(blobs(), "pixels")
 
 
 @pytest.mark.parametrize(
     ("encoder", "message"),
     [
-        (lambda images: np.zeros((1, 3)), r"each of the 3 images .* shape \(1, 3\)"),
+        (lambda images: np.zeros((1, 3)), r"each of the 3 inputs .* shape \(1, 3\)"),
         (lambda images: np.zeros((len(images), 2, 2)), r"shape \(3, 2, 2\)"),
         (lambda images: [[1], [1, 2], [1]], "all of one length"),
         (lambda images: np.ones((len(images), len(images))), "lengths 1, 3"),

@@ -100,7 +100,7 @@ def test_a_deleted_card_is_written_again_with_every_config():
 
 
 def test_a_deleted_config_leaves_the_card():
-    for name in ("first", "second"):
+    for name in ("first", "second", "third"):
         hf_clsp.save(blobs(5), "out", name)
     shutil.rmtree("out/first")
     hf_clsp.save(blobs(6), "out", "second")

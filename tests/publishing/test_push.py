@@ -89,6 +89,29 @@ def test_data_that_the_card_never_listed_stays_the_default(hub, repo_id):
     assert load_dataset(repo_id, "pruned").num_rows == {"train": 8}
 
 
+def test_so_do_pictures_in_folders(hub, repo_id):
+    images = image_bytes(pictures(3))
+    hub.add_repo(repo_id, dict(zip(["train/cat/1.jpg", "train/dog/2.jpg", "logo.jpg"], images, strict=True)))
+    hf_clsp.prune(blobs(8)).push_to_hub(repo_id, "pruned")
+    assert card_of(hub.dataset(repo_id)).data["configs"][0] == {
+        "config_name": "default",
+        "data_files": [{"split": "train", "path": ["train/cat/*.jpg", "train/dog/*.jpg"]}],
+        "default": True,
+    }
+    assert load_dataset(repo_id, "pruned").num_rows == {"train": 8}
+
+
+def test_the_folders_text_is_replaced_by_its_next_version(hub, repo_id, capsys):
+    card = hf_clsp.save(blobs(), "out") / "README.md"
+    generated = card.read_text()
+    for licence, year in [("mit", 2021), ("cc0-1.0", 2022)]:
+        card.write_text(generated.replace("---\n", f"---\nlicense: {licence}\n", 1) + f"\nCollected in {year}.\n")
+        hf_clsp.push("out", repo_id)
+    text = card_of(hub.dataset(repo_id)).text
+    assert (text.count("Collected in"), text.count("Collected in 2022")) == (1, 1)
+    assert "keeps its own 'license'" in capsys.readouterr().err
+
+
 def test_a_config_is_not_put_where_another_would_read_it(hub, repo_id):
     blobs(5).push_to_hub(repo_id)
     before = hub.dataset(repo_id).sha

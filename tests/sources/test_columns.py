@@ -120,15 +120,16 @@ def test_a_test_split_with_blank_sets_gets_its_true_labels():
         ({"candidates": [[0, 2], [0.5]]}, "row 1 of split 'train' holds 0.5"),
         ({"candidates": [[0, 1, 1], [1, 0, 0]]}, "could be masks or class numbers"),
         ({"candidates": [[True, False], [True]]}, "a mask has one per class"),
-        ({"candidates": [1, 2]}, "has type int64 .* a list of class names or numbers"),
+        ({"candidates": [{"a": 1}]}, "has type struct.* a list of class names or numbers"),
         ({"label": [[0, 1]]}, "--candidates-column"),
         ({"Label": [0], "LABEL": [0]}, "could each be 'label'"),
         ({"embedding": [[1.0, 2], [np.nan, 2]]}, "'embedding', row 1 of split 'train' holds NaN"),
         ({"embedding": [[1.0, 2], [None, 2]]}, "row 1 of split 'train' holds NaN"),
         ({"embedding": [[1.0, 2], [1e300, 2]]}, "row 1 of split 'train' holds inf"),
         ({"embedding": [[1.0], [1, 2], [1, 2]]}, "row 0 of split 'train' has 1 numbers where most rows have 2"),
-        ({"embedding": [[1.0], None]}, "row 1 of split 'train' has no embedding"),
-        ({"embedding": ["1 2"]}, "flat lists of numbers"),
+        ({"embedding": [[1.0], None]}, "row 1 of split 'train' has no numbers"),
+        ({"embedding": [[[1.0]]]}, "flat lists of numbers"),
+        ({"embedding": ["[1, 2]", "[1, x]"]}, "row 1 of split 'train' holds 'x'"),
     ],
 )
 def test_bad_columns(columns, message):
@@ -142,13 +143,32 @@ def test_a_label_outside_the_classes(sets, value):
         load(with_classes({"candidates": sets, "label": [0, 1]}))
 
 
+def test_each_splits_own_class_numbering_is_carried_over_by_name():
+    def encoded(sites):
+        return Dataset.from_dict({"site": sites, "y": sites}).class_encode_column("site").class_encode_column("y")
+
+    data = load(encoded(["x", "y", "z"]), encoded(["z", "y"]), label_column="y")
+    for column in ("site", "y", "label"):
+        assert data["test"].features[column].int2str(data["test"][column][:]) == ["z", "y"]
+
+
+def test_numbers_that_could_be_names_or_positions():
+    train = with_classes({"candidates": [[0, 2], [1]], "label": [0, 1]}, ["0", "1", "10", "2"])
+    with pytest.raises(InputError, match=r"could be class names or positions.*--count-from"):
+        load(train)
+    assert load(train, count_from=0)["train"]["candidates"][:] == [[0, 2], [1]]
+
+
+def test_a_column_that_is_blank_or_numeric_in_one_split_only():
+    data = load({"note": ["a"], "code": ["x1"]}, {"note": pa.nulls(1, pa.float64()), "code": [7]})
+    assert data["test"][:] == {"note": [None], "code": ["7"]}
+
+
 def test_splits_that_disagree():
     with pytest.raises(InputError, match="2 numbers a row in split 'test', but 1 in 'train'"):
         load({"embedding": [[1.0]]}, {"embedding": [[1.0, 2.0]]})
-    with pytest.raises(InputError, match="Split 'test' has no column 'embedding'"):
-        load({"embedding": [[1.0]]}, {"id": [1]})
     with pytest.raises(InputError, match="'id' has different types"):
-        load({"id": ["a"]}, {"id": [1]})
+        load({"id": [[1]]}, {"id": [1]})
     with pytest.raises(InputError, match="A split cannot be called 'my test'"):
         hf_clsp.prune(DatasetDict({"train": blobs(), "my test": blobs()}))
 

@@ -54,6 +54,19 @@ def test_files_that_compete_for_a_split_are_not_merged():
     assert ids_of(hf_clsp.load("source", "b")) == {"train": [2]}
 
 
+@pytest.mark.parametrize("names", [("cifar10_train", "cifar100_train"), ("cifar-10", "cifar-10_backup")])
+def test_numbers_in_a_name_do_not_make_files_shards(names):
+    write({f"{name}.parquet": [1] for name in names})
+    with pytest.raises(InputError, match="could each be the 'train' split"):
+        hf_clsp.load("source")
+
+
+def test_an_output_inside_the_source_and_other_tables_are_passed_over():
+    write({"train.parquet": [1], "classes.parquet": [2]})
+    hf_clsp.save(blob_splits(), "source/pruned")
+    assert ids_of(hf_clsp.load("source")) == {"train": [1]}
+
+
 def test_a_changed_file_is_read_again_and_never_written_to():
     write({"train.parquet": [1]})
     stamp = Path("source/train.parquet").stat().st_mtime_ns
@@ -121,9 +134,9 @@ def test_a_damaged_file_is_named(damage):
 def test_other_unusable_sources():
     Path("empty").mkdir()
     Path("notes.docx").write_text("hello")
-    with pytest.raises(InputError, match="holds no Parquet files"):
+    with pytest.raises(InputError, match="holds no data files"):
         hf_clsp.load("empty")
-    with pytest.raises(InputError, match=r"not a \.parquet file"):
+    with pytest.raises(InputError, match=r"Cannot read notes\.docx"):
         hf_clsp.load("notes.docx")
     with pytest.raises(InputError, match="no 'train' split, only 'test'"):
         hf_clsp.load(write_splits(DatasetDict(test=blobs()), "source"))

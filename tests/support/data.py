@@ -73,8 +73,8 @@ def image_dataset(files, labels=None):
     return Dataset.from_dict({"img": images, "label": labels or [0] * len(files)}, features=features)
 
 
-def image_bytes(dataset):
-    return [image["bytes"] for image in dataset.with_format("arrow")[:]["img"].to_pylist()]
+def image_bytes(dataset, column="img"):
+    return [image["bytes"] for image in dataset.with_format("arrow")[:][column].to_pylist()]
 
 
 def vectors_of(dataset):
@@ -91,3 +91,18 @@ def snapshot(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
     }
+
+
+def named_sets(dataset, column="candidates"):
+    return [dataset.features[column].feature.int2str(row) for row in dataset[column]]
+
+
+def named_labels(dataset):
+    return [None if label in (None, -1) else dataset.features["label"].int2str(label) for label in dataset["label"]]
+
+
+def written(name, content, encoding="utf-8"):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+    return path

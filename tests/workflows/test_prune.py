@@ -147,7 +147,7 @@ def test_bad_settings(options, message):
         (lambda: DatasetDict(test=blobs()), "no 'train' split, only 'test'"),
         (lambda: blobs().select([]), "no rows"),
         (lambda: blobs(with_sets=False), "no column 'candidates'.*--simulate"),
-        (lambda: blobs().remove_columns("embedding"), "no column 'embedding' and none with images"),
+        (lambda: blobs().remove_columns("embedding"), "no column 'embedding', and no images, texts or numbers"),
     ],
 )
 def test_unusable_data(make, message):

@@ -23,6 +23,14 @@ def test_simulating_over_pruned_data_forgets_the_old_sets():
     assert again.dataset["valid"][:] == pruned["valid"][:]
 
 
+def test_sets_that_are_to_be_replaced_need_not_be_valid(cli):
+    typed_dataset([[0], [1]], [[0], []], [0, 1]).to_parquet("old.parquet")
+    assert cli("build", "old.parquet", "--simulate", "uniform:1", "--out", "out")["mean_candidates_before"] == 4
+    coarse = hf_clsp.prune(blob_splits()).dataset.map(lambda row: {"kind": "ab"[row["label"] // 2]})
+    again = hf_clsp.simulate(coarse, "uniform:0", label_column="kind")
+    assert all(row["candidates"] == [row["source_label"] // 2] for split in again.values() for row in split)
+
+
 def test_another_label_column_stays_beside_label():
     simulated = hf_clsp.simulate(Dataset.from_dict({"breed": ["pug", "akita"]}), "uniform:0", label_column="breed")
     assert simulated[:] == {"breed": ["pug", "akita"], "label": [1, 0], "candidates": [[1], [0]]}

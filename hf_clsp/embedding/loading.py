@@ -1,0 +1,34 @@
+"""What loading any pretrained model needs."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from safetensors import SafetensorError
+from transformers.utils import logging
+
+from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.plumbing.hub import hub_errors
+
+
+@contextmanager
+def loading(name: str, role: str) -> Iterator[None]:
+    """One message for a failure, and none for a checkpoint's unused heads, which are expected here."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        with hub_errors(f"load the encoder {name!r}"):
+            yield
+    except InputError:
+        raise
+    except (KeyError, OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load {name!r} as {role}: {cause(error)}.") from error
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def require_weights(name: str, missing: Collection[str], advice: str = "Choose another encoder.") -> None:
+    if missing:
+        raise InputError(
+            f"{name!r} has no weights for {listing(sorted(missing), most=2)}, so its embeddings would be partly "
+            f"random. {advice}"
+        )

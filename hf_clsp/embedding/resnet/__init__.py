@@ -1,0 +1,1 @@
+"""ResNets trained on the dataset itself: the paper's ResNet-S and ResNet-SSL, and a small clean model."""

@@ -1,0 +1,133 @@
+"""Train a ResNet from scratch on a column of images."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import torch
+from accelerate import PartialState
+from datasets import Dataset
+from torch import Tensor, nn
+from transformers import ResNetConfig, ResNetModel, ViTImageProcessorPil
+
+from hf_clsp.core.columns import TRAIN
+from hf_clsp.embedding.images import image_files
+from hf_clsp.embedding.resnet.simclr import contrastive_loss, random_view
+from hf_clsp.plumbing.pictures import decode_image, resize
+from hf_clsp.plumbing.progress import progress
+from hf_clsp.plumbing.tables import cache_folder
+
+SMALL_RESNET = {"embedding_size": 32, "hidden_sizes": [32, 64, 128], "depths": [1, 1, 1]}
+_MEAN, _SPREAD = 0.5, 0.25
+_BATCH_SIZE = 128
+
+
+def resnet_18(width: int) -> dict[str, Any]:
+    """The usual one has width 64, and 512 features."""
+    return {"embedding_size": width, "hidden_sizes": [width * 2**stage for stage in range(4)], "depths": [2] * 4}
+
+
+def default_width() -> int:
+    """Half the width is a quarter of the work, which is what lets a CPU train for long enough."""
+    return 64 if PartialState().device.type == "cuda" else 32
+
+
+class ImageNetwork(nn.Module):
+    """A transformers ResNet, so that it is saved and loaded as any other encoder, under a head."""
+
+    def __init__(self, shape: dict[str, Any], make_head: Callable[[int], nn.Module]) -> None:
+        super().__init__()
+        self.backbone = ResNetModel(ResNetConfig(layer_type="basic", **shape))
+        self.head = make_head(shape["hidden_sizes"][-1])
+
+    def forward(self, images: Tensor) -> Tensor:
+        # In the channels-last layout that images arrive in, the CPU's backward pass crashes on narrow layers.
+        pixels = ((images - _MEAN) / _SPREAD).contiguous()
+        return self.head(self.backbone(pixels).pooler_output.flatten(1))
+
+    def save_encoder(self, folder: Path, size: int, facts: dict[str, Any]) -> None:
+        self.backbone.config.hf_clsp = facts
+        self.backbone.save_pretrained(folder)
+        ViTImageProcessorPil(
+            size={"height": size, "width": size},
+            resample=PIL.Image.Resampling.BICUBIC,
+            image_mean=[_MEAN] * 3,
+            image_std=[_SPREAD] * 3,
+        ).save_pretrained(folder)
+
+
+@contextmanager
+def decoded_pixels(dataset: Dataset, column: str, size: int) -> Iterator[np.ndarray]:
+    """Every image as rows × size × size × 3 bytes, decoded once into a temporary file and mapped from there."""
+    with tempfile.TemporaryFile(dir=cache_folder("pixels")) as file:
+        with progress("Decoding images", len(dataset)) as bar:
+            for number, batch in enumerate(dataset.select_columns(column).with_format("arrow").iter(_BATCH_SIZE)):
+                for place, content in image_files(batch[column], column, TRAIN, number * _BATCH_SIZE):
+                    file.write(resize([decode_image(place, content)], size)[0].tobytes())
+                bar.update(len(batch))
+        file.flush()
+        yield np.memmap(file, dtype=np.uint8, mode="r", shape=(len(dataset), size, size, 3))
+
+
+def fit_supervised(
+    pixels: np.ndarray, labels: np.ndarray, num_classes: int, shape: dict[str, Any], epochs: int, seed: int
+) -> ImageNetwork:
+    """Cross-entropy on the labelled rows, without augmentation, as in the paper."""
+
+    def loss(network: ImageNetwork, images: Tensor, rows: np.ndarray) -> Tensor:
+        return nn.functional.cross_entropy(network(images), torch.from_numpy(labels[rows]).to(images.device))
+
+    def make() -> ImageNetwork:
+        return ImageNetwork(shape, lambda width: nn.Linear(width, num_classes))
+
+    return _fit(make, loss, pixels, np.flatnonzero(labels >= 0), epochs, seed)
+
+
+def fit_simclr(pixels: np.ndarray, shape: dict[str, Any], epochs: int, seed: int) -> ImageNetwork:
+    def loss(network: ImageNetwork, images: Tensor, rows: np.ndarray) -> Tensor:
+        return contrastive_loss(*network(random_view(torch.cat([images, images]))).chunk(2))
+
+    def projection(width: int) -> nn.Module:
+        return nn.Sequential(nn.Linear(width, width), nn.BatchNorm1d(width), nn.ReLU(), nn.Linear(width, 128))
+
+    return _fit(lambda: ImageNetwork(shape, projection), loss, pixels, np.arange(len(pixels)), epochs, seed)
+
+
+@torch.inference_mode()
+def predict(network: ImageNetwork, pixels: np.ndarray) -> np.ndarray:
+    starts = range(0, len(pixels), _BATCH_SIZE)
+    return torch.cat([network(_as_images(pixels[start : start + _BATCH_SIZE])).cpu() for start in starts]).numpy()
+
+
+def _as_images(pixels: np.ndarray) -> Tensor:
+    return torch.tensor(pixels, device=PartialState().device).permute(0, 3, 1, 2) / 255
+
+
+def _fit(
+    make: Callable[[], ImageNetwork],
+    loss: Callable[[ImageNetwork, Tensor, np.ndarray], Tensor],
+    pixels: np.ndarray,
+    rows: np.ndarray,
+    epochs: int,
+    seed: int,
+) -> ImageNetwork:
+    rng, steps = np.random.default_rng(seed), math.ceil(len(rows) / _BATCH_SIZE)
+    with torch.random.fork_rng(), progress("Training a ResNet", epochs * steps, unit="steps", delay=0) as bar:
+        torch.manual_seed(seed)
+        network = make().to(PartialState().device).train()
+        optimiser = torch.optim.AdamW(network.parameters(), lr=2e-3, weight_decay=0.05, fused=True)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
+        for _ in range(epochs):
+            # Batches of equal size, because batch norm fails on a last one of a single image.
+            for batch in np.array_split(rng.permutation(rows), steps):
+                optimiser.zero_grad()
+                loss(network, _as_images(pixels[batch]), batch).backward()
+                optimiser.step()
+                schedule.step()
+                bar.update()
+    return network.eval()

@@ -1,0 +1,53 @@
+"""Embeddings that come in a NumPy file, beside the data."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.plumbing.tables import Splits, vectors_column, with_columns
+
+
+def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int]) -> Splits:
+    """A .npy file holds the rows of `train`, or of all splits in order; a .npz file holds an array per split.
+
+    `full_sizes` are the splits' sizes before any limit, so that a file made for all rows still fits.
+    """
+    arrays, sizes = read_arrays(path), {split: len(dataset) for split, dataset in splits.items()}
+    if len(arrays) == 1 and not arrays.keys() & splits.keys():
+        (array,) = arrays.values()
+        fitting = next((each for each in (full_sizes, sizes) if sum(each.values()) == len(array)), None)
+        is_train_alone = fitting is None or len(array) == full_sizes[TRAIN]
+        parts = (
+            [array] if is_train_alone or fitting is None else np.split(array, np.cumsum(list(fitting.values()))[:-1])
+        )
+        arrays = dict(zip(splits, parts, strict=False))
+    if TRAIN not in arrays or not arrays.keys() <= splits.keys():
+        raise InputError(f"{path} holds the arrays {listing(arrays)}. Name them after the splits: {listing(splits)}.")
+    for split, array in arrays.items():
+        if len(array) not in (sizes[split], full_sizes[split]):
+            raise InputError(
+                f"{path} has {len(array):,} rows, but split {split!r} has {full_sizes[split]:,}. Give one embedding "
+                "per row, in the data's order."
+            )
+    return {
+        split: with_columns(dataset, vectors_column(EMBEDDING, arrays[split][: len(dataset)].astype(np.float32)))
+        if split in arrays
+        else dataset.select_columns([name for name in dataset.column_names if name != EMBEDDING])
+        for split, dataset in splits.items()
+    }
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        reason = "it is no array of numbers, and pickles are never read" if "pickle" in str(error) else cause(error)
+        raise InputError(f"Cannot read {path}: {reason}. Save the embeddings with numpy.save.") from error
+    for array in arrays.values():
+        if array.ndim != 2 or array.dtype.kind not in "iuf" or not array.size:
+            raise InputError(f"{path} holds {array.dtype} of shape {array.shape}, not a rows × numbers matrix.")
+    return arrays

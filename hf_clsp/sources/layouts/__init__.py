@@ -1,0 +1,1 @@
+"""Folders of pictures: benchmarks in their published layouts, and those of users."""

@@ -1,0 +1,84 @@
+"""Turn a table's column of picture paths into images, which stay on disk until they are needed."""
+
+import os
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from datasets import Dataset, Image
+
+from hf_clsp.core.columns import find_column
+from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.tables import arrow_column, is_text, one_column, set_aside, with_columns
+from hf_clsp.sources import files
+from hf_clsp.sources.source import PLACE, places_of
+
+IMAGE = "image"
+_IS_IMAGE = rf"(?i)\.({'|'.join(suffix[1:] for suffix in files.IMAGES)})\s*$"
+
+
+def image_column(name: str, paths: list[Path]) -> Dataset:
+    texts = [str(path.absolute()) for path in paths]
+    storage = pa.StructArray.from_arrays(
+        [pa.nulls(len(texts), pa.binary()), pa.array(texts, pa.string())], ["bytes", "path"]
+    )
+    return one_column(name, storage, Image())
+
+
+def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *, confined: bool = False) -> Dataset:
+    """Add `image`, if a column names pictures that are there.
+
+    Paths start at the folder `beside` the table, at its `images` subfolder or at the source's `root` folder. Under a
+    root, a bare name is also looked for everywhere. With `confined`, no path may lead out of the root.
+    """
+    if any(isinstance(feature, Image) for feature in dataset.features.values()) or not len(dataset):
+        return dataset
+    columns = [name for name in dataset.column_names if _names_pictures(dataset, name)]
+    starts = [beside, beside / "images", beside / split, *([root] if root else [])]
+
+    @cache
+    def by_name() -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for path in files.files_below(root, files.IMAGES) if root else ():
+            index[path.name.casefold()].append(path)
+        return index
+
+    def locate(text: str | None) -> Path | None:
+        relative = Path((text or "").strip().replace("\\", "/"))
+        found = next((start / relative for start in starts if os.path.isfile(start / relative)), None)  # noqa: PTH113
+        if found is None and len(alike := by_name().get(relative.name.casefold(), [])) == 1:
+            found = alike[0]
+        return None if found and confined and root and not found.resolve().is_relative_to(root.resolve()) else found
+
+    for column in columns:
+        texts = arrow_column(dataset, column).to_pylist()
+        paths = [locate(text) for text in texts]
+        if not any(paths):
+            notify(f"Column {column!r} names pictures, but none of them is in {beside}, so it is read as text.")
+            continue
+        if None in paths:
+            with places_of({split: dataset}):
+                row = paths.index(None)
+                raise InputError(
+                    f"{cell(column, split, row)} names {texts[row]!r}, and there is no such picture in {beside}. "
+                    "Correct the path or drop the row."
+                )
+        if find_column(IMAGE, [column]) and "file_name" not in dataset.column_names:
+            dataset = dataset.rename_column(column, "file_name")
+        elif IMAGE in dataset.column_names:
+            dataset = set_aside(dataset, IMAGE)
+        if len(columns) > 1:
+            notify(f"Of the columns {listing(columns)}, {column!r} gives the pictures.")
+        return with_columns(dataset, image_column(IMAGE, [path for path in paths if path]))
+    return dataset
+
+
+def _names_pictures(dataset: Dataset, column: str) -> bool:
+    if column == PLACE or not is_text(dataset.data.schema.field(column).type):
+        return False
+    sample = arrow_column(dataset, column).slice(0, 1000)
+    is_local = pc.invert(pc.match_substring(sample, "://"))
+    return 2 * (pc.sum(pc.and_(pc.match_substring_regex(sample, _IS_IMAGE), is_local)).as_py() or 0) > len(sample)

@@ -1,0 +1,1 @@
+"""Candidate sets from the many ways in which people write them down."""

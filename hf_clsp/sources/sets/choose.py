@@ -1,0 +1,63 @@
+"""Find out how a source gives its candidate sets, and gather them into one column."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hf_clsp.core.columns import CANDIDATES, CANDIDATES_NAMES, ORIGINAL_CANDIDATES, TRAIN, first_column
+from hf_clsp.core.errors import listing
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.tables import Splits
+from hf_clsp.sources.options import RULED_OUT_NAMES, SourceOptions
+from hf_clsp.sources.sets.class_columns import find_class_columns, sets_from_class_columns
+from hf_clsp.sources.sets.scores import sets_from_scores
+from hf_clsp.sources.sets.votes import find_long_votes, sets_from_vote_columns, sets_from_vote_rows
+
+
+@dataclass(frozen=True)
+class Gathered:
+    splits: Splits
+    # The options with which `standardise_labels` reads the result.
+    options: SourceOptions
+    # For the provenance: `how` the sets were given, and the `columns` that gave them.
+    facts: dict[str, Any]
+
+
+def gather_sets(splits: Splits, options: SourceOptions, classes: list[str] | None) -> Gathered:
+    """Without a flag or a column of sets, the layouts that cannot be mistaken are recognised."""
+    columns = splits[TRAIN].column_names
+    if not options.ways_to_sets and not first_column((*CANDIDATES_NAMES, ORIGINAL_CANDIDATES), columns):
+        if ruled_out := first_column(RULED_OUT_NAMES, columns):
+            options = replace(options, ruled_out_column=ruled_out)
+        elif (long := find_long_votes(splits[TRAIN], options)) and long.annotator:
+            options = replace(options, votes=True)
+        elif ticks := find_class_columns(splits[TRAIN], options, classes):
+            notify(f"The sets are read from one column per class: {listing(ticks)}. --classes chooses others.")
+            return _gathered(
+                sets_from_class_columns(splits, ticks), options, {"how": "class columns", "columns": list(ticks)}
+            )
+
+    if options.has_scores:
+        splits, used = sets_from_scores(splits, options, classes)
+        facts = {"how": "scores", "columns": used, "top_k": options.top_k, "threshold": options.threshold}
+        return _gathered(splits, options, facts)
+    if options.has_votes:
+        if long := find_long_votes(splits[TRAIN], options):
+            splits, used = sets_from_vote_rows(splits, long, options, classes)
+        else:
+            splits, used = sets_from_vote_columns(splits, options)
+        return _gathered(splits, options, {"how": "votes", "columns": used})
+    if options.ruled_out_column is not None:
+        return Gathered(splits, options, {"how": "ruled out", "columns": [options.ruled_out_column]})
+    column = options.candidates_column or first_column(CANDIDATES_NAMES, columns)
+    return Gathered(splits, options, {"column": column} if column else {})
+
+
+def _gathered(splits: Splits, options: SourceOptions, facts: dict[str, Any]) -> Gathered:
+    spent: dict[str, Any] = {
+        "votes": False,
+        "vote_columns": None,
+        "top_k": None,
+        "threshold": None,
+        "scores_column": None,
+    }
+    return Gathered(splits, replace(options, candidates_column=CANDIDATES, **spent), facts)

@@ -1,0 +1,30 @@
+"""The model behind instance-dependent sets. It is trained on the true labels, on purpose."""
+
+import numpy as np
+from datasets import Dataset
+
+from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING
+from hf_clsp.embedding.images import find_image_column
+from hf_clsp.embedding.resnet.fit import SMALL_RESNET, decoded_pixels, fit_supervised, predict
+from hf_clsp.plumbing.tables import sets_column, with_columns
+from hf_clsp.workflows.embed import embed
+from hf_clsp.workflows.train import fit
+
+_IMAGE_SIZE, _EPOCHS = 32, 10
+
+
+def clean_logits(train: Dataset, labels: np.ndarray, names: list[str], seed: int) -> tuple[np.ndarray, str]:
+    """The model's logits for its own training rows, and its description.
+
+    Images come first, as in the paper: sets drawn from the very features that prune them would be a different test.
+    """
+    if column := find_image_column(train, None):
+        with decoded_pixels(train, column, _IMAGE_SIZE) as pixels:
+            network = fit_supervised(pixels, labels, len(names), SMALL_RESNET, _EPOCHS, seed)
+            return predict(network, pixels), "a small ResNet on the images"
+    truth = CandidateSets.from_sizes(np.ones(len(labels)), labels, len(names))
+    rows = with_columns(embed(train).select_columns(EMBEDDING), sets_column(CANDIDATES, truth, names))
+    # On one-label sets, CC is plain cross-entropy.
+    trainer = fit(rows, method="cc", model="linear", epochs=None, seed=seed)
+    return trainer.predict(rows).predictions, "a linear model on the embeddings"

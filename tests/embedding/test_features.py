@@ -1,0 +1,137 @@
+"""Texts and numeric columns."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers as tf
+from datasets import Dataset, DatasetDict
+from safetensors.torch import save_file
+
+import hf_clsp
+from hf_clsp import InputError
+from tests.support.data import pictures, snapshot, vectors_of, written
+
+TEXTS = Dataset.from_dict({"text": ["cat", "dog cat emu dog", "emu emu"], "size": [1.0, 2.0, 3.0]})
+
+
+@pytest.fixture
+def states():
+    """Saves a tiny BERT, and gives each text's token states, computed without padding."""
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "cat", "dog", "emu"]
+    tokenizer = tf.BertTokenizer(vocab={word: number for number, word in enumerate(vocabulary)})
+    torch.manual_seed(0)
+    config = tf.BertConfig(vocab_size=8, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8)
+    model = tf.BertModel(config, add_pooling_layer=False).eval()
+    model.save_pretrained("bert")
+    tokenizer.save_pretrained("bert")
+    return [
+        model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].detach().numpy() for text in TEXTS["text"]
+    ]
+
+
+def configure(pooling, *later):
+    kinds = enumerate(["Transformer", "Pooling", *later])
+    written(
+        "bert/modules.json",
+        json.dumps([{"path": f"{n}_{kind}", "type": f"sentence_transformers.models.{kind}"} for n, kind in kinds]),
+    )
+    written("bert/1_Pooling/config.json", json.dumps(pooling))
+
+
+def test_text_is_pooled_as_the_models_config_says(states):
+    def check(pool):
+        assert vectors_of(hf_clsp.embed(TEXTS, "bert")) == pytest.approx(
+            np.stack([pool(tokens) for tokens in states]), abs=1e-5
+        )
+
+    check(lambda tokens: tokens.mean(axis=0))
+    configure({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False})
+    check(lambda tokens: tokens[0])
+    configure({"pooling_mode": "lasttoken"})
+    check(lambda tokens: tokens[-1])
+    configure({"pooling_mode_weightedmean_tokens": True})
+    check(lambda tokens: np.average(tokens, axis=0, weights=np.arange(len(tokens)) + 1))
+    configure({"pooling_mode_mean_sqrt_len_tokens": True, "pooling_mode_max_tokens": True})
+    check(lambda tokens: np.r_[tokens.max(axis=0), tokens.sum(axis=0) / len(tokens) ** 0.5])
+
+    configure({"pooling_mode_cls_token": True}, "Dense", "Normalize")
+    dense = {
+        "in_features": 8,
+        "out_features": 2,
+        "bias": False,
+        "activation_function": "torch.nn.modules.activation.Tanh",
+    }
+    written("bert/2_Dense/config.json", json.dumps(dense))
+    save_file({"linear.weight": torch.eye(8)[:2].clone()}, "bert/2_Dense/model.safetensors")
+    check(lambda tokens: np.tanh(tokens[0, :2]) / np.linalg.norm(np.tanh(tokens[0, :2])))
+
+
+def test_the_default_text_model_comes_from_the_hub_and_long_texts_are_cut(states, hub):
+    configure({"pooling_mode_cls_token": True})
+    written("bert/sentence_bert_config.json", '{"max_seq_length": 3}')
+    hub.add_repo("sentence-transformers/all-MiniLM-L6-v2", snapshot("bert"), kind="models")
+    vectors = vectors_of(hf_clsp.embed(Dataset.from_dict({"text": ["cat " * 2000]})))
+    assert vectors[0] == pytest.approx(states[0][0], abs=1e-5)
+
+
+def test_a_model_for_the_wrong_kind_of_input(states):
+    with pytest.raises(InputError, match="no image processor"):
+        hf_clsp.embed(pictures(2), "bert")
+    tf.ViTConfig().save_pretrained("vit")
+    with pytest.raises(InputError, match="cannot embed text"):
+        hf_clsp.embed(TEXTS, "vit")
+
+
+def lengths(texts):
+    return [[len(text)] for text in texts]
+
+
+def test_which_column_is_the_text():
+    columns = {
+        "id": ["a b c"] * 2,
+        "city": ["Oslo", "Rome"],
+        "complaint": ["my card is lost", "why this fee"],
+        "n": [1, 5],
+    }
+    assert hf_clsp.embed(Dataset.from_dict(columns), lengths)["embedding"][:] == [[15], [12]]
+    two = Dataset.from_dict(columns | {"reply": ["we are sorry", "it is the rule"]})
+    with pytest.raises(InputError, match=r"'complaint', 'reply' all hold text.*--text-column"):
+        hf_clsp.embed(two, lengths)
+    assert hf_clsp.embed(two, lengths, text_column="city")["embedding"][:] == [[4], [4]]
+    with pytest.raises(InputError, match="'text', row 1 of split 'train' has no text"):
+        hf_clsp.embed(Dataset.from_dict({"text": ["a", " "]}), lengths)
+
+
+def test_numbers_are_standardised_by_the_training_rows():
+    data = DatasetDict(
+        train=Dataset.from_dict({"a": [1, 3], "b": ["10", "30"], "c": [0.1, 0.1]}),
+        test=Dataset.from_dict({"a": [5], "b": ["0"], "c": [0.1]}),
+    )
+    embedded = hf_clsp.embed(data)
+    assert embedded["train"]["embedding"][:] == [[-1, -1, 0], [1, 1, 0]]
+    assert embedded["test"]["embedding"][:] == [[3, -2, 0]]
+
+
+def test_an_id_or_a_label_is_never_a_feature():
+    rng = np.random.default_rng(0)
+    names = ["ID", "userId", "Unnamed: 0", "row_no", "Label", "coarse_label", "target", "y", "breed", "guess"]
+    columns = {name: rng.integers(3, size=12) for name in names} | {
+        "case": rng.permutation(12) + 100,
+        "width": np.tile([1.0, 3.0], 6),
+    }
+    data = hf_clsp.load(Dataset.from_dict(columns), label_column="breed", candidates_column="guess")
+    assert hf_clsp.embed(data)["train"]["embedding"][:] == [[-1], [1]] * 6
+    with pytest.raises(InputError, match="'breed' hold labels"):
+        hf_clsp.embed(data, feature_columns=["width", "breed"])
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("", "is empty"), ("n/a", "holds 'n/a'"), ("about 3", "holds 'about 3'"), ("inf", "holds inf")],
+)
+def test_a_bad_number_is_named_and_its_column_not_dropped(value, message):
+    data = hf_clsp.load(written("t.csv", f"a,b,candidates\n1,1.5,x\n5,{value},x\n2,2.5,y\n"))
+    with pytest.raises(InputError, match=f"'b', row 1 of split 'train' {message}"):
+        hf_clsp.embed(data)

@@ -1,0 +1,95 @@
+import pytest
+from datasets import Dataset
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hf_clsp
+from hf_clsp import InputError
+from tests.support.data import named_labels, named_sets, written
+
+SETS = [["cat", "dog"], ["emu"], ["cat"]]
+LONG = "task,worker,label\nb,ann,cat\na,ann,emu\nb,bo,dog\nc,bo,cat\na,bo,\nb,cy,Cat\na,cy,emu\n"
+
+
+def load(text, **options):
+    return hf_clsp.load(written("t.csv", text), **options)["train"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (LONG, {}),
+        (LONG.replace("task,worker,label", "Question ID;Annotator;Answer").replace(",", ";"), {"votes": True}),
+        (
+            LONG.replace("task,worker,label", "photo,who,said"),
+            {"votes": True, "item_column": "photo", "candidates_column": "said"},
+        ),
+        ("id,annotator_1,annotator_2,annotator_3\n1,cat,dog,cat\n2,,emu,n/a\n3,cat,,\n", {"votes": True}),
+        ("id,note,ann,bo,cy\n1,big,cat,dog,dog\n2,odd,emu,emu,\n3,tiny,,cat,cat\n", {"votes": True}),
+        ("a,b,c\ncat|dog,,1\nemu,,2\n,cat,3\n", {"vote_columns": ["a", "b"]}),
+    ],
+)
+def test_the_set_is_the_union(text, options):
+    train = load(text, **options)
+    assert named_sets(train) == SETS
+    assert "label" not in train.column_names
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.lists(st.none() | st.integers(0, 3), min_size=3, max_size=3).filter(lambda row: row != [None] * 3),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_rows_and_columns_of_votes_agree(table):
+    wide = Dataset.from_list([{f"rater {number}": vote for number, vote in enumerate(row)} for row in table])
+    long = Dataset.from_list(
+        [{"item": item, "rater": rater, "vote": row[rater]} for rater in range(3) for item, row in enumerate(table)]
+    )
+    expected = [[str(vote) for vote in sorted(set(row) - {None})] for row in table]
+    assert named_sets(hf_clsp.load(wide, votes=True)["train"]) == expected
+    assert named_sets(hf_clsp.load(long, votes=True)["train"]) == expected
+
+
+def test_an_items_own_columns_stay_and_the_votes_become_lists():
+    train = load("item,rater,vote,text,gold\n7,a,cat,Purrs,\n7,b,dog,,cat\n8,a,emu,Runs,\n9,a,cat,x,cat\n", limit=2)
+    assert train.select_columns(["item", "rater", "vote", "text"])[:] == {
+        "item": [7, 8],
+        "rater": [["a", "b"], ["a"]],
+        "vote": [["cat", "dog"], ["emu"]],
+        "text": ["Purrs", "Runs"],
+    }
+    assert named_labels(train) == ["cat", None]
+
+
+def test_true_labels_in_a_file_of_their_own():
+    written("crowd/answer.csv", LONG)
+    written("crowd/truth.csv", "Task;truth\nc;cat\nb;dog\nz;cat\n")
+    for train in (hf_clsp.load("crowd")["train"], load(LONG, truth="crowd/truth.csv")):
+        assert (named_sets(train), named_labels(train)) == (SETS, ["dog", None, "cat"])
+    with pytest.raises(InputError, match=r"line 3 of g\.csv\) gives its item a second true label"):
+        load(LONG, truth=written("g.csv", "task,gold\nb,cat\nb,dog\n"))
+    with pytest.raises(InputError, match="No value of 'task'"):
+        load(LONG, truth=written("g.csv", "task,gold\nq,cat\n"))
+
+
+def test_numeric_votes_are_not_features():
+    train = load("size,r1,r2\n1.5,0,1\n2.5,1,1\n", votes=True)
+    assert hf_clsp.embed(train)["embedding"][:] == [[-1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (LONG, {"classes": "cat,emu"}, r"line 4 of t\.csv\) holds 'dog', which is outside"),
+        (LONG + ",ann,cat\n", {}, r"line 9 of t\.csv\) names no item"),
+        (LONG + "d,ann,\n", {}, r"line 9 of t\.csv\) has an empty candidate set"),
+        ("item,rater,vote,gold\n1,a,cat,cat\n1,b,cat,dog\n", {}, "another true label than an earlier row"),
+        ("id,a,b\n1,x,y\n2,z,w\n", {"votes": True}, "Cannot tell where the votes are.*--vote-columns"),
+    ],
+)
+def test_bad_votes(text, options, message):
+    with pytest.raises(InputError, match=message):
+        load(text, **options)
