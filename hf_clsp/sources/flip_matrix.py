@@ -25,9 +25,7 @@ def read_flip_matrix(given: Any, classes: list[str]) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise InputError(f"{called} must be a square table of numbers: {cause(error)}.") from error
     if matrix.shape != (len(classes), len(classes)):
-        raise InputError(
-            f"{called} has shape {matrix.shape}, but needs a row and a column for each of the {len(classes)} classes."
-        )
+        raise InputError(f"{called} has shape {matrix.shape}, and needs a row and a column for {len(classes)} classes.")
     if len(odd := np.argwhere(~((matrix >= 0) & (matrix <= 1)))):
         true, other = odd[0]
         raise InputError(

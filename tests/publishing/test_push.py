@@ -89,16 +89,19 @@ def test_data_that_the_card_never_listed_stays_the_default(hub, repo_id):
     assert load_dataset(repo_id, "pruned").num_rows == {"train": 8}
 
 
-def test_so_do_pictures_in_folders(hub, repo_id):
-    images = image_bytes(pictures(3))
-    hub.add_repo(repo_id, dict(zip(["train/cat/1.jpg", "train/dog/2.jpg", "logo.jpg"], images, strict=True)))
-    hf_clsp.prune(blobs(8)).push_to_hub(repo_id, "pruned")
-    assert card_of(hub.dataset(repo_id)).data["configs"][0] == {
-        "config_name": "default",
-        "data_files": [{"split": "train", "path": ["train/cat/*.jpg", "train/dog/*.jpg"]}],
-        "default": True,
-    }
-    assert load_dataset(repo_id, "pruned").num_rows == {"train": 8}
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train/cat/1.jpg": b"x"},
+        {"train.json": b"[]"},
+        {"a.csv": b"x", "README.md": b"---\nconfigs:\n- {config_name: a, data_files: a.csv}\n---\n"},
+    ],
+)
+def test_data_in_another_format_cannot_share_a_repository(hub, repo_id, files):
+    repo = hub.add_repo(repo_id, files)
+    with pytest.raises(InputError, match="has data in another format"):
+        hf_clsp.prune(blobs(8)).push_to_hub(repo_id, "pruned")
+    assert repo.files == files
 
 
 def test_the_folders_text_is_replaced_by_its_next_version(hub, repo_id, capsys):

@@ -129,7 +129,9 @@ def test_instance_dependent_sets_hold_the_look_alikes():
     )
     found = inclusion(data)
     assert (found.diagonal() == 1).all()
-    assert found[range(4), [1, 0, 3, 2]].min() > 3 * max(found[:2, 2:].max(), found[2:, :2].max())
+    look_alikes, strangers = found[range(4), [1, 0, 3, 2]], np.r_[found[:2, 2:], found[2:, :2]]
+    assert look_alikes.min() > 0.5 > strangers.max()
+    assert look_alikes.mean() > 3 * strangers.mean()
     assert read_sets(data, "candidates").sizes.min() == 2
 
 

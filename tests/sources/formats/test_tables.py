@@ -129,10 +129,10 @@ def test_a_comma_that_could_be_either_mark_is_not_guessed():
 
 
 def test_another_encoding_is_pointed_out_and_can_be_named(capsys):
-    path = written("t.csv", "candidates\nбык|ёж\n", "cp1251")
+    path = written("t.csv", "candidates\nшип|ёж\n", "cp1251")
     hf_clsp.load(path)
     assert "--encoding" in capsys.readouterr().err
-    assert named_sets(hf_clsp.load(path, encoding="cp1251")["train"]) == [["бык", "ёж"]]
+    assert named_sets(hf_clsp.load(path, encoding="cp1251")["train"]) == [["шип", "ёж"]]
 
 
 def test_splits_by_file_sheet_key_or_column():
