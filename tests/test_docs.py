@@ -7,7 +7,7 @@ import pytest
 from datasets import DatasetDict
 
 import hf_clsp
-from tests.support.data import TESTS, pictures
+from tests.support.data import TESTS, image_bytes, pictures, written
 
 ROOT = TESTS.parent
 NUMBER = r"\d[\d,]*(?:\.\d+)?"
@@ -38,8 +38,25 @@ def test_the_manuals_examples_run(page):
     data = DatasetDict(train=pictures(40), test=pictures(8, seed=1))
     data = hf_clsp.embed(hf_clsp.simulate(data, "uniform:0.4"), "pixels", image_size=2)
     given = {"hf_clsp": hf_clsp, "data": data, "result": hf_clsp.prune(data)}
+    hf_clsp.export(data, "lost.mat")
     for code in blocks(page, "python"):
         exec(code, dict(given))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "flags", "content"),
+    re.findall(
+        r"^```(csv|jsonl)(.*?)\n(.*?)^```",
+        (ROOT / "docs/data.md").read_text(encoding="utf-8"),
+        re.DOTALL | re.MULTILINE,
+    ),
+)
+def test_each_format_that_the_manual_shows_builds(cli, suffix, flags, content):
+    for number, image in enumerate(image_bytes(pictures(2)), 1):
+        written(f"photos/{number}.jpg", image)
+    facts = cli("build", written(f"example.{suffix}", content), *flags.split(), "--out", "out")
+    assert facts["rows"] == (1 if "worker" in content else len(content.splitlines()) - (suffix == "csv"))
+    assert facts["mean_candidates_before"] > 1 or "--simulate" in flags
 
 
 def test_the_reference_lists_exactly_the_public_names():

@@ -1,5 +1,6 @@
 """Read and replace whole columns of a `Dataset`, without decoding or copying the others."""
 
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, concatenate_datasets
-from datasets.fingerprint import generate_random_fingerprint
+from datasets.fingerprint import generate_random_fingerprint, get_temporary_cache_files_directory
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import LABEL, UNKNOWN_LABEL
@@ -119,6 +120,10 @@ def with_columns(dataset: Dataset, *additions: Dataset) -> Dataset:
         return dataset
     added = [name for addition in additions for name in addition.column_names]
     kept = [name for name in dataset.column_names if name not in added]
+    if dataset._indices is not None and dataset.cache_files and kept:
+        # Left to itself, `datasets` would write the reordered rows beside the user's own files.
+        rewritten = Path(get_temporary_cache_files_directory(), f"{uuid.uuid4().hex}.arrow")
+        dataset = dataset.flatten_indices(cache_file_name=str(rewritten))
     info = dataset.info.copy()
     info.features = None
     parts = [dataset.select_columns(kept), *additions] if kept else list(additions)

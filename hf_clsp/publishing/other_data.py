@@ -45,8 +45,8 @@ def _is_data(path: str) -> bool:
 def _require_none(not_parquet: list[str], repo_id: str) -> None:
     if not_parquet:
         raise InputError(
-            f"{repo_id!r} has data in another format ({listing(not_parquet, most=2)}), and `datasets` reads all configs "
-            "of a repository as one format. Nothing was pushed. Push to a new repository."
+            f"{repo_id!r} has data in another format ({listing(not_parquet, most=2)}), and `datasets` reads all "
+            "configs of a repository as one format. Nothing was pushed. Push to a new repository."
         )
 
 

@@ -33,8 +33,8 @@ def read_flip_matrix(given: Any, classes: list[str]) -> np.ndarray:
         )
     if (partial := np.flatnonzero(~np.isin(matrix.diagonal(), (0, 1)))).size:
         raise InputError(
-            f"{called} has {matrix.diagonal()[partial[0]]} on its diagonal, for {classes[partial[0]]!r}, but a true label "
-            "is always a candidate. Put 1 there, and give --noise for sets that may miss it."
+            f"{called} has {matrix.diagonal()[partial[0]]} on its diagonal, for {classes[partial[0]]!r}, but a "
+            "true label is always a candidate. Put 1 there, and give --noise for sets that miss it."
         )
     return matrix
 

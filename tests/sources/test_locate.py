@@ -82,6 +82,9 @@ def test_a_save_to_disk_folder():
     blob_splits().save_to_disk("saved")
     before = snapshot("saved")
     assert hf_clsp.prune(hf_clsp.load("saved", limit=50), k=3).dataset.num_rows == {"train": 50, "test": 40}
+    assert (
+        len(hf_clsp.prune(hf_clsp.simulate(hf_clsp.load("saved"), "uniform:0.5", imbalance=4)).dataset["train"]) < 100
+    )
     assert snapshot("saved") == before
 
 

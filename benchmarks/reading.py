@@ -1,0 +1,107 @@
+"""How `hf-clsp build` scales when a source has ten times the rows.
+
+Usage: python benchmarks/reading.py. It makes its own inputs, about 1.5 GB, in a temporary folder. Linux only.
+"""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import scipy.io
+
+CLASSES = np.array([f"class{number}" for number in range(30)])
+# Start-up is left out of the time, since it would hide a cost that grows too fast.
+BUILD = """
+import json, sys, time
+import hf_clsp.cli.stages, hf_clsp.sources.formats.excel, hf_clsp.sources.formats.matlab
+from hf_clsp.cli.main import main
+start = time.perf_counter()
+assert main(sys.argv[1:]) == 0
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(json.dumps([time.perf_counter() - start, int(peak.split()[1]) / 1000]))
+"""
+
+
+def table(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    sets = ["|".join(labels) for labels in CLASSES[rng.integers(30, size=(rows, 4))]]
+    return pd.DataFrame({"id": range(rows), "candidates": sets} | {f"x{n}": rng.normal(size=rows) for n in range(4)})
+
+
+def votes(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    answers = CLASSES[rng.integers(30, size=rows)]
+    return pd.DataFrame({"item": rng.integers(rows // 5, size=rows), "worker": np.arange(rows) % 50, "answer": answers})
+
+
+def write_mat(rows: int, path: Path) -> None:
+    rng = np.random.default_rng(0)
+    scipy.io.savemat(path, {"data": rng.normal(size=(rows, 50)), "partial_target": rng.random((30, rows)) < 0.6})
+
+
+def write_photos(count: int, folder: Path) -> list[str]:
+    folder.mkdir(parents=True)
+    rng, names = np.random.default_rng(0), [f"{number}.jpg" for number in range(count)]
+    for name in names:
+        buffer = io.BytesIO()
+        PIL.Image.fromarray(rng.integers(256, size=(375, 500, 3), dtype=np.uint8)).save(buffer, "JPEG", quality=95)
+        (folder / name).write_bytes(buffer.getvalue())
+    return names
+
+
+def write_picture_folder(rows: int, folder: Path) -> None:
+    pd.DataFrame({"file_name": write_photos(rows, folder), "candidates": "a|b"}).to_csv(folder / "metadata.csv")
+
+
+def write_devkit(rows: int, folder: Path) -> None:
+    box = "<bndbox><xmin>9</xmin><ymin>9</ymin><xmax>200</xmax><ymax>200</ymax></bndbox>"
+    objects = "".join(f"<object><name>{name}</name>{box}</object>" for name in ("cat", "dog"))
+    (folder / "Annotations").mkdir(parents=True)
+    for name in write_photos(rows // 2, folder / "JPEGImages"):
+        (folder / "Annotations" / name).with_suffix(".xml").write_text(f"<annotation>{objects}</annotation>")
+
+
+SOURCES: list[tuple[str, str, int, Callable[[int, Path], object]]] = [
+    ("CSV", "t.csv", 50_000, lambda rows, path: table(rows).to_csv(path, index=False)),
+    ("JSON Lines", "t.jsonl", 50_000, lambda rows, path: table(rows).to_json(path, orient="records", lines=True)),
+    ("Excel", "t.xlsx", 10_000, lambda rows, path: table(rows).to_excel(path, index=False, engine="xlsxwriter")),
+    ("Votes, a row each", "t.csv", 100_000, lambda rows, path: votes(rows).to_csv(path, index=False)),
+    (".mat", "t.mat", 20_000, write_mat),
+    ("Picture folder", "pictures", 600, write_picture_folder),
+    ("VOC devkit", "devkit", 300, write_devkit),
+]
+
+
+def measure(name: str, rows: int, write: Callable[[int, Path], object]) -> tuple[float, float, float]:
+    """Seconds, the process's peak resident megabytes, and the source's megabytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write(rows, source := Path(scratch, name))
+        size = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file()) / 1e6
+        command = [sys.executable, "-c", BUILD, "build", str(source), "--out", f"{scratch}/out"]
+        environment = os.environ | {"HF_DATASETS_CACHE": f"{scratch}/cache"}
+        output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    seconds, peak = json.loads(output.splitlines()[-1])
+    return seconds, peak, size
+
+
+def main() -> None:
+    print(
+        "| Source | Rows | Time, 10× over 1× | Peak memory, 10× over 1× | Peak memory over the source's size, at 10× |"
+    )
+    print("|---|---:|---:|---:|---:|")
+    for title, name, rows, write in SOURCES:
+        small, large = measure(name, rows, write), measure(name, 10 * rows, write)
+        ratios = f"{large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} | {large[1] / large[2]:.2f}"
+        print(f"| {title} | {rows:,} and {10 * rows:,} | {ratios} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
