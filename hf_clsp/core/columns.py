@@ -29,16 +29,14 @@ SPLIT = "split"
 # Each row's position in a table whose splits were interleaved.
 SOURCE_ROW = "source_row"
 
-_ID_NAME = re.compile(r"(.*_)?(id|idx|index|key|uuid|no|nr|number|row)|id_.*|unnamed.*|index_level_\d+|#|")
+ID_NAME = re.compile(r"(.*_)?(id|idx|index|uuid)|.+_(key|no|nr|number|row)|unnamed.*|index_level_\d+|#|")
+# These may also be a class or a measurement, as `no`, `key` and `acid` are.
+LOOSE_ID_NAME = re.compile(r"key|no|nr|number|row|id_.*|.*id")
 
 
 def plain_name(name: str) -> str:
     """A column's name without its letter case and punctuation: `Label Set ` and `labelSet` become `label_set`."""
     return re.sub(r"[\s_.-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).casefold()).strip("_")
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(plain_name(name)))
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
 
+# A column that says where in its file each row stood, for error messages. It is dropped once the source is read.
+PLACE = "__place_in_file__"
 _place_in_file: ContextVar[Callable[[str, int], str | None]] = ContextVar("place", default=lambda split, row: None)
 
 
@@ -19,7 +21,7 @@ def option(name: str) -> str:
 
 def listing(values: Iterable[object], most: int = 12) -> str:
     """Quote the first few values, and count the rest."""
-    items = list(values)
+    items = [value for value in values if value != PLACE]
     shown = ", ".join(repr(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 

@@ -13,17 +13,23 @@ from hf_clsp.core.columns import (
     FEATURES,
     LABEL_NAMES,
     LOOSE_LABEL_NAMES,
-    SOURCE_ROW,
     find_column,
-    is_id_name,
     plain_name,
     require_column,
 )
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.vectors import read_numbers, read_vectors
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, column_type, holds_numbers, vectors_column
+from hf_clsp.plumbing.tables import (
+    Splits,
+    arrow_column,
+    class_names,
+    column_type,
+    holds_numbers,
+    is_id_column,
+    vectors_column,
+)
 
-_LABEL_NAME = re.compile(r"(.*_)?(labels?|class|target|truth|candidates?)(_.*|\d+)?|y|fold|split")
+_LABEL_NAME = re.compile(r"(.*_)?(labels?|class|target|truth|candidates?|majority|consensus)(_.*|\d+)?|y|fold|split")
 
 
 def find_feature_columns(dataset: Dataset, named: Sequence[str] | None, spell_labels: Collection[str]) -> list[str]:
@@ -82,7 +88,7 @@ def _is_label_name(name: str) -> bool:
 
 def _is_id(dataset: Dataset, name: str) -> bool:
     """By its name, or by being whole numbers that count the rows."""
-    if is_id_name(name) or name == SOURCE_ROW:
+    if is_id_column(dataset, name):
         return True
     column = arrow_column(dataset, name)
     is_whole = pa.types.is_integer(column.type) and not column.null_count and len(column) >= 10

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
-from hf_clsp.core.columns import SPLIT, TEXT_NAMES, first_column, is_id_name, require_column
+from hf_clsp.core.columns import SPLIT, TEXT_NAMES, first_column, require_column
 from hf_clsp.core.errors import InputError, cell, listing, option
-from hf_clsp.plumbing.tables import arrow_column, column_type, holds_numbers, is_text
+from hf_clsp.plumbing.tables import arrow_column, column_type, holds_numbers, is_id_column, is_text
 
 _FEWEST_WORDS = 3
 
@@ -29,7 +29,7 @@ def find_text_column(dataset: Dataset, named: str | None, spell_labels: Collecti
         for name in dataset.column_names
         if is_text(column_type(dataset, name))
         and name not in (*spell_labels, SPLIT, "file_name")
-        and not is_id_name(name)
+        and not is_id_column(dataset, name)
     ]
     if usual := first_column(TEXT_NAMES, columns):
         return usual

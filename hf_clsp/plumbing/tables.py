@@ -12,7 +12,7 @@ from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, co
 from datasets.fingerprint import generate_random_fingerprint, get_temporary_cache_files_directory
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.columns import LABEL, UNKNOWN_LABEL
+from hf_clsp.core.columns import ID_NAME, LABEL, LOOSE_ID_NAME, SOURCE_ROW, UNKNOWN_LABEL, plain_name
 from hf_clsp.core.vectors import vectors_to_arrow
 from hf_clsp.plumbing.digests import digest
 
@@ -60,6 +60,16 @@ def holds_numbers(dataset: Dataset, name: str) -> bool:
     is_code = pc.any(pc.match_substring_regex(sample, r"^0\d+$")).as_py()
     written = pc.match_substring_regex(sample, r"^\s*[-+]?[\p{Nd}.,]*\p{Nd}[\p{Nd}.,]*([eE][-+]?\d+)?\s*$")
     return not is_code and 2 * pc.sum(written).as_py() > len(sample)
+
+
+def is_id_column(dataset: Dataset, name: str) -> bool:
+    """By its name; or by a name that may be an id's, with texts or whole numbers that never repeat."""
+    if ID_NAME.fullmatch(plain_name(name)) or name == SOURCE_ROW:
+        return True
+    kind = column_type(dataset, name)
+    if not LOOSE_ID_NAME.fullmatch(plain_name(name)) or not (is_text(kind) or pa.types.is_integer(kind)):
+        return False
+    return len(pc.unique(arrow_column(dataset, name))) == len(dataset) > 2
 
 
 def without_columns(dataset: Dataset, *names: str) -> Dataset:

@@ -22,6 +22,7 @@ from hf_clsp.core.columns import (
     require_column,
 )
 from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.core.names import fold
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import (
@@ -102,7 +103,11 @@ def standardise_labels(
 
 def find_label_column(splits: Splits, named: str | None, *, has_sets: bool) -> str | None:
     """Often only the test split has true labels, so every split is looked at."""
-    names = (named,) if named else LABEL_NAMES if has_sets else (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
+    names: tuple[str, ...] = (named,) if named else LABEL_NAMES if has_sets else (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
+    if not named and CANDIDATES in splits[TRAIN].column_names:
+        # A column called `gold` may be that of a class called gold.
+        classes = set(map(fold, class_names(splits[TRAIN], CANDIDATES) or ()))
+        names = tuple(name for name in names if name == LABEL or name not in classes)
     found = next(filter(None, (first_column(names, dataset.column_names) for dataset in splits.values())), None)
     return require_column(named, splits[TRAIN].column_names, "label_column") if named and not found else found
 

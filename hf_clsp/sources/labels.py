@@ -11,6 +11,7 @@ from datasets import Dataset
 from hf_clsp.core.candidates import is_list_type, row_of_each, unpack_lists
 from hf_clsp.core.errors import InputError, cell, listing
 from hf_clsp.core.names import is_placeholder, tidy
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import arrow_column, class_names, is_number, is_text
 from hf_clsp.sources.sets.text import split_sets
 
@@ -128,5 +129,7 @@ def _spell(
         is_unknown = is_placeholder(text) or (may_be_unknown and text == "-1")
         if not is_unknown or (text in classes and not declared):
             codes[position] = code_of.setdefault(spelling, len(code_of))
+        elif text.isalpha() and not classes:
+            notify(f"In column {name!r}, {text!r} is read as no label. If it is a class, list all with --classes.")
     present = codes[positions] >= 0
     return Labels(name, split, rows[present], codes[positions][present], list(code_of), declared)

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hf_clsp.core.errors import places_in_file
+from hf_clsp.core.errors import PLACE, places_in_file
 from hf_clsp.core.provenance import Provenance
 from hf_clsp.plumbing.tables import Splits, arrow_column
-
-# A column that says where in its file each row stood, for error messages. It is dropped once the source is read.
-PLACE = "__place_in_file__"
 
 
 @dataclass(frozen=True)

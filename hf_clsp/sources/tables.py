@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from datasets import Dataset, Value
 
 from hf_clsp.core.columns import SOURCE_ROW, SPLIT, TRAIN, find_column
-from hf_clsp.core.errors import InputError, cause
+from hf_clsp.core.errors import InputError, cause, cell
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.tables import Splits, arrow_column, is_text, one_column, with_columns
 from hf_clsp.sources import files
@@ -16,6 +16,7 @@ from hf_clsp.sources.formats.delimited import read_delimited
 from hf_clsp.sources.formats.json_rows import read_json
 from hf_clsp.sources.formats.parquet import read_parquet
 from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.source import places_of
 
 
 def read_tables(paths: list[Path], options: SourceOptions, *, split: str = TRAIN, sheet: str | None = None) -> Splits:
@@ -48,8 +49,13 @@ def divide_by_split_column(splits: Splits) -> Splits:
         return splits
     values = arrow_column(dataset, column).fill_null("")
     words = pc.unique(values)
-    if not all(map(files.is_split_word, words.to_pylist())):
+    strays = [word for word in words.to_pylist() if not files.is_split_word(word)]
+    if strays and len(words) - len(strays) < 2:
         return splits
+    if strays:
+        with places_of(splits):
+            place = cell(column, TRAIN, pc.index(values, strays[0]).as_py())
+        raise InputError(f"{place} holds {strays[0]!r}, which is no split. Write train, test or valid there.")
     of_row = np.array([files.split_named(word) for word in words.to_pylist()])[pc.index_in(values, words)]
     names = list(dict.fromkeys(of_row.tolist()))
     is_in_blocks = names[0] == TRAIN and np.sum(of_row[1:] != of_row[:-1]) == len(names) - 1

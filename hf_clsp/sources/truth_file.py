@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from datasets import Dataset
 
 from hf_clsp.core.columns import LABEL, LABEL_NAMES, TRAIN, choose_column, find_column
-from hf_clsp.core.errors import InputError, cell, listing, option
+from hf_clsp.core.errors import PLACE, InputError, cell, listing, option
 from hf_clsp.plumbing.tables import Splits, arrow_column, one_column, set_aside, with_columns
 from hf_clsp.sources.options import ANSWER_NAMES, ITEM_NAMES, SourceOptions
-from hf_clsp.sources.source import PLACE, places_of
+from hf_clsp.sources.source import places_of
 from hf_clsp.sources.tables import read_tables
 
 _SPLIT = "truth"

@@ -28,7 +28,7 @@ from hf_clsp.simulation.long_tail import long_tail_rows
 from hf_clsp.simulation.uniform import uniform_sets
 from hf_clsp.sources.flip_matrix import read_flip_matrix
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.history import forget, keep_rows, provenance_of, record
+from hf_clsp.workflows.history import forget, keep_rows, note_label_columns, provenance_of, record
 from hf_clsp.workflows.splits import Data, as_splits, like, require_candidates, with_standard_labels
 
 
@@ -84,7 +84,9 @@ def simulate(
 
     splits = {split: _without_old_sets(dataset, names) for split, dataset in splits.items()}
     splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
-    splits = with_standard_labels(forget(splits, "pruning"), SourceOptions())
+    splits = with_standard_labels(
+        forget(note_label_columns(splits, [group_column, "superclass"]), "pruning"), SourceOptions()
+    )
     changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
     return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
 

@@ -116,9 +116,22 @@ def test_numbers_are_standardised_by_the_training_rows():
 
 def test_an_id_or_a_label_is_never_a_feature():
     rng = np.random.default_rng(0)
-    names = ["ID", "userId", "Unnamed: 0", "row_no", "Label", "coarse_label", "target", "y", "breed", "guess"]
+    names = [
+        "ID",
+        "userId",
+        "Unnamed: 0",
+        "row_no",
+        "Label",
+        "coarse_label",
+        "target",
+        "y",
+        "majority",
+        "breed",
+        "guess",
+    ]
     columns = {name: rng.integers(3, size=12) for name in names} | {
         "case": rng.permutation(12) + 100,
+        "PATIENTID": rng.permutation(12) * 7,
         "width": np.tile([1.0, 3.0], 6),
     }
     data = hf_clsp.load(Dataset.from_dict(columns), label_column="breed", candidates_column="guess")

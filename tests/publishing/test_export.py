@@ -89,3 +89,9 @@ def test_nothing_is_overwritten_or_half_written(cli, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.csv", "t.csv"]
     assert Path("mine.csv").read_text() == "mine"
     assert cli("export", source, "--out", "mine.csv", "--overwrite")["rows"] == 1
+
+
+def test_a_mat_file_with_more_classes_than_rows_reads_back():
+    sets = [["a", "b"], ["c", "d", "e"]]
+    hf_clsp.export(Dataset.from_dict({"candidates": sets}), "out.mat")
+    assert named_sets(hf_clsp.load("out.mat")["train"]) == sets

@@ -53,6 +53,8 @@ def test_hierarchical_sets_stay_in_their_group():
     found = inclusion(hf_clsp.simulate(data, "hierarchical:0.5"))
     assert ((found > 0) == (np.arange(100)[:, None] % 20 == np.arange(100) % 20)).all()
     assert found.sum(axis=1).mean() == pytest.approx(3, abs=0.03)
+    families = balanced(4, 2, family=lambda labels: labels // 2, size=lambda labels: labels * 1.5)
+    assert len(hf_clsp.embed(hf_clsp.simulate(families, "hierarchical:1", group_column="family"))[0]["embedding"]) == 1
     with pytest.raises(InputError, match="--group-column"):
         hf_clsp.simulate(balanced(4, 2), "hierarchical:0.5")
     with pytest.raises(InputError, match=r"row 4 .* puts class '0' in a second group"):

@@ -4,6 +4,7 @@ import itertools
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -83,5 +84,16 @@ def _read_sheet(sheet: CalamineSheet, path: Path, options: SourceOptions) -> pa.
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     """Cells as the text that a CSV file would hold, so that both are read alike."""
-    for number, cells in enumerate(sheet.iter_rows() if sheet.height else (), 1):
-        yield number, [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
+    if not sheet.height:
+        return
+    # A cell that is merged downwards, as an item's often is over its votes, stands for each of its rows.
+    first_column, merged_down = (sheet.start or (0, 0))[1], defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom, sheet.total_height) + 1) if left == right >= first_column else ():
+            merged_down[row].append(left - first_column)
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
+        for place in merged_down.get(row, ()):
+            cells[place : place + 1] = above[place : place + 1]
+        yield row + 1, (above := cells)

@@ -1,6 +1,7 @@
 """A table from rows of text cells, as a CSV file or a sheet holds them: titles, empty rows and all."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,10 +9,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from hf_clsp.core.columns import plain_name
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import PLACE, InputError
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.source import PLACE
 
 # A row's number in its file, counted from 1, and its cells.
 Row = tuple[int, list[str]]
@@ -19,6 +19,7 @@ Row = tuple[int, list[str]]
 ROWS_TO_SAMPLE = 200
 MOST_COLUMNS = 16_384
 _MOST_ROWS_ABOVE_HEADER = 50
+_TOTALS = ("total", "totals", "sum", "grand_total")
 _CELLS_PER_CHUNK = 200_000
 
 
@@ -64,7 +65,7 @@ def text_table(rows: Iterable[Row], options: SourceOptions, place: str) -> pa.Ta
     if header.position:
         notify(f"The header is {header_place}; what stands above it is skipped.")
 
-    body, chunks = itertools.chain(sample[header.position + 1 :], rows), []
+    body, chunks = _data_rows(itertools.chain(sample[header.position + 1 :], rows), header, place), []
     while chunk := list(itertools.islice(body, max(_CELLS_PER_CHUNK // width, 100))):
         places = [place.replace("{}", str(number), 1) for number, _ in chunk]
         fitted = [_fit(cells, width, where) for where, (_, cells) in zip(places, chunk, strict=True)]
@@ -80,6 +81,21 @@ def text_table(rows: Iterable[Row], options: SourceOptions, place: str) -> pa.Ta
                 raise InputError(f"The header, {header_place}, has two columns called {name!r}. Rename one.")
             named[name] = column
     return pa.table(named | {PLACE: places_column})
+
+
+def _data_rows(rows: Iterator[Row], header: Header, place: str) -> Iterator[Row]:
+    """Leave out the header where files were pasted together, and a last row of totals."""
+    last = None
+    for row in rows:
+        if row[1] != header.cells:
+            yield from [last] if last else ()
+            last = row
+    if last is not None:
+        title, *figures = (cell.strip() for cell in last[1] if cell.strip())
+        if plain_name(title).rstrip(":") in _TOTALS and figures and not re.search(r"[^\W\d]", "".join(figures)):
+            notify(f"The totals in {place.replace('{}', str(last[0]), 1)} are skipped.")
+        else:
+            yield last
 
 
 def _fit(cells: list[str], width: int, place: str) -> list[str | None]:

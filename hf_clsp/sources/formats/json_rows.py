@@ -8,12 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import PLACE, InputError
 from hf_clsp.sources.files import split_named
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.source import PLACE
 
 MOST_NESTING = 32
 _VALUE_START = re.compile(r"\S")

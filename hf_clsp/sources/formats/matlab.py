@@ -47,7 +47,7 @@ def read_mat(path: Path) -> Dataset:
     for role, matrix in found.items():
         if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
             raise InputError(f"In {path}, {_NAMES[role][0]!r} must be a matrix of numbers.")
-    by_rows = _with_a_row_per_example(found, path)
+    by_rows = _with_a_row_per_example(found, len(names or ()), path)
 
     sets = _ticked(by_rows[CANDIDATES]) if CANDIDATES in by_rows else None
     labels, num_classes = _labels(by_rows[LABEL], sets, path) if LABEL in by_rows else (None, 0)
@@ -106,12 +106,12 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
         return {role: matrix(file[name]) for role, name in chosen.items() if role != "classes"}
 
 
-def _with_a_row_per_example(found: dict[str, Any], path: Path) -> dict[str, Any]:
+def _with_a_row_per_example(found: dict[str, Any], num_names: int, path: Path) -> dict[str, Any]:
     """The number of examples is a size that all matrices share: the larger, if two are, as rows outnumber classes."""
     if not (shared := set.intersection(*(set(matrix.shape) for matrix in found.values())) - {0}):
         shapes = ", ".join(f"{_NAMES[role][0]} is {matrix.shape}" for role, matrix in found.items())
         raise InputError(f"In {path} the matrices have no number of examples in common: {shapes}.")
-    rows = max(shared)
+    rows = max(shared - {num_names} or shared)
     # A square matrix follows the field's habit: examples × features, but classes × examples.
     return {
         role: matrix.T if (matrix.shape[0] != rows if role == FEATURES else matrix.shape[1] == rows) else matrix

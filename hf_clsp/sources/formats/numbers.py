@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_clsp.core.columns import plain_name
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.sources.options import SourceOptions
 
 # Leading zeros make a code and not a number, and 19 digits may not fit an integer.
@@ -23,6 +24,8 @@ def with_numbers(table: pa.Table, options: SourceOptions, default_mark: str | No
         for name in table.column_names
         if pa.types.is_string(table[name].type) and plain_name(name) not in label_names
     }
+    percentages = [name for name, column in columns.items() if _all(column, r"[-+]?[\d.,]+ ?%")]
+    columns |= {name: pc.utf8_rtrim(columns[name], " %") for name in percentages}
     numeric = {
         name: column
         for name, column in columns.items()
@@ -33,7 +36,12 @@ def with_numbers(table: pa.Table, options: SourceOptions, default_mark: str | No
     for name, column in numeric.items():
         # Spreadsheets that mix the two marks do so between columns.
         own = next((each for each in proven if _proves(column, each)), mark) if len(proven) > 1 else mark
+        if own is None and _any(column, r"\d+") and not _all(column, r"\d+") and _all(column, r"\d{1,3}(\.\d{3})?"):
+            notify(
+                f"The points in column {name!r} are read as decimal marks. If they group thousands, give --decimal ,"
+            )
         if (numbers := _parse(column, options.decimal or own)) is not None:
+            numbers = pc.divide(numbers, 100.0) if name in percentages else numbers
             table = table.set_column(table.column_names.index(name), name, numbers)
     return table
 

@@ -18,6 +18,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise InputError(
             f"{path} has {size:,} bytes, and the limit for text is {MOST_TEXT_BYTES:,}. Save it as Parquet."
         )
+    if not size:
+        return ""
     try:
         stated = [codecs.lookup(encoding).name] if encoding else []
     except LookupError as error:

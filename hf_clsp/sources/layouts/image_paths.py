@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from datasets import Dataset, Image
 
 from hf_clsp.core.columns import find_column
-from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.core.errors import PLACE, InputError, cell, listing
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import arrow_column, is_text, one_column, set_aside, with_columns
 from hf_clsp.sources import files
-from hf_clsp.sources.source import PLACE, places_of
+from hf_clsp.sources.source import places_of
 
 IMAGE = "image"
 _IS_IMAGE = rf"(?i)\.({'|'.join(suffix[1:] for suffix in files.IMAGES)})\s*$"

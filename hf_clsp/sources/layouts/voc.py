@@ -15,6 +15,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from hf_clsp.core.columns import CANDIDATES, LABEL, TRAIN
 from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.core.names import fold
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.pictures import decode_image
 from hf_clsp.plumbing.progress import notify
@@ -67,8 +68,10 @@ def read_voc(devkits: list[Path], options: SourceOptions) -> Splits:
         for split, annotations in _annotations_by_split(devkit).items():
             for path in annotations:
                 photos.setdefault(split, {})[path.stem] = _read_photo(path, pictures, options.skip_difficult)
-    names = {each.name for split in photos.values() for photo in split.values() for each in photo.objects}
-    classes = VOC_CLASSES if names <= set(VOC_CLASSES) else sorted(names)
+    # `Helmet` and `helmet` are one class, under the spelling that sorts last.
+    spellings = sorted({each.name for split in photos.values() for photo in split.values() for each in photo.objects})
+    names = {fold(name): name for name in spellings}
+    classes = VOC_CLASSES if names.keys() <= set(VOC_CLASSES) else sorted(names.values())
     return {split: _crops(list(found.values()), split, classes, options) for split, found in photos.items()}
 
 
@@ -125,7 +128,7 @@ def _read_object(element: Element, number: int, path: Path) -> _Object:
     if not name or not all(map(math.isfinite, box)):
         raise InputError(f"Object {number} in {path} needs a name and a box of four numbers, not {name!r} and {sides}.")
     difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
-    return _Object(name.lower() if name.lower() in VOC_CLASSES else name, box, difficult)
+    return _Object(name, box, difficult)
 
 
 def _crops(photos: list[_Photo], split: str, classes: list[str], options: SourceOptions) -> Dataset:
@@ -133,10 +136,10 @@ def _crops(photos: list[_Photo], split: str, classes: list[str], options: Source
     fewest = options.min_classes if split == TRAIN else 1
     chosen, num_rows = [], 0
     for photo in photos:
-        if len({each.name for each in photo.objects}) >= fewest and num_rows < (options.limit or math.inf):
+        if len({fold(each.name) for each in photo.objects}) >= fewest and num_rows < (options.limit or math.inf):
             chosen.append(photo)
             num_rows += len(photo.objects)
-    label = ClassLabel(names=classes)
+    label, number_of = ClassLabel(names=classes), {fold(name): number for number, name in enumerate(classes)}
     features = Features(
         {
             "image": Image(),
@@ -152,9 +155,9 @@ def _crops(photos: list[_Photo], split: str, classes: list[str], options: Source
         rows = []
         for photo in chosen:
             picture = decode_image(str(photo.path), photo.path.read_bytes())
-            present = sorted({label.str2int(each.name) for each in photo.objects})
+            present = sorted({number_of[fold(each.name)] for each in photo.objects})
             for each in photo.objects:
-                image, number = {"bytes": _crop(picture, each.box), "path": None}, label.str2int(each.name)
+                image, number = {"bytes": _crop(picture, each.box), "path": None}, number_of[fold(each.name)]
                 values = (
                     image,
                     present if split == TRAIN else [number],

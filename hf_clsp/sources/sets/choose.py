@@ -10,7 +10,8 @@ from hf_clsp.plumbing.tables import Splits
 from hf_clsp.sources.options import RULED_OUT_NAMES, SourceOptions
 from hf_clsp.sources.sets.class_columns import find_class_columns, sets_from_class_columns
 from hf_clsp.sources.sets.scores import sets_from_scores
-from hf_clsp.sources.sets.votes import find_long_votes, sets_from_vote_columns, sets_from_vote_rows
+from hf_clsp.sources.sets.vote_columns import find_count_columns, sets_from_vote_columns
+from hf_clsp.sources.sets.vote_rows import find_long_votes, sets_from_vote_rows
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,11 @@ def gather_sets(splits: Splits, options: SourceOptions, classes: list[str] | Non
     if options.has_votes:
         if long := find_long_votes(splits[TRAIN], options):
             splits, used = sets_from_vote_rows(splits, long, options, classes)
+        elif counted := find_count_columns(splits[TRAIN], options, classes):
+            notify(f"The table is read as counts of the votes for {listing(counted)}. Otherwise give --vote-columns.")
+            splits, used = sets_from_scores(splits, replace(options, votes=False, threshold=0), counted)
         else:
-            splits, used = sets_from_vote_columns(splits, options)
+            splits, used = sets_from_vote_columns(splits, options, classes)
         return _gathered(splits, options, {"how": "votes", "columns": used})
     if options.ruled_out_column is not None:
         return Gathered(splits, options, {"how": "ruled out", "columns": [options.ruled_out_column]})

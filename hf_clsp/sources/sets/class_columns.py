@@ -21,36 +21,47 @@ from hf_clsp.sources.sets.columns import (
     with_sets,
 )
 
-_YES = ("1", "x", "y", "yes", "true", "✓")
-_NO = ("0", "", "n", "no", "false")
+_YES = ("1", "x", "y", "yes", "true", "✓", "✔", "✅", "ja", "oui", "wahr", "vrai", "verdadero")
+_NO = ("0", "", "-", "n", "no", "false", "nein", "non", "falsch", "faux", "falso")
 
 
 def find_class_columns(dataset: Dataset, options: SourceOptions, classes: list[str] | None) -> dict[str, str] | None:
     """Each class column and its class. Other yes-or-no columns, which may be features, make that ambiguous."""
-    columns = [name for name in open_columns(dataset, options) if can_spell_classes(column_type(dataset, name))]
+    simple = [name for name in dataset.column_names if can_spell_classes(column_type(dataset, name))]
     if classes:
-        return columns_of_classes(classes, columns)
-    binary = [name for name in columns if not class_names(dataset, name) and _looks_ticked(arrow_column(dataset, name))]
-    truths = true_names(dataset, options)
-    of_truths = columns_of_classes(truths, binary) if truths else None
-    if len(binary) < 2 or (truths and not of_truths and not all(map(is_class_number, truths))):
+        return columns_of_classes(classes, simple)
+    columns = [name for name in open_columns(dataset, options) if name in simple and not class_names(dataset, name)]
+    share = {name: _share_of_ticks(arrow_column(dataset, name)) for name in columns}
+    ticked = [
+        place
+        for place, name in enumerate(dataset.column_names)
+        if share.get(name, 0) == 1 and arrow_column(dataset, name).null_count < len(dataset)
+    ]
+    if not ticked:
         return None
+    # Blank columns among them are classes that nobody ticked. One with a stray value is a mistake to report.
+    places = [p for p, name in enumerate(dataset.column_names) if share.get(name) == 1 and ticked[0] <= p <= ticked[-1]]
+    places += [
+        p
+        for p, name in enumerate(dataset.column_names)
+        if 2 / 3 <= share.get(name, 0) < 1 and ticked[0] - 1 <= p <= ticked[-1] + 1
+    ]
+    binary = [dataset.column_names[place] for place in sorted(places)]
 
-    places = [dataset.column_names.index(name) for name in binary]
-    is_one_block = places[-1] - places[0] == len(places) - 1
+    truths = set(map(fold, true_names(dataset, options)))
+    class_of = {name: name for name in binary} if truths & set(map(fold, binary)) else classes_of_columns(binary)
+    proven = [name for name in binary if fold(class_of[name]) in truths]
+    if len(binary) < 2 or (truths and not proven and not all(map(is_class_number, truths))):
+        return None
+    is_one_block = max(places) - min(places) == len(places) - 1
     has_features = any(is_number(column_type(dataset, name)) for name in columns if name not in binary)
-    ends_are_classes = bool(of_truths and binary[0] in of_truths and binary[-1] in of_truths)
-    if not (ends_are_classes or is_one_block) or (of_truths and has_features and not ends_are_classes):
+    ends_are_classes = binary[0] in proven and binary[-1] in proven
+    if not ends_are_classes and (not is_one_block or (proven and has_features)):
         raise InputError(
             f"Each of the columns {listing(binary)} says yes or no, and could be a class or something else. "
             f"List the classes with {option('classes')}."
         )
-    named = classes_of_columns(binary)
-    return (
-        {name: name for name in binary}
-        if of_truths and {fold(name) for name in binary} >= set(map(fold, truths))
-        else named
-    )
+    return class_of
 
 
 def sets_from_class_columns(splits: Splits, class_of: dict[str, str]) -> Splits:
@@ -69,13 +80,15 @@ def _words(values: pa.Array) -> list[str]:
     return ["" if value is None or value != value else tidy(str(value)).lower() for value in values.to_pylist()]
 
 
-def _looks_ticked(column: pa.ChunkedArray) -> bool:
-    """A stray value in a long column is a typing mistake to report, not a sign that the column is no class."""
-    counts = pc.value_counts(column)
-    if len(counts) > 20 or column.null_count == len(column):
-        return False
-    valid = np.isin(_words(counts.field("values")), (*_YES, *_NO))
-    return bool(np.asarray(counts.field("counts"))[~valid].sum() <= max(len(column) // 20, len(column) >= 6))
+def _share_of_ticks(column: pa.ChunkedArray) -> float:
+    """The share of cells that say yes or no. A column of a few remarks among blanks has none."""
+    if len(counts := pc.value_counts(column)) > 20:
+        return 0
+    words = np.array(_words(counts.field("values")))
+    valid = np.isin(words, (*_YES, *_NO))
+    if not valid.all() and not (valid & (words != "")).any():
+        return 0
+    return float(np.asarray(counts.field("counts"))[valid].sum() / len(column))
 
 
 def _ticks(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:

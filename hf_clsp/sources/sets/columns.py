@@ -12,57 +12,65 @@ from hf_clsp.core.columns import (
     SPLIT,
     find_column,
     first_column,
-    is_id_name,
 )
-from hf_clsp.core.errors import InputError, listing
+from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import fold, is_placeholder, tidy
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, set_aside, with_columns, without_columns
+from hf_clsp.plumbing.tables import (
+    arrow_column,
+    class_names,
+    column_type,
+    is_id_column,
+    set_aside,
+    with_columns,
+    without_columns,
+)
 from hf_clsp.sources.labels import can_spell_classes
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.source import PLACE
+
+_BREAK = r"[_.: -]"
 
 
 def truth_column(dataset: Dataset, options: SourceOptions) -> str | None:
-    return (
-        find_column(options.label_column, dataset.column_names)
-        if options.label_column
-        else first_column(LABEL_NAMES, dataset.column_names)
-    )
+    """Among a column per class, `gold` is a class if it holds what the others hold: numbers from 0 to 1."""
+    name = first_column([options.label_column] if options.label_column else LABEL_NAMES, dataset.column_names)
+    if name and fold(name) == "gold" and not options.label_column and not options.has_votes:
+        values = [str(value) for value in arrow_column(dataset, name).drop_null().slice(0, 1000).to_pylist()]
+        return None if all(re.fullmatch(r"[01]|[01]?[.,]\d+|x", value) for value in values) else name
+    return name
 
 
 def true_names(dataset: Dataset, options: SourceOptions) -> list[str]:
     """The classes that occur as true labels."""
     if (column := truth_column(dataset, options)) is None or not can_spell_classes(column_type(dataset, column)):
         return []
-    values = class_names(dataset, column) or [
-        tidy(str(value)) for value in arrow_column(dataset, column).drop_null().unique().to_pylist()
-    ]
-    return [name for name in values if not is_placeholder(name) and name != "-1"]
+    values = arrow_column(dataset, column).drop_null().unique().to_pylist()
+    names = class_names(dataset, column) or [tidy(str(value)) for value in values]
+    return [name for name in names if not is_placeholder(name) and name != "-1"]
 
 
 def open_columns(dataset: Dataset, options: SourceOptions) -> list[str]:
     """The columns that are not already known to be something else."""
     taken = (PLACE, SOURCE_ROW, find_column(SPLIT, dataset.column_names), truth_column(dataset, options))
-    return [name for name in dataset.column_names if name not in taken and not is_id_name(name)]
+    return [name for name in dataset.column_names if name not in taken and not is_id_column(dataset, name)]
 
 
 def classes_of_columns(columns: list[str]) -> dict[str, str]:
-    """Each column's class: its name, less a start that all share, as in `is_cat` and `is_dog`."""
-    prefix = re.match(r"[^_.: -]*[_.: -]*", columns[0])
-    is_shared = prefix and len(columns) > 1 and all(c.startswith(prefix[0]) and c != prefix[0] for c in columns)
-    start = prefix.end() if prefix and is_shared and not prefix[0].isalnum() else 0
-    return {column: tidy(column[start:]) for column in columns}
+    """Each column's class: its name, less a first or last word that all share, as in `is_cat` and `cat_score`."""
+    names = columns
+    for affix in (rf"\A.+?{_BREAK}+(?=.)", rf"(?<=.){_BREAK}+[^_.: -]+\Z"):
+        found = {match[0] if (match := re.search(affix, name)) else None for name in names}
+        if len(found) == 1 and None not in found and len(names) > 1:
+            names = [re.sub(affix, "", name, count=1) for name in names]
+    return {column: tidy(name) for column, name in zip(columns, names, strict=True)}
 
 
 def columns_of_classes(classes: list[str], columns: list[str]) -> dict[str, str] | None:
-    """Each class's column, in the classes' order, if every class has one: called as it is, or so after a prefix."""
-    prefixes = dict.fromkeys(
-        fold(column).removesuffix(fold(classes[0])) for column in columns if fold(column).endswith(fold(classes[0]))
-    )
-    column_of = {fold(column): column for column in columns}
-    for prefix in sorted(prefixes, key=len):
-        if all(prefix + fold(name) in column_of for name in classes):
-            return {column_of[prefix + fold(name)]: name for name in classes}
+    """Each class's column, in the classes' order, if every class has one: its name, alone or in one shared frame."""
+    column_of, first = {fold(column): column for column in columns}, fold(classes[0])
+    frames = [(name.rpartition(first)[0], name.rpartition(first)[2]) for name in column_of if first in name]
+    for before, after in sorted(frames, key=lambda frame: len("".join(frame))):
+        if all(before + fold(name) + after in column_of for name in classes):
+            return {column_of[before + fold(name) + after]: name for name in classes}
     return None
 
 

@@ -18,13 +18,12 @@ from hf_clsp.sources.sets.columns import (
     columns_of_classes,
     find_all,
     open_columns,
-    true_names,
     truth_column,
     with_sets,
 )
 
 _LIST_NAMES = ("scores", "probabilities", "probs", "logits")
-_PREFIX = re.compile(r"(score|prob|proba|probability|logit|p)_.+")
+_SCORE_NAME = re.compile(r"(^|_)(score|prob|proba|probability|logit|p)(_|\d|$)")
 
 
 def best_scores(scores: np.ndarray, top_k: int | None, threshold: float | None) -> CandidateSets:
@@ -58,48 +57,40 @@ def sets_from_scores(splits: Splits, options: SourceOptions, classes: list[str] 
 
 
 def _score_columns(dataset: Dataset, options: SourceOptions, classes: list[str] | None) -> dict[str, str]:
-    numeric = [name for name in open_columns(dataset, options) if holds_numbers(dataset, name)]
-    prefixed = [name for name in numeric if _PREFIX.fullmatch(plain_name(name))]
-    if classes and (found := columns_of_classes(classes, numeric)):
+    """Each score column and its class. Only columns that are merely numbered are matched to classes by position."""
+    if classes and (found := columns_of_classes(classes, dataset.column_names)):
         return found
-    columns = prefixed if len(prefixed) > 1 else numeric
-    if (
-        (truths := true_names(dataset, options))
-        and (of_truths := columns_of_classes(truths, numeric))
-        and len(prefixed) < 2
-    ):
-        # Features may stand beside the scores, and only the class columns add up to one.
-        columns = [name for name in numeric if name in of_truths] if _add_up(dataset, list(of_truths)) else numeric
-    is_plain = (
-        columns is not numeric
-        or _add_up(dataset, columns)
-        or set(columns) == set(truths)
-        or not _has_shares(dataset, columns)
-    )
-    if len(columns) < 2 or not is_plain or (classes and len(classes) != len(columns)):
+    numeric = [name for name in open_columns(dataset, options) if holds_numbers(dataset, name)]
+    columns = [name for name in numeric if _SCORE_NAME.search(plain_name(name))]
+    columns = columns if len(columns) > 1 else _alike_columns(dataset, numeric)
+    class_of = classes_of_columns(columns)
+    is_numbered = all(re.fullmatch(r"[a-z]{0,6}\d+", name) for name in class_of.values())
+    if not columns or (classes and not (is_numbered and len(classes) == len(columns))):
         raise InputError(
             f"Cannot tell which of the columns {listing(numeric or dataset.column_names)} are scores. Name a column of "
             f"lists with {option('scores_column')}, or list the classes, as their columns are called, with --classes."
         )
     notify(f"The scores are read from {listing(columns)}. --classes chooses other columns.")
-    return dict(zip(columns, classes, strict=True)) if classes else classes_of_columns(columns)
+    return dict(zip(columns, classes, strict=True)) if classes else class_of
 
 
-def _sample(dataset: Dataset, columns: list[str]) -> np.ndarray:
-    return np.stack([read_numbers(arrow_column(dataset, name).slice(0, 1000), name, TRAIN) for name in columns], axis=1)
-
-
-def _add_up(dataset: Dataset, columns: list[str]) -> bool:
-    return bool(columns) and np.allclose(_sample(dataset, columns).sum(axis=1), 1, atol=0.05)
-
-
-def _has_shares(dataset: Dataset, columns: list[str]) -> bool:
-    """Whether some columns lie between 0 and 1 and others do not, so that they cannot all be one model's scores."""
-    if not columns:
-        return False
-    sample = _sample(dataset, columns)
-    within = ((sample >= 0) & (sample <= 1)).all(axis=0)
-    return bool(within.sum() > 1 and not within.all())
+def _alike_columns(dataset: Dataset, numeric: list[str]) -> list[str]:
+    """The first or last columns that add up to one; or else all, if they could be one model's scores."""
+    if len(numeric) < 2:
+        return []
+    sample = np.stack(
+        [read_numbers(arrow_column(dataset, name).slice(0, 1000), name, TRAIN) for name in numeric], axis=1
+    )
+    for step in (1, -1):
+        totals = sample[:, ::step].cumsum(axis=1)
+        if (complete := np.flatnonzero((np.abs(totals - 1) < 0.05).all(axis=0))).size and complete[-1] > 0:
+            count = complete[-1] + 1
+            # Columns that add next to nothing are rare classes, or else features.
+            if count == len(numeric) or (np.abs(totals[:, count - 1] - 1) < 0.011).all():
+                return numeric[::step][:count][::step]
+    is_share, is_whole = ((sample >= 0) & (sample <= 1)).all(axis=0), (sample % 1 == 0).all(axis=0) & sample.any(axis=0)
+    differ = (is_share.sum() > 1 and not is_share.all()) or (is_whole.any() and not is_whole.all() and len(sample) > 1)
+    return [] if differ else numeric
 
 
 def _from_one_column(

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from hf_clsp.core.errors import InputError, cell, option
 from hf_clsp.core.names import fold, is_class_number, tidy
 
-_SEPARATORS = "|;,\n"
+# The last three are the semicolon and the two commas of Chinese and Japanese.
+_SEPARATORS = "|;,\n\uff1b\uff0c\u3001"
 _SPACE = " "
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)")
@@ -21,7 +22,13 @@ _NUMBERS = re.compile(r"[-\d.\s]+")
 
 
 def split_sets(
-    column: pa.ChunkedArray, name: str, split: str, *, known: Collection[str], is_complete: bool, separator: str | None
+    column: pa.ChunkedArray,
+    name: str,
+    split: str,
+    *,
+    known: Collection[str],
+    is_complete: bool,
+    separator: str | Sequence[str] | None,
 ) -> pa.Array:
     """A list of labels for each text. `known` class names settle doubts; with `is_complete` there are no others."""
     distinct = pc.unique(column.drop_null())
@@ -35,7 +42,7 @@ def split_sets(
         row = pc.index(pc.utf8_trim_whitespace(column), doubt.text).as_py()
         raise InputError(
             f"{cell(name, split, max(row, 0))} holds {doubt.text!r}, and {doubt.reason}. Say what stands between "
-            f"labels with {option('separator')}: '|', ';', ',' or 'space'."
+            f"labels with {option('separator')}: '|', ';', ',', '/' or 'space'."
         ) from None
     pattern = re.compile("|".join(r"\s+" if mark == _SPACE else re.escape(mark) for mark in marks) or r"(?!)")
     sets = [
@@ -50,8 +57,10 @@ class _Ambiguous(Exception):
         self.text, self.reason = text, reason
 
 
-def _stated(separator: str | None) -> list[str]:
-    return [] if not separator else [_SPACE if separator == "space" else separator]
+def _stated(separator: str | Sequence[str] | None) -> list[str]:
+    if isinstance(separator, str) and separator:
+        return [_SPACE if separator == "space" else separator]
+    return list(separator or ())
 
 
 def _as_list(text: str) -> list[str] | None:
@@ -90,6 +99,10 @@ def _find_separators(texts: list[str], known: set[str], is_complete: bool) -> li
             return []
         raise _Ambiguous(text, f"{in_use[0]!r} is also part of some true labels")
     if not marks:
+        whole = known | set(map(fold, texts))
+        for text in () if is_complete else texts:
+            if len(pieces := re.split(r"[/+&]| or ", text)) > 1 and all(pieces) and whole & set(map(fold, pieces)):
+                raise _Ambiguous(text, "that could be one label or several")
         return [_SPACE] if _spaces_separate(texts, known, is_complete) else []
     if len(marks) > 1 and not is_complete:
         pattern = re.compile(f"[{re.escape(''.join(marks))}]")

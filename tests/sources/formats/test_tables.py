@@ -64,6 +64,8 @@ SAVED = {
     "empty-rows.csv": as_csv([HEADER, [], ROWS[0], ["  "], ROWS[1], [""] * 5, ROWS[2], [""] * 5, []]),
     "empty-columns.csv": as_csv([["", *row, ""] for row in (HEADER, *ROWS)]),
     "quoted.csv": as_csv(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "pasted-together.csv": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "totals.csv": as_csv([HEADER, *ROWS, ["Total", "", "", "", 1204.75]]),
     "fenced.csv": f"```csv\n{as_csv()}```\n",
     "list.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
@@ -163,7 +165,7 @@ def test_an_error_names_the_line_in_the_file():
     with pytest.raises(InputError, match=r"row 1 of split 'train' \(line 6 of t\.csv\) holds 'emu', which is outside"):
         hf_clsp.load(written("t.csv", 'Title\nnote,candidates\n"two\nlines",cat\n\nx,dog|emu\n'), classes="cat,dog")
     with pytest.raises(InputError, match=r"\(row 5 of sheet 'data' in t\.xlsx\) has an empty candidate set"):
-        hf_clsp.load(written("t.xlsx", workbook(data=[[], [], HEADER, ROWS[0], ["Total", None, None, None, 9]])))
+        hf_clsp.load(written("t.xlsx", workbook(data=[[], [], HEADER, ROWS[0], ["Checked", None, None, None, 9]])))
 
 
 @pytest.mark.parametrize(
@@ -176,6 +178,7 @@ def test_an_error_names_the_line_in_the_file():
         ("t.csv", "id,id,candidates\n1,2,cat\n", "two columns called 'id'"),
         ("t.json", '[{"candidates": ["a"]},]', "Line 1 of t.json is not valid JSON"),
         ("t.jsonl", '{"candidates": ["a"]}\n{"candi', "Line 2 of t.jsonl is not valid JSON"),
+        ("t.csv", "split,candidates\ntrain,a\ntest,a\n,b\n", r"line 4 of t.csv\) holds '', which is no split"),
         ("t.json", "[1, 2]", "holds no records"),
         ("t.json", "[" * 100_000, "nests values more than 32 deep"),
         ("t.json", '[{"a": ' + "[" * 40 + "1" + "]" * 40 + "}]", "'a' in t.json nests values more than 32"),

@@ -78,7 +78,7 @@ def test_scores_are_never_features():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("size,dog,cat\n7,.6,.4\n9,.1,.9\n", {"top_k": 1}, "Cannot tell which of the columns .* --classes"),
+        ("size,dog,cat\n7,.6,.7\n9,.1,.2\n", {"top_k": 1}, "Cannot tell which of the columns .* --classes"),
         ("dog,cat\n.6,.4\n.1,\n", {"top_k": 1}, r"'cat', row 1 .*line 3.* is empty"),
         ("dog,cat\n.6,.4\n", {"top_k": 0}, "top_k must be"),
         ("dog,cat\n.6,.4\n", {"top_k": 1, "votes": True}, "Choose one"),
@@ -88,3 +88,52 @@ def test_scores_are_never_features():
 def test_bad_scores(text, options, message):
     with pytest.raises(InputError, match=message):
         load(text, **options)
+
+
+@pytest.mark.parametrize("names", ["yes,no,maybe", "gold,silver,bronze", "passport,id_card,number"])
+def test_classes_may_be_called_as_ids_and_true_labels_are(names):
+    first, second, third = names.split(",")
+    for rows, options in [("1,1,0\n2,0,0,1\n3,0,1,0", {}), (".5,.4,.1\n2,.1,.1,.8\n3,.1,.8,.1", {"threshold": 0.2})]:
+        for classes in (None, names):
+            train = load(f"id,{names}\n1,{rows}\n", classes=classes, **options)
+            assert named_sets(train) == [[first, second], [third], [second]]
+            assert "label" not in train.column_names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,dog,cat,emu\n1,✔,✔,-\n2,-,-,✔\nTotal,1,1,1\n",
+        "dog,fox,cat,emu,remark\nx,,x,,\n,,,x,\n",
+    ],
+)
+def test_class_columns_as_people_fill_them_in(text):
+    assert named_sets(load(text)) == SETS
+
+
+def test_a_misspelt_true_label_is_named():
+    with pytest.raises(InputError, match=r"line 3 .* holds 'emuu', which is outside the classes"):
+        load("dog,cat,emu,label\n1,1,0,dog\n0,0,1,emuu\n")
+
+
+def test_a_stray_cell_does_not_remove_its_class():
+    with pytest.raises(InputError, match=r"'emu', row 2 .* holds 'l'"):
+        load("id,cat,dog,emu\n1,1,1,0\n2,1,0,1\n3,0,1,l\n4,1,0,1\n")
+
+
+def test_scores_are_matched_to_listed_classes_by_name():
+    text = "id,cat_score,dog_score,emu_score\n1,80%,15%,5%\n2,10%,20%,70%\n"
+    assert (
+        named_sets(load(text, threshold=0.5, classes="emu,cat,dog"))
+        == named_sets(load(text, top_k=1))
+        == [["cat"], ["emu"]]
+    )
+    with pytest.raises(InputError, match="Cannot tell which"):
+        load(text, top_k=1, classes="emus,cat,dog")
+    assert named_sets(load("p0,p1\n.9,.1\n", top_k=1, classes="b,a")) == [["b"]]
+
+
+def test_features_beside_scores():
+    assert named_sets(load("x1,x2,dog,cat,emu\n.5,.9,.6,.3,.1\n.2,.95,.1,.1,.8\n", threshold=0.2)) == SETS
+    with pytest.raises(InputError, match="Cannot tell which"):
+        load("length,dog,cat\n40,-1.5,2.5\n31,3.5,-0.5\n", top_k=1)

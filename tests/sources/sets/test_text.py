@@ -57,6 +57,13 @@ def test_spaces_inside_a_name_or_between_two():
     assert sets_of(["cat dog", "cat"], separator="space") == [["cat", "dog"], ["cat"]]
 
 
+def test_other_marks_between_labels():
+    assert sets_of(["猫\uff0c鸟", "鸟"]) == [["猫", "鸟"], ["鸟"]]
+    assert sets_of(["AC/DC", "Queen"]) == [["AC/DC"], ["Queen"]]
+    with pytest.raises(InputError, match=r"one label or several.*--separator"):
+        sets_of(["cat/dog", "dog"])
+
+
 def test_alike_spellings_merge_unless_they_are_listed_or_single_letters(capsys):
     assert sets_of(["caf\u00e9|Tea", "cafe\u0301|tea", "tea"]) == [["café", "tea"], ["café", "tea"], ["tea"]]
     assert "'Tea as tea'" in capsys.readouterr().err
@@ -64,8 +71,9 @@ def test_alike_spellings_merge_unless_they_are_listed_or_single_letters(capsys):
     assert sets_of(["a|A"]) == [["A", "a"]]
 
 
-def test_a_placeholder_is_a_class_only_when_listed():
+def test_a_placeholder_is_a_class_only_when_listed(capsys):
     assert sets_of(["EU|NA"]) == [["EU"]]
+    assert "'NA' is read as no label" in capsys.readouterr().err
     assert sets_of(["EU|NA"], classes="EU,NA") == [["EU", "NA"]]
 
 

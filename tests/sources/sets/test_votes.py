@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from datasets import Dataset
 from hypothesis import given, settings
@@ -87,9 +88,54 @@ def test_numeric_votes_are_not_features():
         (LONG + ",ann,cat\n", {}, r"line 9 of t\.csv\) names no item"),
         (LONG + "d,ann,\n", {}, r"line 9 of t\.csv\) has an empty candidate set"),
         ("item,rater,vote,gold\n1,a,cat,cat\n1,b,cat,dog\n", {}, "another true label than an earlier row"),
+        ("id,a,b,smokes,drinks\n1,x,y,no,no\n2,y,x,no,yes\n", {"votes": True}, "Cannot tell where the votes are"),
+        ("id,worker,a,b\n1,w,x,y\n1,v,z,y\n", {"votes": True}, "which column has the votes"),
         ("id,a,b\n1,x,y\n2,z,w\n", {"votes": True}, "Cannot tell where the votes are.*--vote-columns"),
     ],
 )
 def test_bad_votes(text, options, message):
     with pytest.raises(InputError, match=message):
         load(text, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """id,annotator_labels\n1,"['cat', 'dog', 'cat']"\n2,"[""emu""]"\n3,"cat, cat"\n""",
+        "tweet_id,annotator,species\n1,a,cat\n1,b,dog\n2,a,emu\n3,b,cat\n",
+        "task,photo,worker,label\npets,p1,a,cat\npets,p1,b,dog\npets,p2,a,emu\npets,p3,a,cat\n",
+        "id,rater_1,rater_2,rater1_confidence,answer_time,Annotator notes\n"
+        "1,cat,dog,3,12,hard\n2,emu,,5,8,\n3,cat,cat,1,2,\n",
+        "id,worker_1,answer_1,worker_2,answer_2\n1,ann,cat,bo,dog\n2,bo,emu,,\n3,ann,cat,cy,cat\n",
+        "id,annotator_1,annotator_2,alice\n1,cat,cat,dog\n2,emu,emu,emu\n3,cat,,cat\n",
+        "id,ann,bo,cy\n1,cat,cat,dog\n2,,,emu\n3,cat,cat,cat\n",
+    ],
+)
+def test_votes_are_told_from_the_columns_around_them(text):
+    assert named_sets(load(text, votes=True)) == SETS
+
+
+def test_counts_of_votes():
+    text = "id,cat,dog,emu\n1,2,1,0\n2,0,0,3\n3,3,0,0\n4,3,0,0\n"
+    assert named_sets(load(text, votes=True)) == [*SETS, ["cat"]]
+
+
+def test_minus_one_is_a_vote_only_as_a_listed_class():
+    text = "id,rater_1,rater_2\n1,-1,0\n2,1,1\n"
+    assert named_sets(load(text, votes=True)) == [["0"], ["1"]]
+    assert named_sets(load(text, votes=True, classes="-1,0,1")) == [["-1", "0"], ["1"]]
+
+
+def test_an_item_cell_merged_over_its_votes():
+    book = openpyxl.Workbook()
+    for row in [
+        [],
+        [None, "item", "rater", "vote"],
+        [None, 1, "a", "cat"],
+        [None, None, "b", "dog"],
+        [None, 2, "a", "emu"],
+    ]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save("t.xlsx")
+    assert named_sets(hf_clsp.load("t.xlsx", votes=True)["train"]) == SETS[:2]
