@@ -7,6 +7,7 @@ from pathlib import Path
 from datasets import DatasetDict
 
 from hf_clsp.cli.outcome import Outcome, command_line
+from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import DEFAULT_CONFIG, read_manifests
 from hf_clsp.core.presets import find_preset
@@ -23,35 +24,40 @@ from hf_clsp.workflows.publish import push, save
 from hf_clsp.workflows.simulate import check_simulation, simulate
 
 # Flags with which the result lacks something that the source had.
-_LOSSY_FLAGS = ("limit", "simulate", "imbalance", "noise", "candidates_column", "embeddings", "truth", "votes")
+_LOSSY_FLAGS: tuple[str, ...] = (
+    *("limit", "simulate", "imbalance", "noise", "embeddings", "truth"),
+    *("candidates_column", "votes", "vote_columns", "ruled_out_column", "top_k", "threshold"),
+)
+_EMBEDDING_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
 
 
 def check_output(args: Namespace) -> None:
     """Refuse now what would otherwise fail, or lose data, after the slow work."""
     check_dataset_folder(args.out, args.config)
-    source = Path(args.source).expanduser()
-    read_config = find_our_config(source, args.config_name) if source.is_dir() else None
-    in_place = read_config and read_config[0].resolve() == (args.out / args.config).resolve()
-    on_hub = (
-        not source.exists() and str(args.source).removeprefix("hf://datasets/").lower() == str(args.push_to_hub).lower()
-    )
-    flags = list(_LOSSY_FLAGS)
-    if (
-        read_config
-        and read_config[1]["embedding_size"]
-        and "encoder" not in read_config[1]["provenance"].get("embedding", {})
-    ):
-        # Embeddings that no encoder of ours made cannot be made again.
-        flags += ["encoder", "image_column", "text_column", "feature_columns"]
-    lossy = next(
-        (flag for flag in flags if getattr(args, flag, None) not in (None, False, "original_candidates")), None
-    )
-    if lossy and (in_place or (on_hub and args.config == (args.config_name or DEFAULT_CONFIG))):
+    if flag := _flag_that_loses_source_data(args):
         raise InputError(
-            f"With --{lossy.replace('_', '-')}, writing over the config that is being read would lose some of it. "
+            f"With --{flag.replace('_', '-')}, writing over the config that is being read would lose some of it. "
             "Give the result another --config."
         )
     check_push_flags(args)
+
+
+def _flag_that_loses_source_data(args: Namespace) -> str | None:
+    """The output may be the very config that is read, in a folder or on the Hub."""
+    source, flags = Path(args.source).expanduser(), _LOSSY_FLAGS
+    if source.is_dir() and (ours := find_our_config(source, args.config_name)):
+        folder, manifest = ours
+        in_place = folder.resolve() == (args.out / args.config).resolve()
+        # Embeddings that came with the data cannot be made again.
+        if manifest["embedding_size"] and not {"encoder", "standardised"} & set(
+            manifest["provenance"].get("embedding", ())
+        ):
+            flags += _EMBEDDING_FLAGS
+    else:
+        is_same_repo = args.source.removeprefix("hf://datasets/").lower() == (args.push_to_hub or "").lower()
+        in_place = is_same_repo and not source.exists() and args.config == (args.config_name or DEFAULT_CONFIG)
+    given = [flag for flag in flags if getattr(args, flag, None) not in (None, False, ORIGINAL_CANDIDATES)]
+    return given[0] if given and in_place else None
 
 
 def check_push_flags(args: Namespace) -> None:

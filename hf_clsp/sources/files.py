@@ -17,7 +17,7 @@ JSON = (".json", ".jsonl", ".ndjson")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MATLAB = (".mat",)
 IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-# In a folder, files of an earlier kind are the data, and those of later kinds only accompany them.
+# Among a split's files, those of an earlier kind are the data, and those of later kinds only accompany them.
 DATA_KINDS = (PARQUET, DELIMITED, (".jsonl", ".ndjson"), WORKBOOK, (".json",), MATLAB)
 DATA = tuple(suffix for kind in DATA_KINDS for suffix in kind)
 MOST_DEPTH = 8
@@ -63,7 +63,8 @@ def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 def group_by_split(folder: Path, paths: list[Path]) -> dict[str, list[Path]]:
     """The files by the split that their paths name. With no such name, all is `train`."""
-    paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
+    if not any(split_named(path.name) for path in paths):
+        paths = [path for path in paths if path.stem.lower() == "metadata"] or paths
     named = {path: next(filter(None, map(split_named, path.relative_to(folder).parts[::-1])), None) for path in paths}
     splits = defaultdict(list)
     for path, split in named.items():
@@ -73,7 +74,9 @@ def group_by_split(folder: Path, paths: list[Path]) -> dict[str, list[Path]]:
             splits[_series(path).stem].append(path)
         else:
             notify(f"{path} names no split, and is not read.")
-    for split, members in splits.items():
+    for split, found in splits.items():
+        kind = next(kind for kind in DATA_KINDS if any(path.suffix.lower() in kind for path in found))
+        splits[split] = members = [path for path in found if path.suffix.lower() in kind]
         if len(series := {_series(path): str(path.relative_to(folder)) for path in members}) > 1:
             raise InputError(
                 f"In {folder}, {listing(series.values(), most=4)} could each be the {split!r} split. Name one file as "

@@ -31,14 +31,7 @@ def read_local(path: Path, options: SourceOptions) -> Source:
     if path.is_dir():
         return _read_folder(path, options, facts, confined=False)
     if is_archive(path):
-        folder = unpack(path)
-        while (
-            len(inside := [each for each in folder.iterdir() if each.name[0] not in "._"]) == 1 and inside[0].is_dir()
-        ):
-            if files.split_named(inside[0].name) and inside[0].name.isalpha():
-                break
-            folder = inside[0]
-        return _read_folder(folder, options, facts, confined=True)
+        return _read_folder(_without_wrappers(unpack(path)), options, facts, confined=True)
     if options.config_name is not None and path.suffix.lower() not in files.WORKBOOK:
         raise InputError(f"{path} is one file and has no config {options.config_name!r}. Leave out --source-config.")
     splits = read_tables([path], options, sheet=options.config_name)
@@ -58,6 +51,13 @@ def find_our_config(folder: Path, config_name: str | None) -> tuple[Path, Manife
         problem = f"no config {config_name!r}" if config_name else "no default config"
         raise InputError(f"{folder} has {problem}. Give --source-config one of {listing(manifests)}.")
     return folder / config_name, manifests[config_name]
+
+
+def _without_wrappers(folder: Path) -> Path:
+    """Archives usually hold one folder, with everything in it."""
+    inside = [path for path in folder.iterdir() if path.name[0] not in "._"]
+    is_wrapper = len(inside) == 1 and inside[0].is_dir() and not files.is_split_word(inside[0].name)
+    return _without_wrappers(inside[0]) if is_wrapper else folder
 
 
 def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, confined: bool) -> Source:
@@ -81,11 +81,9 @@ def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, c
     truth_file = next((path for path in paths if path.stem.lower() in _TRUTH_STEMS and len(paths) > 1), None)
     paths = [path for path in paths if path != truth_file and path != Path(options.truth or "")]
     classes_file = folder / "classes.txt" if (folder / "classes.txt").is_file() else None
-    if kind := next((kind for kind in files.DATA_KINDS if any(path.suffix.lower() in kind for path in paths)), None):
+    if paths:
         splits = {}
-        for split, members in files.group_by_split(
-            folder, [path for path in paths if path.suffix.lower() in kind]
-        ).items():
+        for split, members in files.group_by_split(folder, paths).items():
             for name, dataset in read_tables(members, options, split=split).items():
                 splits[name] = with_images(dataset, name, members[0].parent, folder, confined=confined)
         return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.core.columns import EMBEDDING, SOURCE_ROW, TRAIN
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.tables import Splits, vectors_column, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column, with_columns
 
 
 def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int]) -> Splits:
@@ -17,13 +17,7 @@ def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int])
     """
     arrays, sizes = read_arrays(path), {split: len(dataset) for split, dataset in splits.items()}
     if len(arrays) == 1 and not arrays.keys() & splits.keys():
-        (array,) = arrays.values()
-        fitting = next((each for each in (full_sizes, sizes) if sum(each.values()) == len(array)), None)
-        is_train_alone = fitting is None or len(array) == full_sizes[TRAIN]
-        parts = (
-            [array] if is_train_alone or fitting is None else np.split(array, np.cumsum(list(fitting.values()))[:-1])
-        )
-        arrays = dict(zip(splits, parts, strict=False))
+        arrays = _divided(next(iter(arrays.values())), splits, full_sizes)
     if TRAIN not in arrays or not arrays.keys() <= splits.keys():
         raise InputError(f"{path} holds the arrays {listing(arrays)}. Name them after the splits: {listing(splits)}.")
     for split, array in arrays.items():
@@ -38,6 +32,18 @@ def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int])
         else dataset.select_columns([name for name in dataset.column_names if name != EMBEDDING])
         for split, dataset in splits.items()
     }
+
+
+def _divided(array: np.ndarray, splits: Splits, full_sizes: dict[str, int]) -> dict[str, np.ndarray]:
+    if len(array) == sum(full_sizes.values()) and SOURCE_ROW in splits[TRAIN].column_names:
+        # The splits were interleaved in one table, whose order the array follows.
+        places = {split: np.asarray(arrow_column(dataset, SOURCE_ROW)) for split, dataset in splits.items()}
+        if all(rows.max() < len(array) for rows in places.values()):
+            return {split: array[rows] for split, rows in places.items()}
+    for sizes in (list(full_sizes.values()), list(map(len, splits.values()))):
+        if sum(sizes) == len(array) != full_sizes[TRAIN]:
+            return dict(zip(splits, np.split(array, np.cumsum(sizes)[:-1]), strict=True))
+    return {TRAIN: array}
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -91,6 +91,8 @@ def _unquote(quoted: str) -> str:
 def _find_separators(texts: list[str], known: set[str], is_complete: bool) -> list[str]:
     """People mix separators, but a comma can also be part of a name, and so can a space."""
     texts = [text for text in texts if fold(text) not in known]
+    if unclosed := next((text for text in texts if re.fullmatch(r"""\[\s*['"\d][^\]]*""", text)), None):
+        raise _Ambiguous(unclosed, "that looks like a list that was cut short")
     in_use = [mark for mark in _SEPARATORS if any(mark in text for text in texts)]
     marks = [mark for mark in in_use if not any(mark in name for name in known)]
     if in_use and not marks:

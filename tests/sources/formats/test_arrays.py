@@ -4,7 +4,7 @@ from datasets import DatasetDict, load_dataset
 
 import hf_clsp
 from hf_clsp import InputError
-from tests.support.data import blob_splits, vectors_of, write_splits
+from tests.support.data import blob_splits, vectors_of, write_splits, written
 
 DATA = blob_splits()
 TRAIN, TEST = vectors_of(DATA["train"]), vectors_of(DATA["test"])
@@ -23,6 +23,12 @@ def test_all_splits_in_one_array_or_one_each(source, limit):
         data = hf_clsp.load(source, embeddings=file, limit=limit)
         assert (vectors_of(data["train"]) == TRAIN[:limit]).all()
         assert (vectors_of(data["test"]) == TEST[:limit]).all()
+
+
+def test_an_array_follows_a_table_whose_splits_are_interleaved():
+    np.save("e.npy", np.arange(3)[:, None])
+    data = hf_clsp.load(written("t.csv", "split,candidates\ntest,a\ntrain,a\ntest,b\n"), embeddings="e.npy")
+    assert (data["train"]["embedding"][:], data["test"]["embedding"][:]) == ([[1]], [[0], [2]])
 
 
 def test_embeddings_of_train_alone_are_enough_to_prune_and_train(cli, source):

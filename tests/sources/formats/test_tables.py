@@ -139,7 +139,8 @@ def test_another_encoding_is_pointed_out_and_can_be_named(capsys):
 
 def test_splits_by_file_sheet_key_or_column():
     written("folder/train.csv", as_csv())
-    written("folder/Test.csv", "Label\ndog\n")
+    written("folder/Test.jsonl", '{"Label": "dog"}')
+    written("folder/metadata.csv", "made by,date\nme,today\n")
     sources = [
         "folder",
         written("sheets.xlsx", workbook(Test=[["label"], ["dog"]], Train=[HEADER, *ROWS])),

@@ -57,6 +57,11 @@ def test_spaces_inside_a_name_or_between_two():
     assert sets_of(["cat dog", "cat"], separator="space") == [["cat", "dog"], ["cat"]]
 
 
+def test_a_list_that_was_cut_short():
+    with pytest.raises(InputError, match=r"row 1 .* cut short"):
+        sets_of(["['cat']", "['cat', 'do"])
+
+
 def test_other_marks_between_labels():
     assert sets_of(["猫\uff0c鸟", "鸟"]) == [["猫", "鸟"], ["鸟"]]
     assert sets_of(["AC/DC", "Queen"]) == [["AC/DC"], ["Queen"]]
