@@ -36,6 +36,11 @@ def table(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"id": range(rows), "candidates": sets} | {f"x{n}": rng.normal(size=rows) for n in range(4)})
 
 
+def wide_table(columns: int) -> pd.DataFrame:
+    numbers = np.random.default_rng(0).normal(size=(500, columns))
+    return pd.DataFrame(numbers).add_prefix("x").join(table(500)["candidates"])
+
+
 def votes(rows: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     answers = CLASSES[rng.integers(30, size=rows)]
@@ -74,6 +79,7 @@ SOURCES: list[tuple[str, str, int, Callable[[int, Path], object]]] = [
     ("JSON Lines", "t.jsonl", 50_000, lambda rows, path: table(rows).to_json(path, orient="records", lines=True)),
     ("Excel", "t.xlsx", 10_000, lambda rows, path: table(rows).to_excel(path, index=False, engine="xlsxwriter")),
     ("Votes, a row each", "t.csv", 100_000, lambda rows, path: votes(rows).to_csv(path, index=False)),
+    ("CSV, by its columns", "t.csv", 300, lambda columns, path: wide_table(columns).to_csv(path, index=False)),
     (".mat", "t.mat", 20_000, write_mat),
     ("Picture folder", "pictures", 600, write_picture_folder),
     ("VOC devkit", "devkit", 300, write_devkit),

@@ -90,10 +90,11 @@ def test_the_mat_benchmarks(cli, real_data, name, alpha, beta):
 
 
 def test_banking77_through_the_real_text_model(real_data, real_hub_environment):
-    words = ["prune", real_data / "banking77", "--limit", 800, "--simulate", "uniform:0.4", "--k", 20, "--tau", 0.6]
+    words = ["prune", real_data / "banking77", "--simulate", "uniform:0.1", "--k", 50, "--tau", 0.6]
     found, messages = run(real_hub_environment, *words, "--out", "out")
     assert "all-MiniLM-L6-v2" in messages
-    assert found["alpha"] < 0.02 < 0.6 < found["beta"]
+    assert found["alpha"] == pytest.approx(0.0086, rel=0.2)
+    assert found["beta"] == pytest.approx(0.577, abs=0.01)
     assert np.linalg.norm(vectors_of(load_dataset("out")["train"]), axis=1) == pytest.approx(1, abs=1e-4)
 
 

@@ -1,7 +1,8 @@
 """Names of the columns and splits in the dataset format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from hf_clsp.core.errors import InputError, listing, option
 
@@ -39,34 +40,33 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_.-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).casefold()).strip("_")
 
 
-def find_column(name: str, columns: Iterable[str]) -> str | None:
+def find_column(name: str, columns: Collection[str]) -> str | None:
     """The column called `name`, whatever its letter case, spaces and underscores."""
-    columns = list(columns)
     if name in columns:
         return name
-    alike = [column for column in columns if _bare(column) == _bare(name)]
+    bare = _bare(name)
+    alike = [column for column in columns if _bare(column) == bare]
     if len(alike) > 1:
         raise InputError(f"Columns {listing(alike)} could each be {name!r}. Rename all but one.")
     return alike[0] if alike else None
 
 
-def first_column(names: Iterable[str], columns: Iterable[str]) -> str | None:
+def first_column(names: Iterable[str], columns: Collection[str]) -> str | None:
     """The column with the first of these names that is in use."""
-    columns = list(columns)
     return next(filter(None, (find_column(name, columns) for name in names)), None)
 
 
-def require_column(named: str, columns: Iterable[str], setting: str) -> str:
-    columns = list(columns)
+def require_column(named: str, columns: Collection[str], setting: str) -> str:
     if (found := find_column(named, columns)) is None:
         raise InputError(f"There is no column {named!r}. Give {option(setting)} one of {listing(columns)}.")
     return found
 
 
-def choose_column(named: str | None, usual: Iterable[str], columns: Iterable[str], setting: str) -> str | None:
+def choose_column(named: str | None, usual: Iterable[str], columns: Collection[str], setting: str) -> str | None:
     """The column that the user `named`, which must exist; or else one with a `usual` name, if there is any."""
     return first_column(usual, columns) if named is None else require_column(named, columns, setting)
 
 
+@lru_cache(maxsize=1 << 16)
 def _bare(name: str) -> str:
     return plain_name(name).replace("_", "")

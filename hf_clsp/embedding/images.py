@@ -43,7 +43,9 @@ def _holds_images(dataset: Dataset, name: str) -> bool:
     """pandas and polars drop the `Image` feature, and leave its storage."""
     kind = dataset.data.schema.field(name).type
     is_storage = pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
-    return isinstance(dataset.features[name], Image) or (is_storage and isinstance(dataset.features[name], dict))
+    return isinstance(dataset.info.features[name], Image) or (
+        is_storage and isinstance(dataset.info.features[name], dict)
+    )
 
 
 def _read_file(path: str, place: str) -> bytes:

@@ -70,7 +70,7 @@ def embed_numbers(splits: Splits, columns: list[str]) -> tuple[Splits, dict[str,
 def _matrix(dataset: Dataset, split: str, columns: list[str]) -> np.ndarray:
     parts = []
     for name in columns:
-        if name not in dataset.column_names:
+        if name not in dataset.info.features:
             raise InputError(
                 f"Split {split!r} has no column {name!r}. Add it, or choose others with --feature-columns."
             )

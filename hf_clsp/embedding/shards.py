@@ -82,7 +82,7 @@ def embed_column(splits: Splits, column: str, medium: Medium, encoder: Encoder, 
                 _embed_shard(shard, encode, batch_size, path, bar)
 
     embedded = [Dataset.from_file(str(path)) for path in paths]
-    _require_one_width({part.features[EMBEDDING].length for part in embedded})
+    _require_one_width({part.info.features[EMBEDDING].length for part in embedded})
     return {
         split: concatenate_datasets(
             [part for part, shard in zip(embedded, shards, strict=True) if shard.split == split]

@@ -1,4 +1,7 @@
-"""Read and replace whole columns of a `Dataset`, without decoding or copying the others."""
+"""Read and replace whole columns of a `Dataset`, without decoding or copying the others.
+
+`dataset.features` makes a deep copy each time, so a loop over a wide table must use `dataset.info.features`.
+"""
 
 import uuid
 from pathlib import Path
@@ -79,14 +82,14 @@ def without_columns(dataset: Dataset, *names: str) -> Dataset:
 
 def class_names(dataset: Dataset, column: str) -> list[str] | None:
     """The classes of a `ClassLabel` or `List(ClassLabel)` column."""
-    feature = dataset.features[column]
+    feature = dataset.info.features[column]
     feature = getattr(feature, "feature", feature)
     return list(feature.names) if isinstance(feature, ClassLabel) else None
 
 
 def read_sets(dataset: Dataset, column: str) -> CandidateSets:
     """The sets in a column that is already in the dataset format."""
-    return CandidateSets.from_arrow(arrow_column(dataset, column), dataset.features[column].feature.num_classes)
+    return CandidateSets.from_arrow(arrow_column(dataset, column), dataset.info.features[column].feature.num_classes)
 
 
 def read_labels(dataset: Dataset) -> np.ndarray:
@@ -126,16 +129,32 @@ def set_aside(dataset: Dataset, name: str) -> Dataset:
 
 def with_columns(dataset: Dataset, *additions: Dataset) -> Dataset:
     """`dataset` with the columns of `additions`, each in the place of any column of the same name."""
+    additions = tuple(addition for addition in additions if not _has_already(dataset, addition))
     if not additions:
         return dataset
     added = [name for addition in additions for name in addition.column_names]
-    kept = [name for name in dataset.column_names if name not in added]
-    if dataset._indices is not None and dataset.cache_files and kept:
+    order = list(dict.fromkeys([*dataset.column_names, *added]))
+    info = dataset.info.copy()
+    if not any(part.cache_files for part in (dataset, *additions)):
+        # `datasets` joins tables into a kind whose every `select_columns` takes the square of the columns in time.
+        holders = {name: part for part in (dataset, *additions) for name in part.column_names}
+        info.features = Features({name: holders[name].info.features[name] for name in order})
+        table = pa.table({name: arrow_column(holders[name], name) for name in order})
+        fingerprint = digest(*(part._fingerprint for part in (dataset, *additions)))
+        return Dataset(table, info, dataset.split, fingerprint=fingerprint)
+
+    kept = [without_columns(dataset, *added)] if len(order) > len(added) else []
+    if kept and dataset._indices is not None:
         # Left to itself, `datasets` would write the reordered rows beside the user's own files.
         rewritten = Path(get_temporary_cache_files_directory(), f"{uuid.uuid4().hex}.arrow")
-        dataset = dataset.flatten_indices(cache_file_name=str(rewritten))
-    info = dataset.info.copy()
+        kept = [kept[0].flatten_indices(cache_file_name=str(rewritten))]
     info.features = None
-    parts = [dataset.select_columns(kept), *additions] if kept else list(additions)
-    joined = concatenate_datasets(parts, info=info, split=dataset.split, axis=1)
-    return joined.select_columns(list(dict.fromkeys([*dataset.column_names, *added])))
+    joined = concatenate_datasets([*kept, *additions], info=info, split=dataset.split, axis=1)
+    return joined if joined.column_names == order else joined.select_columns(order)
+
+
+def _has_already(dataset: Dataset, addition: Dataset) -> bool:
+    return all(
+        dataset.info.features.get(name) == feature and arrow_column(dataset, name).equals(arrow_column(addition, name))
+        for name, feature in addition.info.features.items()
+    )

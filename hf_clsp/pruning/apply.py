@@ -38,7 +38,7 @@ def with_pruned_sets(
             batch_size=_ROWS_PER_BATCH,
             with_indices=True,
             remove_columns=[ORIGINAL_CANDIDATES],
-            features=Features({CANDIDATES: original.features[ORIGINAL_CANDIDATES]}),
+            features=Features({CANDIDATES: original.info.features[ORIGINAL_CANDIDATES]}),
             new_fingerprint=digest(original._fingerprint, votes, settings),
         )
     return with_columns(dataset, pruned.with_format(None), original)

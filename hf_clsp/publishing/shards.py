@@ -41,12 +41,12 @@ def _write_split(dataset: Dataset, split: str, folder: Path, bar: tqdm) -> list[
     rows_per_shard, rows_per_group = (
         math.ceil(size / bytes_per_row) for size in (BYTES_PER_SHARD, _BYTES_PER_ROW_GROUP)
     )
-    has_files = any(require_storage_embed(feature) for feature in dataset.features.values())
+    has_files = any(require_storage_embed(feature) for feature in dataset.info.features.values())
     rows, starts = dataset.with_format("arrow"), range(0, len(dataset), rows_per_shard)
     paths = [folder / f"{split}-{number:05d}-of-{len(starts):05d}" for number in range(len(starts))]
     for path, start in zip(paths, starts, strict=True):
         end = min(start + rows_per_shard, len(dataset))
-        with pq.ParquetWriter(path, dataset.features.arrow_schema, write_page_index=True) as writer:
+        with pq.ParquetWriter(path, dataset.info.features.arrow_schema, write_page_index=True) as writer:
             for first in range(start, end, rows_per_group):
                 group = rows[first : min(first + rows_per_group, end)]
                 try:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from hf_clsp.core.errors import InputError
 
-UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = GENERATORS = (
+UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = (
     "uniform",
     "label-dependent",
     "hierarchical",

@@ -25,18 +25,19 @@ def align_columns(splits: Splits) -> Splits:
         additions = [
             one_column(name, _values(dataset, name, feature), feature)
             for name, feature in features.items()
-            if dataset.features.get(name) != feature
+            if dataset.info.features.get(name) != feature
         ]
-        aligned[split] = with_columns(dataset, *additions).select_columns(names)
+        dataset = with_columns(dataset, *additions)
+        aligned[split] = dataset if dataset.column_names == names else dataset.select_columns(names)
     return aligned
 
 
 def _with_first_spellings(splits: Splits) -> Splits:
     """`Text` in one file and `text` in another are one column."""
-    first = next(iter(splits.values())).column_names
+    first = next(iter(splits.values())).info.features
     renamed = {}
     for split, dataset in splits.items():
-        absent = [name for name in first if name not in dataset.column_names]
+        absent = [name for name in first if name not in dataset.info.features]
         names = {
             name: usual for name in dataset.column_names if name not in first and (usual := find_column(name, absent))
         }
@@ -45,16 +46,16 @@ def _with_first_spellings(splits: Splits) -> Splits:
 
 
 def _is_blank(dataset: Dataset, name: str) -> bool:
-    return name not in dataset.features or arrow_column(dataset, name).null_count == len(dataset)
+    return name not in dataset.info.features or arrow_column(dataset, name).null_count == len(dataset)
 
 
 def _common_feature(splits: Splits, name: str) -> Any:
-    having = [dataset for dataset in splits.values() if name in dataset.features]
-    if all(dataset.features[name] == having[0].features[name] for dataset in having):
-        return having[0].features[name]
+    having = [dataset for dataset in splits.values() if name in dataset.info.features]
+    if all(dataset.info.features[name] == having[0].info.features[name] for dataset in having):
+        return having[0].info.features[name]
     # A column of nothing but nulls has whichever type its writer guessed.
     having = [dataset for dataset in having if not _is_blank(dataset, name)] or having
-    features = [dataset.features[name] for dataset in having]
+    features = [dataset.info.features[name] for dataset in having]
     if all(class_lists := [class_names(dataset, name) for dataset in having]):
         classes = ClassLabel(names=list(dict.fromkeys(each for names in class_lists for each in names or ())))
         return classes if isinstance(features[0], ClassLabel) else List(classes)

@@ -27,7 +27,7 @@ def standardise_embeddings(splits: Splits, embedding_column: str | None) -> Spli
         if name != EMBEDDING:
             dataset = set_aside(dataset, EMBEDDING) if EMBEDDING in dataset.column_names else dataset
             dataset = dataset.rename_column(name, EMBEDDING)
-        if dataset.features[EMBEDDING] != vectors_feature(width):
+        if dataset.info.features[EMBEDDING] != vectors_feature(width):
             dataset = with_columns(dataset, vectors_column(EMBEDDING, vectors))
         standard[split] = dataset
     return standard

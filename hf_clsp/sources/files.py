@@ -86,7 +86,8 @@ def group_by_split(folder: Path, paths: list[Path]) -> dict[str, list[Path]]:
 
 
 def _is_our_output(folder: Path) -> bool:
-    return (folder / RECORD_NAME).is_file() or ((folder / CARD_NAME).is_file() and bool(read_manifests(folder)))
+    is_model = (folder / RECORD_NAME).is_file() and (folder / "model.safetensors").is_file()
+    return is_model or ((folder / CARD_NAME).is_file() and bool(read_manifests(folder)))
 
 
 def _series(path: Path) -> Path:

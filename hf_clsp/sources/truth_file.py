@@ -45,7 +45,7 @@ def with_truth_from(path: Path, splits: Splits, options: SourceOptions) -> Split
         if split == TRAIN and rows.null_count == len(rows):
             raise InputError(f"No value of {key!r} in {path} occurs in the data. Spell the items alike in both.")
         dataset = set_aside(dataset, old) if (old := find_column(LABEL, dataset.column_names)) else dataset
-        return with_columns(dataset, one_column(LABEL, labels.take(rows), table.features[label]))
+        return with_columns(dataset, one_column(LABEL, labels.take(rows), table.info.features[label]))
 
     return {split: join(split, dataset) for split, dataset in splits.items()}
 

@@ -28,8 +28,8 @@ def read_classes(dataset: Dataset, column: str) -> list[str]:
     names = class_names(dataset, column)
     if not names or not is_list_type(dataset.data.schema.field(column).type):
         raise InputError(
-            f"Column {column!r} must be a List(ClassLabel), not {dataset.features[column]}. Cast it, or train with "
-            "hf_clsp.train, which does that."
+            f"Column {column!r} must be a List(ClassLabel), not {dataset.info.features[column]}. Cast it, or train "
+            "with hf_clsp.train, which does that."
         )
     return names
 
@@ -54,7 +54,7 @@ def read_checked_sets(dataset: Dataset, column: str, split: str, classes: list[s
 
 def read_checked_labels(dataset: Dataset, split: str, classes: list[str]) -> np.ndarray:
     """True labels, for measuring only, with -1 where unknown."""
-    if (feature := dataset.features.get(LABEL)) is not None:
+    if (feature := dataset.info.features.get(LABEL)) is not None:
         if isinstance(feature, ClassLabel):
             _require_classes(feature.names, classes, LABEL, split)
         elif "int" not in getattr(feature, "dtype", ""):

@@ -48,7 +48,7 @@ def label_columns(splits: Splits) -> list[str]:
 
 
 def note_label_columns(splits: Splits, columns: list[str | None]) -> Splits:
-    present = next(iter(splits.values())).column_names
+    present = next(iter(splits.values())).info.features
     found = {find_column(name, present) for name in columns if name} - {None, LABEL, CANDIDATES, ORIGINAL_CANDIDATES}
     if not found:
         return splits

@@ -9,7 +9,7 @@ from huggingface_hub import CommitInfo
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.metrics import pruning_metrics
-from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets, with_columns
+from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets, sets_column, with_columns
 from hf_clsp.publishing.folder import write_config
 from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
@@ -26,8 +26,8 @@ def save(data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEF
     train, provenance = splits[TRAIN], checked_provenance(splits)
     has_sets = CANDIDATES in train.column_names
     facts = {
-        "num_classes": train.features[CANDIDATES].feature.num_classes if has_sets else None,
-        "embedding_size": train.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
+        "num_classes": train.info.features[CANDIDATES].feature.num_classes if has_sets else None,
+        "embedding_size": train.info.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
         "settings": provenance.get("pruning", {}).get("settings"),
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
@@ -62,7 +62,8 @@ def with_original_candidates(splits: Splits) -> Splits:
     columns = splits[TRAIN].column_names
     if CANDIDATES not in columns or ORIGINAL_CANDIDATES in columns:
         return splits
+    classes = class_names(splits[TRAIN], CANDIDATES) or []
     return {
-        split: with_columns(dataset, dataset.select_columns(CANDIDATES).rename_column(CANDIDATES, ORIGINAL_CANDIDATES))
+        split: with_columns(dataset, sets_column(ORIGINAL_CANDIDATES, read_sets(dataset, CANDIDATES), classes))
         for split, dataset in splits.items()
     }

@@ -33,6 +33,7 @@ def with_numbers(table: pa.Table, options: SourceOptions, default_mark: str | No
     }
     proven = [mark for mark in ".," if any(_proves(column, mark) for column in numeric.values())]
     mark = options.decimal or (proven[0] if len(proven) == 1 else default_mark)
+    typed = dict(zip(table.column_names, table.columns, strict=True))
     for name, column in numeric.items():
         # Spreadsheets that mix the two marks do so between columns.
         own = next((each for each in proven if _proves(column, each)), mark) if len(proven) > 1 else mark
@@ -41,9 +42,8 @@ def with_numbers(table: pa.Table, options: SourceOptions, default_mark: str | No
                 f"The points in column {name!r} are read as decimal marks. If they group thousands, give --decimal ,"
             )
         if (numbers := _parse(column, options.decimal or own)) is not None:
-            numbers = pc.divide(numbers, 100.0) if name in percentages else numbers
-            table = table.set_column(table.column_names.index(name), name, numbers)
-    return table
+            typed[name] = pc.divide(numbers, 100.0) if name in percentages else numbers
+    return pa.table(typed)
 
 
 def _parse(column: pa.ChunkedArray, mark: str | None) -> pa.ChunkedArray | None:

@@ -34,7 +34,7 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
     Paths start at the folder `beside` the table, at its `images` subfolder or at the source's `root` folder. Under a
     root, a bare name is also looked for everywhere. With `confined`, no path may lead out of the root.
     """
-    if any(isinstance(feature, Image) for feature in dataset.features.values()) or not len(dataset):
+    if any(isinstance(feature, Image) for feature in dataset.info.features.values()) or not len(dataset):
         return dataset
     columns = [name for name in dataset.column_names if _names_pictures(dataset, name)]
     starts = [beside, beside / "images", beside / split, *([root] if root else [])]

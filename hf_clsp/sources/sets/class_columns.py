@@ -27,26 +27,25 @@ _NO = ("0", "", "-", "n", "no", "false", "nein", "non", "falsch", "faux", "falso
 
 def find_class_columns(dataset: Dataset, options: SourceOptions, classes: list[str] | None) -> dict[str, str] | None:
     """Each class column and its class. Other yes-or-no columns, which may be features, make that ambiguous."""
-    simple = [name for name in dataset.column_names if can_spell_classes(column_type(dataset, name))]
+    names = dataset.column_names
+    simple = [name for name in names if can_spell_classes(column_type(dataset, name))]
     if classes:
         return columns_of_classes(classes, simple)
     columns = [name for name in open_columns(dataset, options) if name in simple and not class_names(dataset, name)]
     share = {name: _share_of_ticks(arrow_column(dataset, name)) for name in columns}
     ticked = [
         place
-        for place, name in enumerate(dataset.column_names)
+        for place, name in enumerate(names)
         if share.get(name, 0) == 1 and arrow_column(dataset, name).null_count < len(dataset)
     ]
     if not ticked:
         return None
     # Blank columns among them are classes that nobody ticked. One with a stray value is a mistake to report.
-    places = [p for p, name in enumerate(dataset.column_names) if share.get(name) == 1 and ticked[0] <= p <= ticked[-1]]
+    places = [p for p, name in enumerate(names) if share.get(name) == 1 and ticked[0] <= p <= ticked[-1]]
     places += [
-        p
-        for p, name in enumerate(dataset.column_names)
-        if 2 / 3 <= share.get(name, 0) < 1 and ticked[0] - 1 <= p <= ticked[-1] + 1
+        p for p, name in enumerate(names) if 2 / 3 <= share.get(name, 0) < 1 and ticked[0] - 1 <= p <= ticked[-1] + 1
     ]
-    binary = [dataset.column_names[place] for place in sorted(places)]
+    binary = [names[place] for place in sorted(places)]
 
     truths = set(map(fold, true_names(dataset, options)))
     class_of = {name: name for name in binary} if truths & set(map(fold, binary)) else classes_of_columns(binary)

@@ -76,7 +76,7 @@ def columns_of_classes(classes: list[str], columns: list[str]) -> dict[str, str]
 
 def find_all(columns: list[str], dataset: Dataset, split: str) -> list[str] | None:
     """These columns in a split. A held-out split may have none of them, but not just some."""
-    found = [find_column(column, dataset.column_names) for column in columns]
+    found = [find_column(column, dataset.info.features) for column in columns]
     if any(found) and not all(found):
         raise InputError(
             f"Split {split!r} has no column {columns[found.index(None)]!r}, but others of {listing(columns)}."

@@ -120,7 +120,7 @@ def _group(dataset: Dataset, split: str, long: LongVotes, options: SourceOptions
     truth = truth_column(others, options)
 
     gathered = []
-    for name, feature in dataset.features.items():
+    for name, feature in dataset.info.features.items():
         if name in (long.item, PLACE) or not can_spell_classes(column_type(dataset, name)):
             continue
         column = arrow_column(dataset, name)
