@@ -9,13 +9,14 @@ from datasets import DatasetDict
 from hf_clsp.cli.outcome import Outcome, command_line
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError
-from hf_clsp.core.manifest import DEFAULT_CONFIG, read_manifests
+from hf_clsp.core.manifest import CARD_NAME, DEFAULT_CONFIG, read_manifests
 from hf_clsp.core.presets import find_preset
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.publishing.push import check_push
 from hf_clsp.sources.local import find_our_config
+from hf_clsp.sources.locate import HUB_PREFIX
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.benchmark import note_preset, preset_encoder
 from hf_clsp.workflows.embed import embed
@@ -54,7 +55,7 @@ def _flag_that_loses_source_data(args: Namespace) -> str | None:
         ):
             flags += _EMBEDDING_FLAGS
     else:
-        is_same_repo = args.source.removeprefix("hf://datasets/").lower() == (args.push_to_hub or "").lower()
+        is_same_repo = args.source.removeprefix(HUB_PREFIX).lower() == (args.push_to_hub or "").lower()
         in_place = is_same_repo and not source.exists() and args.config == (args.config_name or DEFAULT_CONFIG)
     given = [flag for flag in flags if getattr(args, flag, None) not in (None, False, ORIGINAL_CANDIDATES)]
     return given[0] if given and in_place else None
@@ -117,7 +118,7 @@ def write_data(data: DatasetDict, args: Namespace, summary: str, next_step: tupl
     facts |= {"out": str(args.out), "config": args.config}
     facts |= {key: manifest[key] for key in ("settings", "provenance")}
 
-    is_default = Card.read(args.out / "README.md").default_config == args.config
+    is_default = Card.read(args.out / CARD_NAME).default_config == args.config
     source = [args.out] if is_default else [args.out, "--source-config", args.config]
     lines = [summary, f"Wrote config {args.config!r} to {args.out}."]
     suggestions = [command_line(next_step[0], *source, *next_step[1:])]

@@ -8,13 +8,14 @@ from datasets.utils.file_utils import xopen
 
 from hf_clsp.core.columns import require_column
 from hf_clsp.core.errors import InputError, cell, listing, option
+from hf_clsp.plumbing.tables import column_type
 
 
 def find_image_column(dataset: Dataset, named: str | None) -> str | None:
     """The column that the user named, or else the only one with images."""
     if named is not None:
         name = require_column(named, dataset.column_names, "image_column")
-        kind = dataset.data.schema.field(name).type
+        kind = column_type(dataset, name)
         if not (_holds_images(dataset, name) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
             raise InputError(
                 f"Column {name!r} has type {kind}, not images. If it holds paths, cast it with "
@@ -41,7 +42,7 @@ def image_files(images: pa.ChunkedArray, column: str, split: str, first_row: int
 
 def _holds_images(dataset: Dataset, name: str) -> bool:
     """pandas and polars drop the `Image` feature, and leave its storage."""
-    kind = dataset.data.schema.field(name).type
+    kind = column_type(dataset, name)
     is_storage = pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
     return isinstance(dataset.info.features[name], Image) or (
         is_storage and isinstance(dataset.info.features[name], dict)

@@ -11,14 +11,14 @@ from hf_clsp.sources.local import read_local
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import Source
 
-_HUB_PREFIX = "hf://datasets/"
+HUB_PREFIX = "hf://datasets/"
 
 
 def read_source(source: str | Path, options: SourceOptions) -> Source:
     """Readers may use `options.limit` to read less; the caller still has to apply it."""
     name, path = str(source), Path(source).expanduser()
-    if name.startswith(_HUB_PREFIX):
-        return read_hub(name.removeprefix(_HUB_PREFIX), options.config_name)
+    if name.startswith(HUB_PREFIX):
+        return read_hub(name.removeprefix(HUB_PREFIX), options.config_name)
     if name and path.exists():
         return read_local(path, options)
     is_file_name = path.suffix.lower() in (*files.DATA, ".txt") or is_archive(path)
@@ -26,5 +26,5 @@ def read_source(source: str | Path, options: SourceOptions) -> Source:
         return read_hub(name, options.config_name)
     raise InputError(
         f"There is no file or folder {name!r}. Check the path. A Hub dataset is written owner/name, or "
-        f"{_HUB_PREFIX}owner/name where a local folder has the owner's name."
+        f"{HUB_PREFIX}owner/name where a local folder has the owner's name."
     )

@@ -10,7 +10,7 @@ from datasets import Dataset, Value
 from hf_clsp.core.columns import SOURCE_ROW, SPLIT, TRAIN, find_column
 from hf_clsp.core.errors import InputError, cause, cell
 from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.plumbing.tables import Splits, arrow_column, is_text, one_column, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, is_text, one_column, with_columns
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.delimited import read_delimited
 from hf_clsp.sources.formats.json_rows import read_json
@@ -45,7 +45,7 @@ def divide_by_split_column(splits: Splits) -> Splits:
     """A lone table whose `split` column says `train`, `test` and the like is taken at its word."""
     dataset = splits.get(TRAIN)
     column = find_column(SPLIT, dataset.column_names) if dataset is not None and len(splits) == 1 else None
-    if dataset is None or column is None or not is_text(dataset.data.schema.field(column).type):
+    if dataset is None or column is None or not is_text(column_type(dataset, column)):
         return splits
     values = arrow_column(dataset, column).fill_null("")
     words = pc.unique(values)

@@ -7,7 +7,7 @@ from hf_clsp.core.candidates import CandidateSets, is_list_type, row_of_each, un
 from hf_clsp.core.columns import EMBEDDING, LABEL, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, cell, listing
 from hf_clsp.core.vectors import read_vectors
-from hf_clsp.plumbing.tables import arrow_column, class_names, read_labels, read_sets
+from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, read_labels, read_sets
 
 
 def require_dataset(dataset: object, argument: str) -> Dataset:
@@ -26,7 +26,7 @@ def read_classes(dataset: Dataset, column: str) -> list[str]:
             "candidates_column= in the config, or make some with hf_clsp.simulate."
         )
     names = class_names(dataset, column)
-    if not names or not is_list_type(dataset.data.schema.field(column).type):
+    if not names or not is_list_type(column_type(dataset, column)):
         raise InputError(
             f"Column {column!r} must be a List(ClassLabel), not {dataset.info.features[column]}. Cast it, or train "
             "with hf_clsp.train, which does that."

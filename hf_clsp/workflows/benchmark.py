@@ -15,7 +15,7 @@ from hf_clsp.plumbing.tables import Splits
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.embed import embed
-from hf_clsp.workflows.history import provenance_of, with_provenance
+from hf_clsp.workflows.history import note_source
 from hf_clsp.workflows.load import load_splits
 from hf_clsp.workflows.prune import prune
 from hf_clsp.workflows.publish import save
@@ -81,6 +81,4 @@ def preset_encoder(splits: Splits) -> str | None:
 
 
 def note_preset(splits: Splits, preset: Preset) -> Splits:
-    provenance = provenance_of(splits)
-    facts = {"preset": preset.name, "tables": preset.tables, "credit": BENCHMARKS[preset.benchmark].credit}
-    return with_provenance(splits, provenance | {"source": provenance.get("source", {}) | facts})
+    return note_source(splits, preset=preset.name, tables=preset.tables, credit=BENCHMARKS[preset.benchmark].credit)

@@ -42,6 +42,12 @@ def forget(splits: Splits, *steps: str) -> Splits:
     return with_provenance(splits, {step: facts for step, facts in provenance_of(splits).items() if step not in steps})
 
 
+def note_source(splits: Splits, **facts: Any) -> Splits:
+    """Add to what is known of the source."""
+    provenance = provenance_of(splits)
+    return with_provenance(splits, provenance | {"source": provenance.get("source", {}) | facts})
+
+
 def label_columns(splits: Splits) -> list[str]:
     """The source's columns that spelled true labels or sets."""
     return provenance_of(splits).get("source", {}).get("label_columns", [])
@@ -52,8 +58,7 @@ def note_label_columns(splits: Splits, columns: list[str | None]) -> Splits:
     found = {find_column(name, present) for name in columns if name} - {None, LABEL, CANDIDATES, ORIGINAL_CANDIDATES}
     if not found:
         return splits
-    provenance, names = provenance_of(splits), sorted({*label_columns(splits), *map(str, found)})
-    return with_provenance(splits, provenance | {"source": provenance.get("source", {}) | {"label_columns": names}})
+    return note_source(splits, label_columns=sorted({*label_columns(splits), *map(str, found)}))
 
 
 def keep_rows(splits: Splits, rows: np.ndarray) -> Splits:

@@ -18,7 +18,7 @@ from hf_clsp.sources.sets.choose import gather_sets
 from hf_clsp.sources.sets.vote_rows import find_long_votes
 from hf_clsp.sources.source import Source, places_of
 from hf_clsp.sources.truth_file import with_truth_from
-from hf_clsp.workflows.history import provenance_of, record, with_provenance
+from hf_clsp.workflows.history import note_source, provenance_of, record, with_provenance
 from hf_clsp.workflows.splits import as_splits, with_standard_embeddings, with_standard_labels
 
 
@@ -128,9 +128,6 @@ def _read(source: str | Path | Dataset | DatasetDict, options: SourceOptions) ->
 def _limited(splits: Splits, limit: int | None) -> Splits:
     if limit is None:
         return splits
-    provenance = provenance_of(splits)
-    source = provenance.get("source", {})
+    earlier = provenance_of(splits).get("source", {}).get("limit", limit)
     splits = {split: dataset.select(range(min(limit, len(dataset)))) for split, dataset in splits.items()}
-    return with_provenance(
-        splits, provenance | {"source": source | {"limit": int(min(limit, source.get("limit", limit)))}}
-    )
+    return note_source(splits, limit=int(min(limit, earlier)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from hf_clsp.core.columns import EMBEDDING, SOURCE_ROW, TRAIN
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column, with_columns, without_columns
 
 
 def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int]) -> Splits:
@@ -29,7 +29,7 @@ def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int])
     return {
         split: with_columns(dataset, vectors_column(EMBEDDING, arrays[split][: len(dataset)].astype(np.float32)))
         if split in arrays
-        else dataset.select_columns([name for name in dataset.column_names if name != EMBEDDING])
+        else without_columns(dataset, EMBEDDING)
         for split, dataset in splits.items()
     }
 

@@ -23,11 +23,11 @@ def read_class_folders(folder: Path) -> Splits:
         labels = [parts[0] if len(parts := path.relative_to(root).parts) > 1 else None for path in paths]
         if split == TRAIN and not any(labels):
             return {}
-        splits[split] = labelled_pictures(paths, labels, folder)
+        splits[split] = _labelled_pictures(paths, labels, folder)
     return splits
 
 
-def labelled_pictures(paths: list[Path], labels: list[str | None], root: Path) -> Dataset:
+def _labelled_pictures(paths: list[Path], labels: list[str | None], root: Path) -> Dataset:
     names = [path.relative_to(root).as_posix() for path in paths]
     return with_columns(
         image_column(IMAGE, paths),

@@ -12,7 +12,7 @@ from datasets import Dataset, Image
 from hf_clsp.core.columns import find_column
 from hf_clsp.core.errors import PLACE, InputError, cell, listing
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, is_text, one_column, set_aside, with_columns
+from hf_clsp.plumbing.tables import arrow_column, column_type, is_text, one_column, set_aside, with_columns
 from hf_clsp.sources import files
 from hf_clsp.sources.source import places_of
 
@@ -77,7 +77,7 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
 
 
 def _names_pictures(dataset: Dataset, column: str) -> bool:
-    if column == PLACE or not is_text(dataset.data.schema.field(column).type):
+    if column == PLACE or not is_text(column_type(dataset, column)):
         return False
     sample = arrow_column(dataset, column).slice(0, 1000)
     is_local = pc.invert(pc.match_substring(sample, "://"))
