@@ -1,5 +1,6 @@
 """Every test talks to a loopback Hub and has a cache of its own, set before the libraries read their environment."""
 
+import gc
 import json
 import os
 import shutil
@@ -34,6 +35,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Otherwise every full garbage collection walks through all that torch and transformers have imported.
+    gc.freeze()
 
 
 def pytest_unconfigure():

@@ -10,6 +10,15 @@ CANDIDATES = "candidates"
 ORIGINAL_CANDIDATES = "original_candidates"
 LABEL = "label"
 EMBEDDING = "embedding"
+CANDIDATE_VOTES = "candidate_votes"
+RESOLVED_LABEL = "resolved_label"
+RESOLVED_CONFIDENCE = "resolved_confidence"
+RESOLVED_BELIEFS = "resolved_beliefs"
+# True in the rows that `resolve --min-accuracy` accepted.
+RESOLVED_ACCEPTED = "resolved_accepted"
+RESOLVED_COLUMNS = (RESOLVED_LABEL, RESOLVED_CONFIDENCE, RESOLVED_BELIEFS, RESOLVED_ACCEPTED)
+# A person's answer, from an audit or a review.
+CHECKED_LABEL = "checked_label"
 # True in the rows that an audit drew, so that those left without a label still count.
 AUDIT_DRAWN = "audit_drawn"
 # Columns of an audit sheet: the row that a line is about, and the code that says which rows were drawn.
