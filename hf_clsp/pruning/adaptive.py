@@ -3,6 +3,7 @@
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.entries import row_shares
@@ -15,7 +16,7 @@ _FLOOR = 0.05
 
 def beliefs(sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     """For each entry its `belief`, and the three that it is the product of. Each sums to 1 within a row."""
-    sets, rng = without_unused_classes(sets), np.random.default_rng(seed)
+    sets, rng = without_unused_classes(sets), random_stream(seed, "probes")
     with progress("Scoring candidates", ROUNDS + SOFTMAX_STEPS, unit="steps") as bar:
         graph = graph_beliefs(sets, neighbour_graph(neighbours), tick=bar.update)
         features = probe_features(vectors, rng)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.adaptive import without_unused_classes
 from hf_clsp.pruning.entries import class_totals, row_best
@@ -36,7 +37,7 @@ def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> fl
     Chance is how often the guessed class is in anyone's set. The estimate errs low, which matters with few rows.
     """
     sets, graph = without_unused_classes(sets), neighbour_graph(neighbours[:, :ADAPTIVE_K])
-    fold_of_row = np.random.default_rng(seed).permutation(len(sets)) % _FOLDS
+    fold_of_row = random_stream(seed, "predictability folds").permutation(len(sets)) % _FOLDS
     folds = min(_FOLDS, len(sets), math.ceil(_FOLDS * _ENOUGH_GUESSES / len(sets)))
     guesses = np.full(len(sets), -1)
     with progress("Testing the features", folds * ROUNDS, unit="steps") as bar:
@@ -50,7 +51,7 @@ def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> fl
 
 def predictability_by_vote(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> float:
     """The same for the class that most of a row's neighbours hold. It looks at a sample of the rows alone."""
-    rows = np.random.default_rng(seed).permutation(len(sets))[:_ENOUGH_GUESSES]
+    rows = random_stream(seed, "predictability sample").permutation(len(sets))[:_ENOUGH_GUESSES]
     guesses = np.full(len(sets), -1)
     for row in rows:
         classes, counts = np.unique(sets.values[sets.entries_of(neighbours[row, :ADAPTIVE_K])], return_counts=True)

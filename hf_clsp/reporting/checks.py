@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, triu
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix, chunks
 
 _MOST_PAIRS_COUNTED = 20_000_000
@@ -21,7 +22,7 @@ def frequent_pairs(before: CandidateSets, after: CandidateSets, most: int) -> li
     Where the sets are many or large, the pairs are found in a sample. Their figures are from all rows.
     """
     size = min(len(before), math.ceil(_MOST_PAIRS_COUNTED / np.mean(before.sizes**2)))
-    sample = _as_matrix(before.take(np.random.default_rng(0).choice(len(before), size, replace=False)))
+    sample = _as_matrix(before.take(random_stream(0, "pairs").choice(len(before), size, replace=False)))
     shares, together = sample.sum(axis=0) / size, triu(sample.T @ sample, k=1, format="coo")
     first, second = shares[together.row], shares[together.col]
     spread = np.sqrt(first * (1 - first) * second * (1 - second))

@@ -153,3 +153,12 @@ def test_bad_settings(options, message):
 def test_unusable_data(make, message):
     with pytest.raises(InputError, match=message):
         hf_clsp.prune(make())
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_folds_do_not_repeat_the_users_shuffle(seed):
+    rng, labels = np.random.default_rng(5), np.arange(500) % 5
+    mask = (rng.random((500, 5)) < 0.3) | np.eye(5, dtype=bool)[labels]
+    vectors = 8 * np.eye(5)[labels] + rng.normal(size=(500, 5))
+    data = typed_dataset(vectors, as_lists(mask), labels, classes=list("abcde"))
+    assert hf_clsp.prune(data.shuffle(seed=seed), seed=seed).metrics["beta"] > 0.8
