@@ -4,24 +4,51 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from datasets import DatasetDict
+import numpy as np
+from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, EMBEDDING, LABEL
+from hf_clsp.core.arrow_types import is_text
+from hf_clsp.core.columns import (
+    AUDIT_DRAWN,
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CHECKED_LABEL,
+    EMBEDDING,
+    LABEL,
+    ORIGINAL_CANDIDATES,
+    RESOLVED_COLUMNS,
+    find_column,
+    plain_name,
+)
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
 from hf_clsp.embedding.encoder import Encode, choose_encoder
 from hf_clsp.embedding.numeric import embed_numbers, find_feature_columns
 from hf_clsp.embedding.precision import check_precision
+from hf_clsp.embedding.recorded import recorded_encoder
 from hf_clsp.embedding.shards import DEFAULT_BATCH_SIZE, IMAGES, TEXTS, embed_column
-from hf_clsp.plumbing.images import find_image_column
+from hf_clsp.plumbing.images import find_image_column, holds_images
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.provenance import label_columns
-from hf_clsp.plumbing.tables import Splits, class_names, with_columns
-from hf_clsp.plumbing.texts import find_text_column
+from hf_clsp.plumbing.provenance import checked_provenance, label_columns
+from hf_clsp.plumbing.tables import Splits, arrow_cell, class_names, column_type, read_embeddings, with_columns
+from hf_clsp.plumbing.texts import find_text_column, text_columns
+from hf_clsp.pruning.search.ranking import normalise
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
 from hf_clsp.workflows.history import mark_edited, record
 from hf_clsp.workflows.splits import Data, as_splits, like
 from hf_clsp.workflows.train_encoder import TRAINED_ENCODERS, train_encoder
+
+_LABEL_COLUMNS = (
+    LABEL,
+    CANDIDATES,
+    ORIGINAL_CANDIDATES,
+    CANDIDATE_VOTES,
+    CHECKED_LABEL,
+    AUDIT_DRAWN,
+    *RESOLVED_COLUMNS,
+)
+# Half precision moves a vector by far less than this, and another encoder by far more.
+_SAME_DIRECTION = 0.98
 
 
 def embed(
@@ -92,6 +119,44 @@ def embed(
     return like(data, record(mark_edited(splits, "pruning"), "embedding", facts))
 
 
+def has_features(splits: Splits) -> bool:
+    """Whether the data has embeddings, or anything that `embed` could make them from."""
+    first, spell_labels = next(iter(splits.values())), columns_that_spell_labels(splits)
+    return bool(
+        find_column(EMBEDDING, first.column_names)
+        or any(holds_images(first, name) for name in first.column_names)
+        or find_feature_columns(first, None, spell_labels)
+        or text_columns(first, spell_labels, eager=True)
+    )
+
+
+def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | None:
+    """A vector for each of `texts`, none of them blank, from the text encoder that made the data's embeddings.
+
+    None if no such encoder is known, or if it cannot be loaded; the latter is printed.
+    """
+    first, facts = next(iter(splits.values())), checked_provenance(splits).get("embedding", {})
+    column = facts.get("column")
+    if column not in first.column_names or not is_text(column_type(first, column)):
+        return None
+    # Edited embeddings may only have been filtered or reordered, which the first row's own text shows.
+    witness = arrow_cell(first, column, 0).to_pylist() if facts.get("edited") else []
+    rows = {"names": Dataset.from_dict({column: [*texts, *witness]})}
+    try:
+        if (encoder := recorded_encoder(facts, None, for_text=True)) is None:
+            return None
+        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder, DEFAULT_BATCH_SIZE)["names"])[:]
+    except InputError as error:
+        notify(f"The class names are not used, because the text encoder of this data failed. {error}")
+        return None
+    own = read_embeddings(first)[:1]
+    if own.shape[1] != vectors.shape[1] or (
+        witness and np.sum(normalise(own) * normalise(vectors[-1:])) < _SAME_DIRECTION
+    ):
+        return None
+    return vectors[: len(texts)]
+
+
 def columns_that_spell_labels(splits: Splits) -> set[str]:
     """Columns that say something of the labels, and so must never be features."""
     first = next(iter(splits.values()))
@@ -105,7 +170,10 @@ def columns_that_spell_labels(splits: Splits) -> set[str]:
     class_columns = (
         [name for name in classes if not name.isdecimal()] if set(classes) <= set(first.column_names) else []
     )
-    return {LABEL, CANDIDATES, AUDIT_DRAWN, "source_label", "source_candidates", *class_columns, *label_columns(splits)}
+    # A file that `export` wrote may have been edited, and a column that was in the way is renamed to `source_…`.
+    ours = {plain_name(prefix + name) for name in _LABEL_COLUMNS for prefix in ("", "source_")}
+    spelled = [name for name in first.column_names if plain_name(name) in ours]
+    return {*_LABEL_COLUMNS, *spelled, *class_columns, *label_columns(splits)}
 
 
 def _nothing_to_embed(columns: list[str], has_encoder: bool) -> str:

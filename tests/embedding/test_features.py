@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.workflows.embed import embed_like_the_rows, has_features
 from tests.support.data import pictures, snapshot, vectors_of, written
 
 TEXTS = Dataset.from_dict({"text": ["cat", "dog cat emu dog", "emu emu"], "size": [1.0, 2.0, 3.0]})
@@ -148,3 +149,42 @@ def test_a_bad_number_is_named_and_its_column_not_dropped(value, message):
     data = hf_clsp.load(written("t.csv", f"a,b,candidates\n1,1.5,x\n5,{value},x\n2,2.5,y\n"))
     with pytest.raises(InputError, match=f"'b', row 1 of split 'train' {message}"):
         hf_clsp.embed(data)
+
+
+def test_votes_answers_and_resolved_columns_are_never_features():
+    ours = {
+        "Resolved Confidence": [0.9, 0.4],
+        "resolved_accepted": [True, False],
+        "resolved_label": ["my lost card", "a new fee"],
+        "checked_label": ["my lost card", "a new fee"],
+        "resolved_beliefs": ["a 0.9 b 0.1", "a 0.4 b 0.6"],
+        "candidate_votes": ["ann says a", "bob says b"],
+    }
+    assert not has_features({"train": Dataset.from_dict(ours)})
+    assert hf_clsp.embed(Dataset.from_dict(ours | {"width": [1.0, 3.0]}))["embedding"][:] == [[-1], [1]]
+    with pytest.raises(InputError, match="hold labels"):
+        hf_clsp.embed(Dataset.from_dict(ours), feature_columns=["resolved_confidence"])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [TEXTS.select_columns("text"), TEXTS.select_columns("size"), pictures(2), Dataset.from_dict({"embedding": [[1]]})],
+)
+def test_every_kind_of_feature_counts(data):
+    assert has_features({"train": data})
+
+
+def test_class_names_are_embedded_by_the_encoder_of_the_rows(states, hub, capsys):
+    def names_for(data):
+        return embed_like_the_rows({"train": data}, ["emu emu", "cat"])
+
+    data = hf_clsp.embed(TEXTS, "bert")
+    for same in (data, data.select([2, 1])):
+        assert names_for(same) == pytest.approx(vectors_of(data)[[2, 0]], abs=1e-5)
+    replaced = data.map(lambda row: {"embedding": row["embedding"][::-1]}, features=data.features)
+    for other in (replaced, TEXTS, hf_clsp.embed(TEXTS, lengths), hf_clsp.embed(pictures(2), "pixels")):
+        assert names_for(other) is None
+    written("bert/config.json", "{}")
+    assert names_for(data) is None
+    assert "The class names are not used" in capsys.readouterr().err
+    assert hub.requests == []
