@@ -1,8 +1,9 @@
 """How to read a source. `hf_clsp.load` describes each option."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any, Self
 
 from hf_clsp.core.columns import (
     CANDIDATES_NAMES,
@@ -62,6 +63,11 @@ class SourceOptions:
     encoding: str | None = None
     skip_difficult: bool = False
     min_classes: int = 1
+
+    @classmethod
+    def of(cls, **flags: Any) -> Self:
+        """From the keywords of `load`, or from parsed flags. Other names, and values of None, are passed over."""
+        return cls(**{field.name: flags[field.name] for field in fields(cls) if flags.get(field.name) is not None})
 
     def __post_init__(self) -> None:
         for name, value in (("The limit", self.limit), ("top_k", self.top_k), ("min_classes", self.min_classes)):

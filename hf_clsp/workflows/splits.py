@@ -5,11 +5,12 @@ from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, RESOLVED_COLUMNS, TRAIN
 from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.plumbing.label_tables import is_resolved, read_votes
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import Splits, class_names, plain, read_sets, sets_column, with_columns
+from hf_clsp.plumbing.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
 from hf_clsp.sources.label_columns import find_label_column, standardise_labels
@@ -61,6 +62,21 @@ def splits_with_sets(data: Dataset | DatasetDict, candidates_column: str | None 
     """The splits in the dataset format, of data that must have candidate sets."""
     require_candidates(splits := standardise(as_splits(data), candidates_column=candidates_column))
     return splits
+
+
+def with_true_labels(splits: Splits, label_column: str | None = None) -> Splits:
+    """The splits with `label` in the dataset format. Their sets need not be there, or be valid."""
+    return with_standard_labels(splits, SourceOptions(label_column=label_column), with_sets=False)
+
+
+def without_votes(splits: Splits) -> Splits:
+    """For sets that are about to be replaced: the votes, and the labels resolved from them, would not fit."""
+    train = splits[TRAIN]
+    stale = [CANDIDATE_VOTES] * (read_votes(train) is not None) + [*RESOLVED_COLUMNS] * is_resolved(train)
+    if not (stale := [name for name in stale if name in train.column_names]):
+        return splits
+    notify(f"The candidate sets are replaced, so the columns {listing(stale)} are left out.")
+    return forget({split: without_columns(dataset, *stale) for split, dataset in splits.items()}, "resolving")
 
 
 def with_standard_labels(
