@@ -8,7 +8,17 @@ from datasets import Dataset
 from numpy.typing import ArrayLike
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.columns import CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL, unpruned_column
+from hf_clsp.core.columns import (
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CHECKED_LABEL,
+    LABEL,
+    ORIGINAL_CANDIDATES,
+    RESOLVED_COLUMNS,
+    TRAIN,
+    UNKNOWN_LABEL,
+    unpruned_column,
+)
 from hf_clsp.core.errors import InputError, cell, listing, option, require_number, require_seed
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.progress import notify
@@ -18,6 +28,7 @@ from hf_clsp.plumbing.tables import (
     class_names,
     read_labels,
     read_sets,
+    set_aside,
     sets_column,
     with_columns,
     without_columns,
@@ -45,7 +56,8 @@ def simulate(
 ) -> Data:
     """Give each training row a `candidates` set drawn around its true label, in place of any set that it had.
 
-    Other splits keep their sets, or get the one-label set of their true label.
+    Other splits keep their sets, or get the one-label set of their true label. Votes and resolved labels that
+    belonged to the old sets are left out.
 
     Args:
         data: A `Dataset`, or a `DatasetDict` with a `train` split. It is not changed.
@@ -83,10 +95,11 @@ def simulate(
     if noise:
         sets = with_noise(sets, labels, noise, for_noise)
 
+    splits = _without_stale_columns(splits, names, keeps_sets=simulation is None and not noise)
     splits = {split: _without_old_sets(dataset, names) for split, dataset in splits.items()}
     splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
     splits = with_standard_labels(
-        forget(note_label_columns(splits, [group_column, "superclass"]), "pruning"), SourceOptions()
+        forget(note_label_columns(splits, [group_column, "superclass"]), "pruning", "resolving"), SourceOptions()
     )
     changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
     return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
@@ -97,7 +110,9 @@ def check_simulation(simulation: object, *, seed: int, imbalance: float | None, 
     require_seed(seed)
     require_number("The noise", noise, least=0, most=1)
     if imbalance is not None:
-        require_number("The imbalance, the largest class over the smallest,", imbalance, least=1, most=1e9)
+        require_number(
+            "The imbalance (the size of the largest class divided by the smallest)", imbalance, least=1, most=1e9
+        )
     if isinstance(simulation, str):
         spec.parse_simulation(simulation)
 
@@ -146,9 +161,28 @@ def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
     if (unknown := np.flatnonzero(labels == UNKNOWN_LABEL)).size:
         raise InputError(
             f"{cell(label_column or LABEL, TRAIN, unknown[0])} has no true label, and simulating needs one in every "
-            f"training row. Fill in or drop the {len(unknown):,} without."
+            f"training row. Label or drop the rows that have none ({len(unknown):,} in all)."
         )
     return labels
+
+
+def _without_stale_columns(splits: Splits, names: list[str], *, keeps_sets: bool) -> Splits:
+    """Left in place, the old votes and resolved labels would be used in place of the new sets."""
+    train = splits[TRAIN]
+    stale = RESOLVED_COLUMNS if keeps_sets else (CANDIDATE_VOTES, *RESOLVED_COLUMNS)
+    if found := [name for name in stale if name in train.column_names]:
+        notify(f"Left out, because they describe the data before the simulation: {listing(found)}.")
+    splits = {split: without_columns(dataset, *stale) for split, dataset in splits.items()}
+    if CHECKED_LABEL not in train.column_names:
+        return splits
+    if class_names(train, CHECKED_LABEL) in (None, names):
+        notify(f"The answers in {CHECKED_LABEL!r} stay, and still decide their rows.")
+        return splits
+    notify(f"The answers in {CHECKED_LABEL!r} are about other classes. They are kept under another name, and not used.")
+    return {
+        split: set_aside(dataset, CHECKED_LABEL) if CHECKED_LABEL in dataset.column_names else dataset
+        for split, dataset in splits.items()
+    }
 
 
 def _without_old_sets(dataset: Dataset, names: list[str]) -> Dataset:

@@ -1,15 +1,33 @@
 import csv
 import json
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
 import scipy.io
-from datasets import Dataset
+from datasets import Dataset, DatasetDict, Value
 
 import hf_clsp
-from tests.support.data import CLASSES, blob_splits, named_labels, named_sets, pictures, vectors_of, written
+from tests.support.data import (
+    CLASSES,
+    blob_splits,
+    blobs,
+    named_labels,
+    named_sets,
+    pictures,
+    snapshot,
+    vectors_of,
+    written,
+)
+from tests.support.resolved_rows import resolved
+
+ANSWERS = ("resolved_label", "resolved_confidence", "checked_label")
+
+
+def json_rows(file):
+    return [json.loads(line) for line in Path(file).read_text("utf-8").splitlines()]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".jsonl", ".mat"])
@@ -95,3 +113,86 @@ def test_a_mat_file_with_more_classes_than_rows_reads_back():
     sets = [["a", "b"], ["c", "d", "e"]]
     hf_clsp.export(Dataset.from_dict({"candidates": sets}), "out.mat")
     assert named_sets(hf_clsp.load("out.mat")["train"]) == sets
+
+
+def test_passengers_keep_their_digits_their_dates_and_their_nesting():
+    columns = {"share": [0.1], "day": [date(2024, 2, 29)], "meta": [{"binary": 0.3}], "candidates": [["a"]]}
+    data = Dataset.from_dict(columns).cast_column("share", Value("float32"))
+    hf_clsp.export(data, "out.jsonl")
+    assert json_rows("out.jsonl")[0].items() >= {"share": 0.1, "day": "2024-02-29", "meta": {"binary": 0.3}}.items()
+    hf_clsp.export(data, "out.xlsx")
+    assert list(openpyxl.load_workbook("out.xlsx").active.values)[1][:2] == (0.1, datetime(2024, 2, 29))
+
+
+def test_votes_and_resolved_labels_have_class_names_in_every_format():
+    for suffix in (".jsonl", ".csv", ".xlsx", ".mat"):
+        hf_clsp.export(resolved(), f"out{suffix}")
+    first, second, _ = json_rows("out.jsonl")
+    assert first["candidate_votes"] == [
+        {"voter": "Zoë", "label": "cat", "score": None},
+        {"voter": "model", "label": "dog", "score": 0.7},
+    ]
+    assert second["resolved_beliefs"][0] == {"label": "bird", "belief": 0.6}
+    answers = [("dog", 0.9, None), ("bird", 0.6, "bird"), ("cat", 0.8, None)]
+    assert [tuple(row[name] for name in ANSWERS) for row in json_rows("out.jsonl")] == answers
+
+    header, *cells = openpyxl.load_workbook("out.xlsx").active.values
+    sheet = [dict(zip(header, row, strict=True)) for row in cells]
+    assert [tuple(row[name] for name in ANSWERS) for row in sheet] == answers
+    lines = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+    assert [tuple(row[name] for name in ANSWERS) for row in lines][:2] == [("dog", "0.9", ""), ("bird", "0.6", "bird")]
+    for rows in (sheet, lines):
+        assert "resolved_beliefs" not in rows[0]
+        assert [json.loads(row["candidate_votes"]) for row in rows] == [
+            [{"voter": "Zoë", "label": "cat"}, {"voter": "model", "label": "dog", "score": 0.7}],
+            [],
+            [{"label": "cat", "score": 3}],
+        ]
+
+    content = scipy.io.loadmat("out.mat", simplify_cells=True)
+    assert content["resolved_label"].tolist() == ["dog", "bird", "cat"]
+    assert content["resolved_confidence"].tolist() == [0.9, 0.6, 0.8]
+    assert ["".join(name) for name in content["checked_label"]] == ["", "bird", ""]
+    votes = content["candidate_votes"]
+    assert [votes[name].tolist() for name in ("row", "voter", "label")] == [[1, 1, 3], [1, 2, 0], [1, 2, 1]]
+    assert votes["voter_names"].tolist() == ["Zoë", "model"]
+
+
+def test_accepted_rows_and_the_rest_go_to_two_files(cli):
+    hf_clsp.save(DatasetDict(train=resolved(), test=blobs(4, with_sets=False)), "data")
+    facts = cli("export", "data", "--out", "sure.jsonl", "--rest", "later/rest.jsonl")
+    assert (facts["rows"], facts["rest_rows"]) == (2, 1)
+    assert [row["resolved_label"] for row in json_rows("sure.jsonl")] == ["dog", "cat"]
+    assert [row["resolved_label"] for row in json_rows("later/rest.jsonl")] == ["bird"]
+    assert "two different files" in cli.fails("export", "data", "--out", "a.csv", "--rest", "./a.csv")
+    assert "Only the split 'train'" in cli.fails(
+        "export", "data", "--out", "a.csv", "--rest", "b.csv", "--split", "test"
+    )
+    with pytest.raises(hf_clsp.InputError, match="resolve --min-accuracy"):
+        hf_clsp.export(blobs(4), "a.csv", rest="b.csv")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".mat"])
+def test_no_row_need_be_accepted(suffix):
+    assert hf_clsp.export(resolved().select([1]), f"sure{suffix}", rest=f"rest{suffix}") == 0
+    assert Path(f"sure{suffix}").is_file()
+
+
+@pytest.mark.parametrize("earlier", [{}, {"sure.csv": b"earlier"}])
+def test_both_files_are_written_or_neither(earlier, monkeypatch, tmp_path):
+    for name, content in earlier.items():
+        written(name, content)
+    too_long = resolved().add_column("note", ["", "x" * 40_000, ""])
+    with pytest.raises(hf_clsp.InputError, match="longer than an Excel cell"):
+        hf_clsp.export(too_long, "sure.csv", rest="rest.xlsx", overwrite=True)
+    assert snapshot(tmp_path) == earlier
+
+    def replace(path, target, real=Path.replace):
+        if Path(target).name == "rest.xlsx":
+            raise PermissionError("open in another program")
+        return real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(PermissionError):
+        hf_clsp.export(resolved(), "sure.csv", rest="rest.xlsx", overwrite=True)
+    assert snapshot(tmp_path) == earlier

@@ -3,6 +3,7 @@ from datasets import ClassLabel, Dataset, DatasetDict, List
 
 import hf_clsp
 from tests.support.data import CLASSES, blob_splits, blobs, typed_dataset
+from tests.support.resolved_rows import resolved
 
 
 def test_train_gets_seeded_sets_and_other_splits_their_true_label():
@@ -41,3 +42,19 @@ def test_every_training_row_needs_a_true_label():
         hf_clsp.simulate(typed_dataset([[0], [1]], labels=[0, -1]), "uniform:0.4")
     with pytest.raises(hf_clsp.InputError, match=r"--label-column .* 'embedding'"):
         hf_clsp.simulate(typed_dataset([[0], [1]]), "uniform:0.4")
+
+
+def test_votes_and_resolved_labels_do_not_outlive_their_sets():
+    data = DatasetDict(train=resolved(), test=resolved())
+    for changes in ({"simulation": "uniform:0"}, {"simulation": None, "noise": 0.5}):
+        for split in hf_clsp.simulate(data, **changes).values():
+            assert split.column_names == ["embedding", "candidates", "label", "checked_label"]
+    same_sets = hf_clsp.simulate(resolved(), None, imbalance=1)
+    assert "candidate_votes" in same_sets.column_names
+    assert "resolved_label" not in same_sets.column_names
+
+
+def test_answers_about_other_classes_are_set_aside():
+    simulated = hf_clsp.simulate(resolved().add_column("kind", list("aba")), "uniform:0", label_column="kind")
+    assert simulated["source_checked_label"][:] == [None, 2, None]
+    assert "checked_label" not in simulated.column_names
