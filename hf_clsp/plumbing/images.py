@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 from datasets import Dataset, Image
-from datasets.utils.file_utils import xopen
 
 from hf_clsp.core.columns import require_column
 from hf_clsp.core.errors import InputError, cell, listing, option
+from hf_clsp.plumbing.datasets_internals import xopen
 from hf_clsp.plumbing.tables import column_type
 
 

@@ -3,21 +3,25 @@
 `dataset.features` makes a deep copy each time, so a loop over a wide table must use `dataset.info.features`.
 """
 
-import copy
 import uuid
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, concatenate_datasets
-from datasets.fingerprint import generate_random_fingerprint, get_temporary_cache_files_directory
 
 from hf_clsp.core.arrow_types import is_number, is_text
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import EMBEDDING, ID_NAME, LABEL, LOOSE_ID_NAME, SOURCE_ROW, UNKNOWN_LABEL, plain_name
 from hf_clsp.core.vectors import Vectors, vectors_to_arrow
+from hf_clsp.plumbing.datasets_internals import (
+    fingerprint_of,
+    generate_random_fingerprint,
+    row_order,
+    temporary_folder,
+    unformatted_copy,
+)
 from hf_clsp.plumbing.digests import digest, sets_digest
 
 Splits = dict[str, Dataset]
@@ -25,24 +29,18 @@ Splits = dict[str, Dataset]
 
 def plain(dataset: Dataset) -> Dataset:
     """The same rows in a new object, free of the user's format, transform and search indexes."""
-    if dataset._format_type or dataset._format_columns is not None or dataset._format_kwargs or dataset.list_indexes():
-        return Dataset(dataset.data, dataset.info, dataset.split, dataset._indices, dataset._fingerprint)
-    # The constructor copies every class name several times over.
-    fresh = copy.copy(dataset)
-    fresh._info, fresh._indexes = copy.copy(dataset.info), {}
-    fresh._info.features = Features(dataset.info.features)
-    return fresh
+    return unformatted_copy(dataset)
 
 
 def arrow_column(dataset: Dataset, name: str) -> pa.ChunkedArray:
     """A column in the dataset's row order. `dataset.data` alone ignores `shuffle` and `select`."""
-    column = dataset.data.column(name)
-    return column if dataset._indices is None else column.take(dataset._indices.column(0))
+    column, order = dataset.data.column(name), row_order(dataset)
+    return column if order is None else column.take(order)
 
 
 def arrow_cell(dataset: Dataset, name: str, row: int) -> pa.ChunkedArray:
     """One row of a column, without touching the others."""
-    place = row if dataset._indices is None else dataset._indices.column(0)[row].as_py()
+    place = row if (order := row_order(dataset)) is None else order[row].as_py()
     return dataset.data.column(name).slice(place, 1)
 
 
@@ -143,13 +141,13 @@ def with_columns(dataset: Dataset, *additions: Dataset) -> Dataset:
         holders = {name: part for part in (dataset, *additions) for name in part.column_names}
         info.features = Features({name: holders[name].info.features[name] for name in order})
         table = pa.table({name: arrow_column(holders[name], name) for name in order})
-        fingerprint = digest(*(part._fingerprint for part in (dataset, *additions)))
+        fingerprint = digest(*map(fingerprint_of, (dataset, *additions)))
         return Dataset(table, info, dataset.split, fingerprint=fingerprint)
 
     kept = [without_columns(dataset, *added)] if len(order) > len(added) else []
-    if kept and dataset._indices is not None:
+    if kept and row_order(dataset) is not None:
         # Left to itself, `datasets` would write the reordered rows beside the user's own files.
-        rewritten = Path(get_temporary_cache_files_directory(), f"{uuid.uuid4().hex}.arrow")
+        rewritten = temporary_folder() / f"{uuid.uuid4().hex}.arrow"
         kept = [kept[0].flatten_indices(cache_file_name=str(rewritten))]
     info.features = None
     joined = concatenate_datasets([*kept, *additions], info=info, split=dataset.split, axis=1)

@@ -4,11 +4,10 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from datasets.data_files import DataFilesDict, get_data_patterns
-
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.plumbing.cards import Card
+from hf_clsp.plumbing.datasets_internals import DataFilesDict, get_data_patterns
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.publishing.card import config_using
 

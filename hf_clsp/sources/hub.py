@@ -6,7 +6,6 @@ from typing import Any
 
 import datasets
 from datasets.exceptions import DatasetsError
-from datasets.utils.py_utils import temporary_assignment
 from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import EntryNotFoundError
 
@@ -14,6 +13,7 @@ from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.manifest import CARD_NAME, MANIFEST_NAME, read_manifest
 from hf_clsp.core.provenance import Provenance
 from hf_clsp.plumbing.cards import Card
+from hf_clsp.plumbing.datasets_internals import without_download_counts
 from hf_clsp.plumbing.hub import hub_errors
 from hf_clsp.plumbing.retries import with_retries
 from hf_clsp.sources.source import Source, licence_in
@@ -26,8 +26,7 @@ def read_hub(repo_id: str, config_name: str | None) -> Source:
         info = None if constants.is_offline_mode() else with_retries(lambda: HfApi().dataset_info(repo_id))
         revision = info.sha if info else None
         try:
-            # `load_dataset` would otherwise report the download to a host that the user did not ask for.
-            with temporary_assignment(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False):
+            with without_download_counts():
                 splits = dict(with_retries(lambda: datasets.load_dataset(repo_id, config_name, revision=revision)))
         except (DatasetsError, FileNotFoundError, RuntimeError, ValueError) as error:
             reason = " ".join(str(error).splitlines()[:2]) if error.__cause__ is None else cause(error.__cause__)
