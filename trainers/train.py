@@ -1,7 +1,7 @@
 """Train with any method, on one process or under `accelerate launch`. It takes the flags of `hf-clsp train`.
 
 Usage: accelerate launch --config_file trainers/accelerate/one_gpu.yaml trainers/train.py SOURCE \
-           --recipe trainers/recipes/cifar10/pico.yaml --out DIR
+           --recipe cifar10/pico --out DIR
 """
 
 import sys

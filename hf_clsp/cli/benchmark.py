@@ -11,13 +11,13 @@ HELP = "build all of the paper's configs for one benchmark, original and pruned"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("name", choices=BENCHMARKS, help="the benchmark")
     parser.add_argument(
-        "source", nargs="?", metavar="SOURCE", help="a local copy, in place of the Hub's; VOC needs one"
+        "source", nargs="?", metavar="SOURCE", help="a local copy of the data (default: the Hub; VOC is not there)"
     )
     parser.add_argument("--limit", type=int, metavar="N", help="take the first N rows of each split")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds the simulated sets (default: 0)")
-    add_encoder_options(parser.add_argument_group("in place of BLIP-2"))
+    add_encoder_options(parser.add_argument_group("to use another encoder than BLIP-2"))
     add_output_options(parser, with_config=False)
 
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> Outcome:
     facts: dict[str, Any] = {"configs": configs, "out": str(args.out)}
     lines = [f"{'Config':<22}{'Rows':>8}{'Mean set size':>17}{'α':>8}{'β':>7}"]
     lines += [_line(name, result["metrics"]) for name, result in configs.items()]
-    lines.append(f"Wrote these configs, and NAME-original beside each, to {args.out}.")
+    lines.append(f"Wrote these configs to {args.out}. Each has an unpruned copy, called NAME-original.")
     if args.push_to_hub is not None:
         facts["commit_url"] = stages.push_output(args)
         lines.append(f"Pushed them: {facts['commit_url']}")

@@ -11,7 +11,7 @@ HELP = "list the paper's settings, for --preset"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    """There are none."""
+    """This command has no arguments."""
 
 
 def run(args: Namespace) -> Outcome:

@@ -40,7 +40,7 @@ def build_benchmark(
         source: A copy of the data, in place of the Hub's. VOC always needs one.
         encoder: Another encoder than BLIP-2, as for `embed`.
         image_size: As for `embed`.
-        limit: Take only the first so many rows of each split. Where that leaves too few for a preset's k, k shrinks.
+        limit: Take only this many rows from the start of each split. If that is too few for a preset's k, k shrinks.
         seed: Seeds the simulated sets.
 
     Returns:
@@ -48,13 +48,36 @@ def build_benchmark(
     """
     if name not in BENCHMARKS:
         raise InputError(f"Unknown benchmark {name!r}. Choose from {listing(BENCHMARKS)}.")
-    folder, presets = Path(folder).expanduser(), [preset for preset in PRESETS.values() if preset.benchmark == name]
+    presets = [preset for preset in PRESETS.values() if preset.benchmark == name]
+    return build_presets(
+        presets,
+        Path(folder).expanduser(),
+        source=source,
+        encoder=encoder,
+        image_size=image_size,
+        limit=limit,
+        seed=seed,
+    )
+
+
+def build_presets(
+    presets: list[Preset],
+    folder: Path,
+    *,
+    source: str | Path | None,
+    encoder: str | Path | Encode | None,
+    image_size: int | None,
+    limit: int | None,
+    seed: int = 0,
+) -> dict[str, dict[str, Any]]:
+    """As `build_benchmark`, for some settings of one benchmark."""
+    name = presets[0].benchmark
     require_seed(seed)
     for preset in presets:
         for config_name in (preset.config, f"{preset.config}-original"):
             check_dataset_folder(folder, config_name)
 
-    options = SourceOptions(limit=limit, min_classes=BENCHMARKS[name].min_classes)
+    options = SourceOptions.of(limit=limit, min_classes=BENCHMARKS[name].min_classes)
     splits = load_splits(source or source_of(name), options, with_sets=presets[0].simulation is None)
     data = embed(DatasetDict(splits), encoder or preset_encoder(splits), image_size=image_size)
     results = {}
