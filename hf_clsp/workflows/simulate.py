@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import (
-    CANDIDATE_VOTES,
     CANDIDATES,
     CHECKED_LABEL,
     LABEL,
     ORIGINAL_CANDIDATES,
-    RESOLVED_COLUMNS,
     TRAIN,
     UNKNOWN_LABEL,
     unpruned_column,
@@ -39,9 +37,16 @@ from hf_clsp.simulation.groups import group_of_each_class
 from hf_clsp.simulation.long_tail import long_tail_rows
 from hf_clsp.simulation.uniform import uniform_sets
 from hf_clsp.sources.flip_matrix import read_flip_matrix
-from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.history import forget, keep_rows, note_label_columns, record
-from hf_clsp.workflows.splits import Data, as_splits, like, require_candidates, with_standard_labels
+from hf_clsp.workflows.splits import (
+    Data,
+    as_splits,
+    like,
+    require_candidates,
+    standardise,
+    with_true_labels,
+    without_votes,
+)
 
 
 def simulate(
@@ -71,8 +76,10 @@ def simulate(
         group_column: Each row's group of classes, for hierarchical sets, if it is not `coarse_label`.
     """
     check_simulation(simulation, seed=seed, imbalance=imbalance, noise=noise)
-    options = SourceOptions(label_column=label_column)
-    splits = with_standard_labels(as_splits(data), options, with_sets=simulation is None)
+    splits = as_splits(data)
+    splits = (
+        standardise(splits, label_column=label_column) if simulation is None else with_true_labels(splits, label_column)
+    )
     labels, names = _every_label(splits[TRAIN], label_column), class_names(splits[TRAIN], LABEL) or []
     # Separate streams, so that noise or a long tail does not change the other draws.
     for_sets, for_rows, for_noise = np.random.default_rng(seed), *np.random.default_rng(seed).spawn(2)
@@ -95,12 +102,11 @@ def simulate(
     if noise:
         sets = with_noise(sets, labels, noise, for_noise)
 
-    splits = _without_stale_columns(splits, names, keeps_sets=simulation is None and not noise)
+    if simulation is not None or noise:
+        splits = _with_fitting_answers(without_votes(splits), names)
     splits = {split: _without_old_sets(dataset, names) for split, dataset in splits.items()}
     splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
-    splits = with_standard_labels(
-        forget(note_label_columns(splits, [group_column, "superclass"]), "pruning", "resolving"), SourceOptions()
-    )
+    splits = standardise(forget(note_label_columns(splits, [group_column, "superclass"]), "pruning"))
     changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
     return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
 
@@ -166,13 +172,9 @@ def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
     return labels
 
 
-def _without_stale_columns(splits: Splits, names: list[str], *, keeps_sets: bool) -> Splits:
-    """Left in place, the old votes and resolved labels would be used in place of the new sets."""
+def _with_fitting_answers(splits: Splits, names: list[str]) -> Splits:
+    """A person's answers are never dropped, but they count only if they are about the same classes."""
     train = splits[TRAIN]
-    stale = RESOLVED_COLUMNS if keeps_sets else (CANDIDATE_VOTES, *RESOLVED_COLUMNS)
-    if found := [name for name in stale if name in train.column_names]:
-        notify(f"Left out, because they describe the data before the simulation: {listing(found)}.")
-    splits = {split: without_columns(dataset, *stale) for split, dataset in splits.items()}
     if CHECKED_LABEL not in train.column_names:
         return splits
     if class_names(train, CHECKED_LABEL) in (None, names):

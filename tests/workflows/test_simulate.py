@@ -51,7 +51,6 @@ def test_votes_and_resolved_labels_do_not_outlive_their_sets():
             assert split.column_names == ["embedding", "candidates", "label", "checked_label"]
     same_sets = hf_clsp.simulate(resolved(), None, imbalance=1)
     assert "candidate_votes" in same_sets.column_names
-    assert "resolved_label" not in same_sets.column_names
 
 
 def test_answers_about_other_classes_are_set_aside():
