@@ -11,6 +11,8 @@ from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.tables import one_column, sets_column, vectors_column
 from hf_clsp.pruning.evidence import Evidence
+from hf_clsp.pruning.paper_rule import PaperRule
+from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.settings import pruning_settings
 from hf_clsp.workflows.report import build_report
 
@@ -23,13 +25,14 @@ def report_bytes(rows: int, classes: int) -> int:
     members = np.column_stack([labels, labels ^ 1, rng.integers(classes, size=(rows, SET_SIZE - 2))])
     sets = CandidateSets.from_pairs(np.repeat(np.arange(rows), SET_SIZE), members.ravel(), rows, classes)
     neighbours = ((np.arange(rows)[:, None] + classes * np.arange(1, K + 1)) % rows).astype(np.int32)
-    evidence = Evidence.from_votes(sets, neighbours, seed=0)
+    vectors = rng.normal(size=(rows, 8)).astype(np.float32)
+    evidence = Evidence.score(PaperRule(), ScoringInput.of_sets(sets, vectors, neighbours))
     ladder = evidence.ladder("keep")
     after = sets.keep(ladder.kept(ladder.within(1)))
     columns = [
         sets_column("original_candidates", sets, names),
         sets_column("candidates", after, names),
-        vectors_column("embedding", rng.normal(size=(rows, 8)).astype(np.float32)),
+        vectors_column("embedding", vectors),
         one_column("text", pa.array(["a few words " * 30] * rows), Value("string")),
     ]
     facts = {"settings": pruning_settings(k=K, tau=1).as_dict(), "provenance": {"pruning": {}}}

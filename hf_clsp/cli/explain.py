@@ -12,10 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="DIR", help="a folder that `hf-clsp prune` wrote, or its Hub id")
     parser.add_argument("--row", type=int, required=True, metavar="N", help="a training row, counted from 0")
     parser.add_argument("--source-config", "--config", dest="config_name", metavar="NAME", help="the config to read")
+    parser.add_argument(
+        "--method", metavar="MODULE:CLASS", help="your own scorer, if it pruned the data and its scores are not stored"
+    )
 
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.workflows.explain import explain_stored
 
-    explanation = explain_stored(args.source, args.config_name, args.row)
+    explanation = explain_stored(args.source, args.config_name, args.row, args.method)
     return Outcome(asdict(explanation), str(explanation))

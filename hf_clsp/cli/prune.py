@@ -14,7 +14,9 @@ from hf_clsp.cli.options import (
     apply_preset,
 )
 from hf_clsp.cli.outcome import SILENCE, Outcome
-from hf_clsp.pruning.settings import ADAPTIVE_K, DEFAULT_K, DEFAULT_TAU, pruning_settings
+from hf_clsp.core.choice import Choice
+from hf_clsp.core.pruning_methods import ADAPTIVE_K, DEFAULT_K, DEFAULT_TAU
+from hf_clsp.pruning.settings import pruning_settings
 
 if TYPE_CHECKING:
     from hf_clsp.workflows.prune import PruningResult
@@ -60,7 +62,8 @@ def run(args: Namespace) -> Outcome:
         data = stages.read_data(args)
         check_prunable(data, settings)
         caches = caches_in(args.out, Path(args.source).expanduser())
-        finish = search_for_pruning(stages.embed_data(data, args), settings, caches)
+        data = stages.embed_data(data, args)
+        finish = search_for_pruning(data, dict(data), settings, caches)
         return SILENCE if team.rank else _write(finish(), args)
 
 
@@ -73,9 +76,9 @@ def _write(result: "PruningResult", args: Namespace) -> Outcome:
     outcome = stages.write_data(result.dataset, args, str(result), next_step, result.save)
     if args.json:
         # The caveats are for people, who do not read the JSON.
-        for note in describe_choice(result.metrics, result.settings, result.choice):
+        for note in describe_choice(result.metrics, result.settings, Choice.from_dict(result.choice)) + result.warnings:
             notify(note)
-    added = {"choice": result.choice, "alpha_bound": result.choice.get("alpha_bound")}
+    added = {"choice": result.choice, "alpha_bound": result.choice.get("alpha_bound"), "warnings": result.warnings}
     return Outcome(
         outcome.facts | added | {"search": result.search, "recall": result.search.get("recall")}, outcome.text
     )

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
@@ -31,8 +30,9 @@ from hf_clsp.workflows.simulate import check_simulation, simulate
 _LOSSY_FLAGS: tuple[str, ...] = (
     *("limit", "simulate", "imbalance", "noise", "embeddings", "truth"),
     *("candidates_column", "votes", "vote_columns", "ruled_out_column", "top_k", "threshold"),
+    *("scores_column", "skip_unknown_labels"),
 )
-_HARMLESS = {"noise": 0, "votes": False, "candidates_column": ORIGINAL_CANDIDATES}
+_HARMLESS = {"noise": 0, "votes": False, "skip_unknown_labels": False, "candidates_column": ORIGINAL_CANDIDATES}
 _EMBEDDING_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
 
 
@@ -75,8 +75,7 @@ def check_push_flags(args: Namespace) -> None:
 
 
 def source_options(args: Namespace) -> SourceOptions:
-    given = {field.name: getattr(args, field.name, None) for field in fields(SourceOptions)}
-    return SourceOptions(**{name: value for name, value in given.items() if value is not None})
+    return SourceOptions.of(**vars(args))
 
 
 def read_data(args: Namespace) -> DatasetDict:

@@ -4,11 +4,24 @@ That is the one free-form field which `map`, `select`, `filter` and `save_to_dis
 """
 
 import json
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 _STEPS = ("source", "candidates", "embedding", "pruning")
 # Facts by step. A missing step is unknown.
 Provenance = dict[str, dict[str, Any]]
+
+
+class PruningStep(TypedDict):
+    settings: dict[str, Any]
+    choice: NotRequired[dict[str, Any]]
+    search: NotRequired[dict[str, Any]]
+    # What the scorer had to say.
+    warnings: NotRequired[list[str]]
+    # How many answers of a review the scores saw.
+    answers: NotRequired[int]
+    digest: NotRequired[str]
+    edited: NotRequired[bool]
+
 
 _PREFIX = "hf_clsp provenance: "
 

@@ -3,15 +3,43 @@
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.entries import row_shares
 from hf_clsp.pruning.graph import ROUNDS, graph_beliefs, neighbour_graph
 from hf_clsp.pruning.probes import SOFTMAX_STEPS, class_mean_beliefs, probe_features, softmax_beliefs
+from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
 
 # The linear models are too sure of themselves, so neither may rule out a label alone.
 _FLOOR = 0.05
+
+
+class Adaptive(Scorer):
+    score_name = "belief"
+
+    def score(self, data: ScoringInput) -> Scores:
+        parts = taught_beliefs(data.sets, data.vectors, data.neighbours, data.seed, data.answers)
+        return Scores(parts.pop("belief"), parts)
+
+
+def taught_beliefs(
+    sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: int, answers: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`beliefs`, learnt with each answer as the only label of its row. A set that lacks its answer stays even."""
+    if not (answered := np.flatnonzero(answers != UNKNOWN_LABEL)).size:
+        return beliefs(sets, vectors, neighbours, seed)
+    is_open = (answers == UNKNOWN_LABEL)[sets.rows]
+    rows, labels = np.append(sets.rows[is_open], answered), np.append(sets.values[is_open], answers[answered])
+    taught = CandidateSets.from_pairs(rows, labels, len(sets), sets.num_classes)
+    is_believed = (sets.values == answers[sets.rows]) | ~sets.holds(answers)[sets.rows]
+    settled = row_shares(sets, is_believed.astype(float))
+    found = {}
+    for name, learnt in beliefs(taught, vectors, neighbours, seed).items():
+        found[name] = settled.copy()
+        found[name][is_open] = learnt[(answers == UNKNOWN_LABEL)[taught.rows]]
+    return found
 
 
 def beliefs(sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: int) -> dict[str, np.ndarray]:

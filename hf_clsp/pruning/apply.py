@@ -6,6 +6,7 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, ORIGINAL_CANDIDATES
+from hf_clsp.plumbing.datasets_internals import fingerprint_of
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import sets_column, with_columns
@@ -33,6 +34,6 @@ def with_pruned_sets(dataset: Dataset, sets: CandidateSets, names: list[str], ke
             with_indices=True,
             remove_columns=[ORIGINAL_CANDIDATES],
             features=Features({CANDIDATES: original.info.features[ORIGINAL_CANDIDATES]}),
-            new_fingerprint=digest(original._fingerprint, kept),
+            new_fingerprint=digest(fingerprint_of(original), kept),
         )
     return with_columns(dataset, pruned.with_format(None), original)

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.pruning_methods import ADAPTIVE_K
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.adaptive import without_unused_classes
 from hf_clsp.pruning.entries import class_totals, row_best
 from hf_clsp.pruning.graph import ROUNDS, class_means_by_chunk, graph_beliefs, neighbour_graph, neighbour_means
-from hf_clsp.pruning.settings import ADAPTIVE_K
 
 _FOLDS = 5
 # With so many guesses, more would not change the estimate.
@@ -29,6 +29,13 @@ def automatic_coverage(predictability: float, entanglement: float, doubt: float)
     """
     limits = predictability**2, 1 - entanglement, math.exp(-_WEIGHT_OF_DOUBT * entanglement * doubt)
     return math.floor(100 * min(limits)) / 100
+
+
+def as_beliefs(sets: CandidateSets, neighbours: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The scores if they are shares of each row. Otherwise they have no scale, and the graph's beliefs stand in."""
+    if scores.min() >= 0 and np.allclose(np.add.reduceat(scores, sets.offsets[:-1]), 1, atol=1e-3):
+        return scores
+    return graph_beliefs(without_unused_classes(sets), neighbour_graph(neighbours[:, :ADAPTIVE_K]))
 
 
 def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> float:

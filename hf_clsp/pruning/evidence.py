@@ -1,90 +1,93 @@
 """What one search and one scoring found: all that any cut, its report and its explanation need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.vectors import Matrix
+from hf_clsp.core.choice import Bound, Choice
+from hf_clsp.core.columns import UNKNOWN_LABEL
+from hf_clsp.core.pruning_methods import ADAPTIVE_K
 from hf_clsp.pruning import automatic
-from hf_clsp.pruning.adaptive import beliefs
 from hf_clsp.pruning.budget import Audit
-from hf_clsp.pruning.clsp import cut, down_votes, seeded_tie_order
+from hf_clsp.pruning.checking import checked_levels, checked_scores
+from hf_clsp.pruning.clsp import seeded_tie_order
 from hf_clsp.pruning.ladder import Ladder
-from hf_clsp.pruning.settings import ADAPTIVE, ADAPTIVE_K, CLSP, PruningSettings
+from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+from hf_clsp.pruning.settings import PruningSettings
 
-VOTES, BELIEF = "down_votes", "belief"
-# An error budget tests the adaptive method's cuts 0.005 apart in β.
+# An error budget tests cuts 0.005 apart in β, unless the method moves in jumps.
 _BUDGET_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    sets: CandidateSets
-    neighbours: np.ndarray
-    # Arrays with a number per entry: the down-votes, or the belief and its parts.
-    scores: dict[str, np.ndarray]
-    seed: int
+    scorer: Scorer
+    data: ScoringInput
+    scores: Scores
 
     @classmethod
-    def score(cls, sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, settings: PruningSettings) -> Self:
-        if settings.method == CLSP:
-            return cls.from_votes(sets, neighbours, settings.seed)
-        return cls.from_beliefs(sets, vectors, neighbours, settings.seed)
-
-    @classmethod
-    def from_votes(cls, sets: CandidateSets, neighbours: np.ndarray, seed: int) -> Self:
-        return cls(sets, neighbours, {VOTES: down_votes(sets, neighbours)}, seed)
-
-    @classmethod
-    def from_beliefs(cls, sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: int) -> Self:
-        return cls(sets, neighbours, beliefs(sets, vectors, neighbours, seed), seed)
+    def score(cls, scorer: Scorer, data: ScoringInput) -> Self:
+        return cls(scorer, data, checked_scores(scorer, data))
 
     @property
-    def method(self) -> str:
-        return CLSP if VOTES in self.scores else ADAPTIVE
+    def sets(self) -> CandidateSets:
+        return self.data.sets
+
+    @property
+    def neighbours(self) -> np.ndarray:
+        return self.data.neighbours
 
     @property
     def k(self) -> int:
         return self.neighbours.shape[1]
 
-    @cached_property
-    def support(self) -> np.ndarray:
-        """From 0 to 1 for each entry: its belief, or the share of its neighbours that hold it."""
-        return 1 - self.scores[VOTES] / self.k if self.method == CLSP else self.scores[BELIEF]
+    @property
+    def named_scores(self) -> dict[str, np.ndarray]:
+        """The arrays that an explanation shows."""
+        name = self.scorer.score_name
+        return ({name: self.scores.values} if name else {}) | dict(self.scores.parts)
 
     @cached_property
     def predictability(self) -> float:
-        # The paper's rule has no other use for the graph, and enough neighbours vote nearly as well.
-        if self.method == CLSP and self.k >= ADAPTIVE_K:
-            return automatic.predictability_by_vote(self.sets, self.neighbours, self.seed)
-        return automatic.predictability(self.sets, self.neighbours, self.seed)
+        # Such a scorer is quicker than the graph would be, and enough neighbours vote nearly as well.
+        if self.scorer.reads_only_sets and self.k >= ADAPTIVE_K:
+            return automatic.predictability_by_vote(self.sets, self.neighbours, self.data.seed)
+        return automatic.predictability(self.sets, self.neighbours, self.data.seed)
 
     def ladder(self, ties: str) -> Ladder:
-        if self.method == CLSP:
-            return Ladder.from_votes(self.sets, self.scores[VOTES], self._tie_order(ties))
-        return Ladder.from_beliefs(self.sets, self.scores[BELIEF], self._tie_order(ties))
+        tie_order = seeded_tie_order(self.sets, self.data.seed) if ties == "exact" else None
+        return Ladder(self.sets, checked_levels(self.scorer, self.data, self.scores, tie_order))
 
-    def choose_cut(self, ladder: Ladder, settings: PruningSettings, audit: Audit) -> tuple[int, dict[str, Any]]:
+    def choose_cut(self, ladder: Ladder, settings: PruningSettings, audit: Audit) -> tuple[int, Choice]:
         """The cut that the settings ask for, and how it was chosen. Only an error budget looks at the audit."""
-        if settings.max_error is not None:
-            cuts = ladder.cuts if self.method == CLSP else ladder.steps(_BUDGET_STEPS)
-            boldest, facts = audit.boldest_cut(ladder, cuts, settings.max_error)
-            return boldest, {"by": "max_error"} | facts
-        if settings.coverage is not None:
-            return ladder.within(settings.coverage), {"by": "coverage", "coverage": settings.coverage}
         if settings.tau is not None:
-            after = cut(self.sets, self.scores[VOTES], settings.tau, self._tie_order(settings.ties))
-            return len(self.sets.values) - len(after.values), {"by": "tau"}
+            return ladder.at_tau(settings.tau), Choice("tau")
+        if settings.max_error is not None:
+            cuts = ladder.cuts if settings.traits.has_tau else ladder.steps(_BUDGET_STEPS)
+            cut, facts = unseen(audit, self.data.answers).boldest_cut(ladder, cuts, settings.max_error)
+            choice = Choice("max_error", bound=Bound(**facts))
+        else:
+            choice = self._automatic_choice() if settings.coverage is None else Choice("coverage", settings.coverage)
+            cut = ladder.within(choice.coverage or 0.0)
+        if cut == 0 and len(ladder.cuts) > 1:
+            choice = replace(choice, mildest_beta=ladder.beta(int(ladder.cuts[1])))
+        return cut, choice
+
+    def _automatic_choice(self) -> Choice:
+        if self.scores.coverage is not None:
+            return Choice("automatic", self.scores.coverage, self.scores.measures)
+        beliefs = automatic.as_beliefs(self.sets, self.neighbours, self.scores.values)
         measures = {
             "predictability": round(self.predictability, 4),
-            "entanglement": round(automatic.entanglement(self.sets, self.neighbours, self.scores[BELIEF]), 4),
-            "doubt": round(automatic.doubt(self.sets, self.scores[BELIEF]), 4),
+            "entanglement": round(automatic.entanglement(self.sets, self.neighbours, beliefs), 4),
+            "doubt": round(automatic.doubt(self.sets, beliefs), 4),
         }
-        coverage = automatic.automatic_coverage(**measures)
-        return ladder.within(coverage), {"by": "automatic", "coverage": coverage} | measures
+        return Choice("automatic", automatic.automatic_coverage(**measures), {**measures, **self.scores.measures})
 
-    def _tie_order(self, ties: str) -> np.ndarray | None:
-        return seeded_tie_order(self.sets, self.seed) if ties == "exact" else None
+
+def unseen(audit: Audit, answers: np.ndarray) -> Audit:
+    """The audit without the rows whose answers the scores saw. They never lose their label, and would hide errors."""
+    return replace(audit, labels=np.where(answers == UNKNOWN_LABEL, audit.labels, UNKNOWN_LABEL))

@@ -4,13 +4,10 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.pruning.clsp import quota_to_remove
-from hf_clsp.pruning.entries import row_best
 
 NEVER = np.inf
 
@@ -21,20 +18,6 @@ class Ladder:
 
     sets: CandidateSets
     levels: np.ndarray
-
-    @classmethod
-    def from_votes(cls, sets: CandidateSets, votes: np.ndarray, tie_order: np.ndarray | None) -> Self:
-        """The paper's rule, in which an entry goes once τ is above its level."""
-        quotas, sizes = quota_to_remove(sets, votes, tie_order), sets.sizes[sets.rows]
-        return cls(sets, np.where(quotas < sizes, (quotas - 1) / np.maximum(sizes - 1, 1), NEVER))
-
-    @classmethod
-    def from_beliefs(cls, sets: CandidateSets, beliefs: np.ndarray, tie_order: np.ndarray | None) -> Self:
-        """The least believed go first, over the whole dataset. A row's best never goes."""
-        levels = beliefs.astype(np.float64)
-        if tie_order is not None:
-            levels[np.lexsort((tie_order, beliefs))] = np.arange(len(beliefs))
-        return cls(sets, np.where(levels < row_best(sets, levels), levels, NEVER))
 
     @property
     def spare(self) -> int:
@@ -71,6 +54,10 @@ class Ladder:
         """How many rows lose their label at each of these cuts."""
         is_true = self.sets.values == labels[self.sets.rows]
         return np.searchsorted(np.flatnonzero(is_true[self.order]), cuts)
+
+    def at_tau(self, tau: float) -> int:
+        """The cut of the paper's rule, whose levels are values of τ. Twelve digits forgive a τ such as 0.1 + 0.2."""
+        return int(np.sum(self.levels < float(f"{tau:.12g}")))
 
     def tau_of(self, cut: int) -> float:
         """A short τ with which the paper's rule makes this cut."""

@@ -1,25 +1,28 @@
 """The settings of one pruning, checked when they are made."""
 
-from dataclasses import asdict, dataclass, replace
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hf_clsp.core.errors import InputError, listing, require_number, require_seed, require_whole_number
+from hf_clsp.core.plugins import import_class, names_a_class
+from hf_clsp.core.pruning_methods import ADAPTIVE, ADAPTIVE_K, CLSP, METHODS, PruningMethod, pruning_method
 
-CLSP, ADAPTIVE = METHODS = ("clsp", "adaptive")
+if TYPE_CHECKING:
+    from hf_clsp.pruning.scorer import Scorer
+
 TIE_RULES = ("keep", "exact")
 EXACT, AUTO = "exact", "auto"
-# The paper's setting for real candidate sets.
-DEFAULT_K = 5
-DEFAULT_TAU = 0.1
-ADAPTIVE_K = 30
+_STORED = ("method", "k", "tau", "ties", "seed", "coverage", "max_error", "index")
 # What an audit is sized for, when no budget is named.
 DEFAULT_BUDGET = 0.05
 
 
 @dataclass(frozen=True)
 class PruningSettings:
-    """At most one of `tau`, `coverage` and `max_error` is set. With none, the adaptive method chooses."""
+    """At most one of `tau`, `coverage` and `max_error` is set. With none, the coverage is automatic."""
 
     method: str
     # None until the number of rows is known.
@@ -30,6 +33,17 @@ class PruningSettings:
     coverage: float | None = None
     max_error: float | None = None
     index: str = EXACT
+    # A user's own, which `method` then names.
+    scorer: "Scorer | None" = field(default=None, compare=False)
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """Those that `as_dict` gave. A scorer that they name is not imported: the data may be anybody's."""
+        return cls(**{name: stored[name] for name in _STORED if name in stored})
+
+    @property
+    def traits(self) -> PruningMethod:
+        return pruning_method(self.method)
 
     def k_for(self, num_rows: int) -> int:
         return self.k or max(min(ADAPTIVE_K, num_rows - 1), 1)
@@ -38,13 +52,13 @@ class PruningSettings:
         return replace(self, k=self.k_for(num_rows))
 
     def as_dict(self) -> dict[str, Any]:
-        named = asdict(self) | {"index": None if self.index == EXACT else self.index}
+        named = {name: getattr(self, name) for name in _STORED} | {"index": None if self.index == EXACT else self.index}
         return {name: value for name, value in named.items() if value is not None or name == "tau"}
 
 
 def pruning_settings(
     *,
-    method: str | None = None,
+    method: "str | Scorer | None" = None,
     k: int | None = None,
     tau: float | None = None,
     ties: str = "keep",
@@ -54,20 +68,20 @@ def pruning_settings(
     index: str = EXACT,
 ) -> PruningSettings:
     """Fill in the defaults, and refuse a bad value."""
-    if method is not None and method not in METHODS:
-        raise InputError(f"Unknown pruning method {method!r}. Choose from {listing(METHODS)}.")
     if ties not in TIE_RULES:
         raise InputError(f"Unknown tie rule {ties!r}. Choose from {listing(TIE_RULES)}.")
     targets = {"--tau": tau, "--coverage": coverage, "--max-error": max_error}
     if len(given := [flag for flag, value in targets.items() if value is not None]) > 1:
         raise InputError(f"{' and '.join(given)} each say how far to prune. Give one of them.")
-    method = method or (ADAPTIVE if k is None and tau is None else CLSP)
-    if method == ADAPTIVE and tau is not None:
-        raise InputError("--tau belongs to the paper's rule, --method clsp. The adaptive method takes --coverage.")
-    if method == CLSP:
-        k, tau = DEFAULT_K if k is None else k, tau if given else DEFAULT_TAU
+    name, scorer = _name_and_scorer(method if method is not None else ADAPTIVE if k is None and tau is None else CLSP)
+    traits = pruning_method(name)
+    if tau is not None and not traits.has_tau:
+        title = traits.title[0].upper() + traits.title[1:]
+        raise InputError(f"--tau belongs to the paper's rule, --method clsp. {title} takes --coverage.")
+    k, tau = traits.default_k if k is None else k, tau if given else traits.default_tau
     return PruningSettings(
-        method=method,
+        method=name,
+        scorer=scorer,
         k=None if k is None else require_whole_number("k", k, least=1),
         tau=None if tau is None else _share("tau", tau, "It is the share of a set's false labels to remove."),
         ties=ties,
@@ -78,6 +92,32 @@ def pruning_settings(
         max_error=None if max_error is None else require_budget(max_error),
         index=index_name(index),
     )
+
+
+def _name_and_scorer(method: Any) -> "tuple[str, Scorer | None]":
+    if isinstance(method, str) and not names_a_class(method):
+        if method.lower() not in METHODS:
+            raise InputError(
+                f"Unknown pruning method {method!r}. Choose from {listing(METHODS)}, or name a scorer of your own as "
+                "module:Class."
+            )
+        return method.lower(), None
+    # It brings NumPy with it, which `--help` must not import.
+    from hf_clsp.pruning.scorer import Scorer
+
+    given = import_class(method) if isinstance(method, str) else method
+    kind = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Scorer) or inspect.isabstract(kind):
+        raise InputError(f"{kind.__name__} is not a scorer. Subclass hf_clsp.Scorer, and define `score(self, data)`.")
+    if given is kind:
+        try:
+            inspect.signature(kind).bind()
+        except TypeError as error:
+            raise InputError(
+                f"{kind.__name__} cannot be made without arguments ({error}). Give them defaults, or pass an instance."
+            ) from error
+    # The module and not the file, so that no path of the user's machine is published with the data.
+    return f"{kind.__module__}:{kind.__name__}", kind() if given is kind else given
 
 
 def index_name(index: str) -> str:

@@ -7,7 +7,9 @@ import numpy as np
 from markupsafe import Markup
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.choice import Choice
 from hf_clsp.core.errors import listing
+from hf_clsp.core.pruning_methods import pruning_method
 from hf_clsp.plumbing.previews import Preview, shorten
 from hf_clsp.reporting.charts import Series, bar_chart, line_chart, percent, plain
 from hf_clsp.reporting.checks import frequent_pairs
@@ -58,7 +60,7 @@ def report_page(
         method=describe_method(settings),
         source=facts["provenance"].get("source", {}).get("name"),
         choice=choice,
-        notes=describe_choice(metrics, settings, choice),
+        notes=describe_choice(metrics, settings, Choice.from_dict(choice)) if choice else [],
         warnings=_warnings(metrics, pruning, emptied, insights),
         size_chart=_size_chart(metrics),
         curve_charts=_curve_charts(insights, settings, choice) if insights else [],
@@ -73,7 +75,7 @@ def report_page(
 def _warnings(
     metrics: dict[str, Any], pruning: dict[str, Any], emptied: list[str], insights: Insights | None
 ) -> list[tuple[str, str]]:
-    found = []
+    found = [("From the scores", text) for text in pruning.get("warnings", [])]
     if pruning.get("edited"):
         found.append(("Edited data", "The data was changed after pruning. The figures are of the data as it is now."))
     if insights and insights.predictability < _WEAK_PREDICTABILITY and metrics["set_sizes_before"]["max"] > 1:
@@ -139,8 +141,7 @@ def _curve_charts(insights: Insights, settings: dict[str, Any], choice: dict[str
         if budget := choice.get("max_error"):
             series.append(Series("budget", [(0, budget), (insights.curve[-1]["beta"], budget)], is_dashed=True))
         charts.append(chart(series, "alpha", "α: labelled rows that lose their true label"))
-    is_clsp = settings["method"] == "clsp"
-    title = "Mean share of neighbours that hold a removed label" if is_clsp else "Mean belief in the removed labels"
+    title = pruning_method(settings["method"]).mean_score_title
     return [*charts, chart([line(title, "support")], "support", title)]
 
 

@@ -3,11 +3,13 @@
 import textwrap
 from typing import Any
 
+from hf_clsp.core.choice import Bound, Choice
+from hf_clsp.core.pruning_methods import pruning_method
 from hf_clsp.metrics import hardest_hit
 
 
 def describe_pruning(
-    metrics: dict[str, Any], settings: dict[str, Any], choice: dict[str, Any], search: dict[str, Any]
+    metrics: dict[str, Any], settings: dict[str, Any], choice: Choice, search: dict[str, Any], warnings: list[str]
 ) -> str:
     """A few lines on what pruning removed and what that cost."""
     before, after = metrics["set_sizes_before"], metrics["set_sizes_after"]
@@ -21,55 +23,70 @@ def describe_pruning(
     if "recall" in search:
         facts.append(("Search", f"approximate: it found {search['recall']:.1%} of a sample's true neighbours"))
     title = f"Pruned {metrics['rows']:,} rows with {describe_method(settings)}."
-    notes = (textwrap.fill(note, 100, break_on_hyphens=False) for note in describe_choice(metrics, settings, choice))
-    return "\n".join([title, *(f"  {name:<16}{value}" for name, value in facts), *notes])
+    notes = [*describe_choice(metrics, settings, choice), *(f"Warning: {warning}" for warning in warnings)]
+    wrapped = (textwrap.fill(note, 100, break_on_hyphens=False) for note in notes)
+    return "\n".join([title, *(f"  {name:<16}{value}" for name, value in facts), *wrapped])
 
 
 def describe_method(settings: dict[str, Any]) -> str:
     ties = "ties kept" if settings["ties"] == "keep" else "ties broken at random"
-    if settings["method"] == "clsp":
-        return f"CLSP (k {settings['k']}, τ {settings['tau']:g}, {ties})"
-    return f"the adaptive method (k {settings['k']}, {ties})"
+    tau = "" if settings["tau"] is None else f"τ {settings['tau']:g}, "
+    return f"{pruning_method(settings['method']).title} (k {settings['k']}, {tau}{ties})"
 
 
-def describe_choice(metrics: dict[str, Any], settings: dict[str, Any], choice: dict[str, Any]) -> list[str]:
+def describe_choice(metrics: dict[str, Any], settings: dict[str, Any], choice: Choice) -> list[str]:
     """How far pruning went, why, and what that promises."""
-    notes, by = [], choice.get("by")
-    if by == "automatic":
+    notes, jumps = [], pruning_method(settings["method"]).has_tau
+    if choice.by == "automatic":
         notes.append(
-            f"A coverage of {choice['coverage']:.2f} was chosen automatically, without true labels. That is no "
+            f"A coverage of {choice.coverage:.2f} was chosen automatically, without true labels. That is no "
             "guarantee on α. To get one, run `hf-clsp audit` and prune with --max-error."
         )
-    elif by == "max_error":
-        blank = f", counting {choice['blank_rows']:,} left blank" if choice["blank_rows"] else ""
-        notes.append(
-            f"Bound: α ≤ {choice['alpha_bound']:.2%} with {choice['confidence']:.0%} confidence, within the budget of "
-            f"{100 * choice['max_error']:g}%. Errors among the {choice['audited_rows']:,} audited rows: "
-            f"{choice['errors']:,}{blank}. This holds only if those rows are a random sample."
-        )
-    if by in (None, "tau"):
+    elif choice.bound:
+        notes.append(describe_bound(choice.bound))
+    if choice.by == "tau":
         return notes
     if not metrics["labels_removed"]:
-        notes.append(f"Nothing was removed, so β is 0: {_why_nothing(metrics, settings, choice)}")
-    elif by == "coverage" and choice["coverage"] - metrics["beta"] >= 0.005:
-        reason = "The paper's rule moves in jumps" if settings["method"] == "clsp" else "Tied labels stay"
-        notes.append(f"{reason}, and {metrics['beta']:.3f} is the largest β within {choice['coverage']:g}.")
+        notes.append(f"Nothing was removed, so β is 0: {_why_nothing(metrics, choice, jumps=jumps)}")
+    elif choice.by == "coverage" and (choice.coverage or 0) - metrics["beta"] >= 0.005:
+        reason = "The paper's rule moves in jumps" if jumps else "Tied labels stay"
+        notes.append(f"{reason}, so {metrics['beta']:.3f} is the largest β that is not above {choice.coverage:g}.")
     return notes
 
 
-def _why_nothing(metrics: dict[str, Any], settings: dict[str, Any], choice: dict[str, Any]) -> str:
+def describe_bound(bound: Bound) -> str:
+    blank = f", counting {bound.blank_rows:,} left blank" if bound.blank_rows else ""
+    text = (
+        f"Bound: α ≤ {bound.alpha_bound:.2%} with {bound.confidence:.0%} confidence, within the budget of "
+        f"{100 * bound.max_error:g}%. Errors among the {bound.audited_rows:,} audited rows: {bound.errors:,}{blank}. "
+        "This holds only if those rows are a random sample."
+    )
+    if bound.uncovered_rows:
+        text += f" {bound.uncovered_rows:,} rows were added after the audit; each that lost a label counts as an error."
+    if bound.audited_missing is None:
+        return text
+    if not bound.audited_missing:
+        return f"{text} Every answered row had its true label in its set before pruning."
+    share = bound.audited_missing / (bound.audited_rows - bound.blank_rows)
+    return (
+        f"{text} Besides these errors, {bound.audited_missing:,} audited rows ({share:.1%}) never had their true label "
+        "in their set. α and the budget do not count them."
+    )
+
+
+def _why_nothing(metrics: dict[str, Any], choice: Choice, *, jumps: bool) -> str:
     if metrics["set_sizes_before"]["max"] == 1:
         return "every set has one label."
-    if "mildest_beta" not in choice:
+    if choice.mildest_beta is None:
         return "in every set all labels are tied. --ties exact breaks ties at random."
-    if choice["by"] == "automatic":
-        return "these rows give too little to go on. Try more rows or better features, or give --coverage."
-    if settings["method"] == "clsp":
+    if choice.by == "automatic":
+        return "these rows do not show which labels are false. Try more rows or better features, or give --coverage."
+    if jumps:
         return (
-            f"the mildest cut of the paper's rule has β {choice['mildest_beta']:.3f}, and is beyond the limit. "
-            "--method adaptive has milder ones."
+            f"the smallest cut of the paper's rule has β {choice.mildest_beta:.3f}, and is beyond the limit. "
+            "--method adaptive has smaller ones."
         )
-    return "even the mildest cut is beyond the limit."
+    return "even the smallest cut is beyond the limit."
 
 
 def _costs(metrics: dict[str, Any]) -> list[tuple[str, str]]:

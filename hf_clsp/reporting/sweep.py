@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from hf_clsp.core.pruning_methods import pruning_method
 from hf_clsp.reporting.charts import Series, line_chart, percent, plain
 from hf_clsp.reporting.pages import render_page
 from hf_clsp.reporting.terminal import aligned
@@ -49,9 +50,9 @@ def sweep_page(facts: dict[str, Any]) -> str:
         sections["The trade-off"] = [
             line_chart(lines, x_title=_TITLES["beta"], y_title=_TITLES["alpha"], y_format=percent)
         ]
-    for method, title in (("clsp", "The paper's rule"), ("adaptive", "The adaptive method")):
-        if own := [each for each in results if each["method"] == method]:
-            sections[title] = [chart for measure in measures for chart in _charts(own, measure)]
+    for method, own in groupby(results, lambda each: each["method"]):
+        same = list(own)
+        sections[f"With {pruning_method(method).title}"] = [chart for each in measures for chart in _charts(same, each)]
     if rates:
         lines = [
             Series(heading, [(each["k"], each[key]) for each in rates if each[key] is not None])

@@ -1,26 +1,28 @@
 """Explain the rows of a pruning, fresh or stored."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 from datasets import Dataset
 
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, require_whole_number
+from hf_clsp.core.provenance import PruningStep
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance, provenance_of
-from hf_clsp.plumbing.tables import arrow_cell, class_names, read_embeddings, read_labels, read_sets
-from hf_clsp.pruning.cache import caches_in, stored_or_new_search
-from hf_clsp.pruning.clsp import removal_quota
-from hf_clsp.pruning.evidence import BELIEF, VOTES, Evidence
+from hf_clsp.plumbing.tables import arrow_cell, class_names, read_labels, read_sets
+from hf_clsp.pruning.cache import caches_in
+from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.search.ranking import normalise
-from hf_clsp.pruning.settings import CLSP, pruning_settings
+from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.workflows.embed import columns_that_spell_labels
 from hf_clsp.workflows.load import load
+from hf_clsp.workflows.scoring import is_absent, new_evidence, stored_evidence
 
 _MOST_CHARACTERS = 120
 
@@ -28,7 +30,7 @@ _MOST_CHARACTERS = 120
 class Explainer:
     """What was kept is read from the data itself, so an explanation can never contradict it."""
 
-    def __init__(self, train: Dataset, evidence: Evidence, settings: dict[str, Any]) -> None:
+    def __init__(self, train: Dataset, evidence: Evidence, settings: PruningSettings) -> None:
         self._train, self._evidence, self._settings = train, evidence, settings
         self._names = class_names(train, CANDIDATES) or []
         self.previews = previews_of(train)
@@ -45,13 +47,14 @@ class Explainer:
         evidence, sets = self._evidence, self._evidence.sets
         row = require_row(row, len(sets))
         entries = sets.entries_of(np.array([row]))
-        entries = entries[np.lexsort((~self.kept[entries], -evidence.support[entries]))]
+        entries = entries[np.lexsort((~self.kept[entries], -evidence.scores.values[entries]))]
+        verdict = evidence.scorer.explain(evidence.data, evidence.scores, self.kept, entries, self._settings)
         held_by = np.bincount(sets.take(evidence.neighbours[row]).values, minlength=sets.num_classes)
         candidates = [
             {"class": self._names[sets.values[entry]], "kept": bool(self.kept[entry])}
-            | {"reason": self._reason(entry, entries), "held_by": int(held_by[sets.values[entry]])}
-            | {name: scores[entry].item() for name, scores in evidence.scores.items()}
-            for entry in entries
+            | {"reason": reason, "held_by": int(held_by[sets.values[entry]])}
+            | {name: scores[entry].item() for name, scores in evidence.named_scores.items()}
+            for entry, reason in zip(entries, verdict.reasons, strict=True)
         ]
         rows = [row, *evidence.neighbours[row, :most_neighbours].tolist()]
         unit = normalise(np.array([arrow_cell(self._train, EMBEDDING, each)[0].as_py() for each in rows]))
@@ -62,32 +65,12 @@ class Explainer:
             for each, similarity, text in zip(rows[1:], unit[1:] @ unit[0], texts[1:], strict=True)
         ]
         label = None if (truth := read_labels(self._train)[row]) == UNKNOWN_LABEL else self._names[truth]
-        return Explanation(row, evidence.method, label, texts[0], self._cut(entries), candidates, neighbours)
-
-    def _cut(self, entries: np.ndarray) -> dict[str, Any]:
-        if self._evidence.method == CLSP:
-            most = int(self._evidence.scores[VOTES][entries[self.kept[entries]]].max())
-            rule = {name: self._settings[name] for name in ("tau", "ties")}
-            return rule | {"gamma": self._quota(entries), "down_votes": most}
-        removed = self._evidence.scores[BELIEF][~self.kept]
-        return {"belief": float(removed.max()) if removed.size else None}
-
-    def _reason(self, entry: int, best_first: np.ndarray) -> str:
-        support, is_clsp = self._evidence.support, self._evidence.method == CLSP
-        if not self.kept[entry]:
-            was_tied = np.any(support[best_first[self.kept[best_first]]] == support[entry])
-            return "lost a tie-break" if was_tied else "among the most down-voted" if is_clsp else "believed too little"
-        if support[entry] == support[best_first[0]]:
-            return "the row's best" if np.sum(support[best_first] == support[entry]) == 1 else "tied for the best"
-        if is_clsp and np.sum(support[best_first] < support[entry]) < self._quota(best_first):
-            return "tied at the cut"
-        return "not among the most down-voted" if is_clsp and self._quota(best_first) else "above the cut"
-
-    def _quota(self, entries: np.ndarray) -> int:
-        return int(removal_quota(np.array([len(entries)]), self._settings["tau"])[0])
+        return Explanation(
+            row, self._settings.method, label, texts[0], verdict.cut, candidates, neighbours, verdict.rule
+        )
 
 
-def explain_stored(source: str, config_name: str | None, row: int) -> Explanation:
+def explain_stored(source: str, config_name: str | None, row: int, method: str | None = None) -> Explanation:
     """From a dataset folder or its Hub id. Neighbours and scores that are not in the cache are found again."""
     train = load(source, config_name)[TRAIN]
     require_row(row, len(train))
@@ -96,21 +79,23 @@ def explain_stored(source: str, config_name: str | None, row: int) -> Explanatio
         raise InputError(f"{source} holds no pruning to explain. Give the folder that `hf-clsp prune` wrote.")
     if provenance["pruning"].get("edited"):
         raise InputError(f"The rows, sets or embeddings of {source} were changed after pruning. Prune it again first.")
-    stored = provenance["pruning"]["settings"]
-    settings = pruning_settings(
-        **{name: stored[name] for name in ("method", "k", "ties", "seed", "index") if name in stored}
-    )
-    sets, vectors = read_sets(train, ORIGINAL_CANDIDATES), read_embeddings(train)
-
-    found = stored_or_new_search(
-        vectors, settings.k_for(len(sets)), settings.index, caches_in(Path(source).expanduser())
-    )
-    if not found.stored:
-        notify("There was no usable cache, so the neighbours and scores were found again.")
-    explainer = Explainer(train, evidence := found.evidence(sets, vectors, settings), stored)
+    step, caches = cast(PruningStep, provenance["pruning"]), caches_in(Path(source).expanduser())
+    settings = PruningSettings.from_stored(step["settings"])
+    if method is not None:
+        if (named := pruning_settings(method=method)).method != settings.method:
+            raise InputError(f"{source} was pruned with {settings.traits.title}, not with {named.traits.title}.")
+        settings = replace(settings, scorer=named.scorer)
+    if stored := stored_evidence(train, step, settings, caches):
+        return Explainer(train, stored[0], settings).explain(row)
+    if is_absent(settings):
+        raise InputError(
+            f"{source} was pruned with {settings.traits.title}, and its scores are not stored with it. hf_clsp never "
+            "runs code that a dataset names. If you have that code and trust it, name it with --method module:Class."
+        )
+    explainer = Explainer(train, evidence := new_evidence(train, step, settings, caches)[0], settings)
     if differing := int(np.sum(evidence.ladder(settings.ties).kept(int(np.sum(~explainer.kept))) != explainer.kept)):
         notify(
-            f"The new scores would decide {differing:,} of {len(sets.values):,} candidates otherwise, as can happen "
+            f"The new scores would decide {differing:,} of {len(explainer.kept):,} candidates otherwise, as can happen "
             "on another machine or release. What was kept is shown as it is stored."
         )
     return explainer.explain(row)

@@ -1,6 +1,6 @@
 """Write a dataset folder, and push one to the Hub."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.provenance import checked_provenance
-from hf_clsp.plumbing.tables import class_names, read_labels, read_sets
+from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets
+from hf_clsp.pruning.cache import Found, write_cache
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.publishing.model_push import push_model_folder
@@ -28,19 +29,17 @@ def save(data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEF
     The folder must be new, empty, or one that hf_clsp wrote. Its other configs and your own card text stay.
     Pruned data gets a report.html, though only `PruningResult.save` can show the other cuts and the closest calls.
     """
-    return save_with_evidence(data, folder, config_name, None, None)
+    check_dataset_folder(Path(folder).expanduser(), config_name)
+    return save_splits(standardise(as_splits(data)), folder, config_name)
 
 
-def save_with_evidence(
-    data: Dataset | DatasetDict,
-    folder: str | Path,
-    config_name: str,
-    evidence: Evidence | None,
-    write_cache: Callable[[Path], None] | None,
+def save_splits(
+    splits: Splits, folder: str | Path, config_name: str, scored: tuple[Evidence, Found] | None = None
 ) -> Path:
+    """Save splits that are in the dataset format."""
     folder = Path(folder).expanduser()
     check_dataset_folder(folder, config_name)
-    splits = align_columns(with_original_candidates(standardise(as_splits(data))))
+    splits = align_columns(with_original_candidates(splits))
     train, provenance = splits[TRAIN], checked_provenance(splits)
     has_sets = CANDIDATES in train.column_names
     facts: dict[str, Any] = {
@@ -50,8 +49,8 @@ def save_with_evidence(
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
     }
-    report = build_report(train, facts, evidence) if facts["settings"] else None
-    write_config(splits, folder, config_name, facts, report, write_cache)
+    report = build_report(train, facts, scored and scored[0]) if facts["settings"] else None
+    write_config(splits, folder, config_name, facts, report, partial(write_cache, scored[1]) if scored else None)
     return folder
 
 

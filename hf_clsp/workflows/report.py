@@ -9,6 +9,7 @@ from hf_clsp.core.columns import CANDIDATES, ORIGINAL_CANDIDATES
 from hf_clsp.plumbing.tables import class_names, read_embeddings, read_sets
 from hf_clsp.pruning.curve import trade_off
 from hf_clsp.pruning.evidence import Evidence
+from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.reporting.checks import duplicates
 from hf_clsp.reporting.report import CloseCall, Insights, report_page
 from hf_clsp.workflows.audit import audit_of
@@ -28,9 +29,9 @@ def build_report(train: Dataset, facts: dict[str, Any], evidence: Evidence | Non
 def _insights(train: Dataset, facts: dict[str, Any], evidence: Evidence) -> Insights:
     ladder, cut = evidence.ladder(facts["settings"]["ties"]), facts["metrics"]["labels_removed"]
     cuts = np.union1d(ladder.steps(_CURVE_STEPS), [cut])
-    curve = trade_off(ladder, cuts, evidence.support, audit_of(train))
+    curve = trade_off(ladder, cuts, evidence.scores.values, audit_of(train))
 
-    explainer, close_calls = Explainer(train, evidence, facts["settings"]), []
+    explainer, close_calls = Explainer(train, evidence, PruningSettings.from_stored(facts["settings"])), []
     for row in _closest_rows(evidence, ladder.order[:cut]):
         shown = [row, *evidence.neighbours[row, :_NEIGHBOURS_SHOWN].tolist()]
         previews = explainer.previews.of(shown, picture_size=_PICTURE_SIZE, most_characters=_MOST_CHARACTERS)
@@ -44,7 +45,7 @@ def _insights(train: Dataset, facts: dict[str, Any], evidence: Evidence) -> Insi
 
 def _closest_rows(evidence: Evidence, removed: np.ndarray) -> list[int]:
     """The rows that lost the best supported labels."""
-    best_lost = np.full(len(evidence.sets), -1.0)
-    np.maximum.at(best_lost, evidence.sets.rows[removed], evidence.support[removed].astype(float))
+    best_lost = np.full(len(evidence.sets), -np.inf)
+    np.maximum.at(best_lost, evidence.sets.rows[removed], evidence.scores.values[removed].astype(float))
     rows = np.argsort(-best_lost, kind="stable")[:_CLOSE_CALLS]
-    return rows[best_lost[rows] >= 0].tolist()
+    return rows[best_lost[rows] > -np.inf].tolist()

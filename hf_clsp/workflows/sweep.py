@@ -15,22 +15,25 @@ from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.staging import check_output_file, write_file
 from hf_clsp.plumbing.tables import read_embeddings, read_sets
 from hf_clsp.pruning.budget import Audit
+from hf_clsp.pruning.clsp import down_votes
 from hf_clsp.pruning.curve import trade_off
 from hf_clsp.pruning.distinguishability import distinguishability
-from hf_clsp.pruning.evidence import VOTES, Evidence
+from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.grid import sweep_settings
 from hf_clsp.pruning.neighbours import nearest_neighbours
-from hf_clsp.pruning.settings import CLSP, PruningSettings, index_name
+from hf_clsp.pruning.scorer import Scorer
+from hf_clsp.pruning.settings import PruningSettings, index_name
 from hf_clsp.reporting.sweep import sweep_page
 from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.prune import check_prunable, ready_to_prune
+from hf_clsp.workflows.scoring import scorer_of, scoring_input
 from hf_clsp.workflows.splits import as_splits, standardise
 
 
 def sweep(
     data: Dataset | DatasetDict,
     *,
-    method: str | None = None,
+    method: str | Scorer | None = None,
     k: int | Sequence[int] | None = None,
     tau: float | Sequence[float] | None = None,
     coverage: float | Sequence[float] | None = None,
@@ -60,19 +63,18 @@ def sweep(
     )
     widest = replace(max(grid, key=lambda settings: settings.k or 0), index=index_name(index))
     check_prunable(splits, widest)
-    train = as_splits(ready_to_prune(data, splits))[TRAIN]
-    sets, vectors, audit = read_sets(train, ORIGINAL_CANDIDATES), read_embeddings(train), audit_of(train)
-    neighbours = nearest_neighbours(vectors, widest.k_for(len(sets)), widest.index)
+    train = ready_to_prune(splits)[TRAIN]
+    sets, audit = read_sets(train, ORIGINAL_CANDIDATES), audit_of(train)
+    neighbours = nearest_neighbours(read_embeddings(train), widest.k_for(len(sets)), widest.index)
 
     results, rates = [], {}
     with progress("Sweeping", len(grid), unit="settings") as bar:
-        for (name, count), group in groupby(grid, lambda settings: (settings.method, settings.k_for(len(sets)))):
-            nearest = neighbours[:, :count]
-            evidence = Evidence.from_votes(sets, nearest, seed)
-            rates[count] = {"k": count} | distinguishability(sets, nearest, evidence.scores[VOTES], audit.labels)
-            if name != CLSP:
-                evidence = Evidence.from_beliefs(sets, vectors, nearest, seed)
-            results += _measure(evidence, list(group), audit)
+        for (_, count), same in groupby(grid, lambda settings: (settings.method, settings.k_for(len(sets)))):
+            nearest, group = neighbours[:, :count], list(same)
+            rates[count] = {"k": count} | distinguishability(sets, nearest, down_votes(sets, nearest), audit.labels)
+            scorer = scorer_of(group[0])
+            evidence = Evidence.score(scorer, replace(scoring_input(train, scorer, seed), neighbours=nearest))
+            results += _measure(evidence, group, audit)
             bar.update(len(results) - bar.n)
     counts = {"rows": len(sets), "labelled_rows": audit.labelled, "mean_candidates_before": float(sets.sizes.mean())}
     facts = counts | {"results": results, "distinguishability": [rates[count] for count in sorted(rates)]}
@@ -91,9 +93,9 @@ def _measure(evidence: Evidence, group: list[PruningSettings], audit: Audit) -> 
     cuts = [evidence.choose_cut(ladder, settings, audit)[0] for settings in group]
     results = []
     for settings, cut, point in zip(
-        group, cuts, trade_off(ladder, np.array(cuts), evidence.support, audit), strict=True
+        group, cuts, trade_off(ladder, np.array(cuts), evidence.scores.values, audit), strict=True
     ):
-        tau = ladder.tau_of(cut) if settings.method == CLSP and settings.tau is None else settings.tau
+        tau = ladder.tau_of(cut) if settings.traits.has_tau and settings.tau is None else settings.tau
         alpha, beta = point["alpha"], point["beta"]
         results.append(
             {"method": settings.method, "k": settings.k, "tau": tau, "coverage": settings.coverage}

@@ -9,9 +9,11 @@ from scipy.special import softmax
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.pruning import graph, probes
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.neighbours import nearest_neighbours
+from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.settings import pruning_settings
 
 
@@ -24,12 +26,12 @@ def clusters(rows=300, classes=6, distance=4.0, rate=0.4):
 
 def gather(mask, vectors):
     neighbours = nearest_neighbours(vectors, pruning_settings().k_for(len(mask)))
-    return Evidence.score(CandidateSets.from_mask(mask), vectors, neighbours, pruning_settings())
+    return Evidence.score(Adaptive(), ScoringInput.of_sets(CandidateSets.from_mask(mask), vectors, neighbours))
 
 
 def automatic_choice(mask, vectors):
     evidence, nobody = gather(mask, vectors), Audit(np.full(len(mask), -1), np.zeros(len(mask), dtype=bool))
-    return evidence.choose_cut(evidence.ladder("keep"), pruning_settings(), nobody)[1]
+    return evidence.choose_cut(evidence.ladder("keep"), pruning_settings(), nobody)[1].as_dict()
 
 
 def test_graph_beliefs_match_dense_propagation():
@@ -61,7 +63,7 @@ def test_class_means_leave_out_the_row_that_they_judge():
 @pytest.mark.parametrize("copies", [1, 210], ids=["narrow", "wider than the probes take"])
 def test_each_model_finds_the_true_labels(copies):
     mask, vectors, labels = clusters(150)
-    for name, beliefs in gather(mask, np.tile(vectors, copies)).scores.items():
+    for name, beliefs in gather(mask, np.tile(vectors, copies)).named_scores.items():
         dense = np.zeros(mask.shape)
         dense[mask] = beliefs
         assert np.mean(dense.argmax(axis=1) == labels) > 0.9, name
@@ -70,11 +72,11 @@ def test_each_model_finds_the_true_labels(copies):
 def test_chunks_unused_classes_and_the_classes_order_change_nothing(monkeypatch):
     mask, vectors, _ = clusters(150)
     expected, found = np.zeros(mask.shape), np.zeros((150, 9))
-    expected[mask] = gather(mask, vectors).support
+    expected[mask] = gather(mask, vectors).scores.values
     monkeypatch.setattr(graph, "_CELLS_PER_CHUNK", 100)
     monkeypatch.setattr(probes, "_CELLS_PER_CHUNK", 100)
     wider = np.pad(mask[:, ::-1], ((0, 0), (3, 0)))
-    found[wider] = gather(wider, vectors).support
+    found[wider] = gather(wider, vectors).scores.values
     assert found[:, :2:-1] == pytest.approx(expected, abs=1e-3)
 
 
@@ -86,7 +88,7 @@ def test_degenerate_data_gets_beliefs_and_a_coverage(rows, classes, width, data)
     mask[~mask.any(axis=1), 0] = True
     vectors = data.draw(arrays(np.float32, (rows, width), elements=st.sampled_from([0.0, 1.0, -2.0, 2.0**100])))
     evidence = gather(mask, vectors)
-    assert np.add.reduceat(evidence.support, evidence.sets.offsets[:-1]) == pytest.approx(1, abs=1e-5)
+    assert np.add.reduceat(evidence.scores.values, evidence.sets.offsets[:-1]) == pytest.approx(1, abs=1e-5)
     assert 0 <= automatic_choice(mask, vectors)["coverage"] <= 1
 
 

@@ -6,9 +6,21 @@ from hypothesis import strategies as st
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.metrics import pruning_metrics
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.clsp import cut, seeded_tie_order
 from hf_clsp.pruning.ladder import Ladder
+from hf_clsp.pruning.paper_rule import PaperRule
+from hf_clsp.pruning.scorer import Scores, ScoringInput
 from tests.support.data import as_lists
+
+
+def by_votes(sets, votes, tie_order):
+    scores = Scores(-votes, {"down_votes": votes})
+    return Ladder(sets, PaperRule().order(ScoringInput.of_sets(sets, None, None), scores, tie_order))
+
+
+def by_beliefs(sets, beliefs, tie_order):
+    return Ladder(sets, Adaptive().order(ScoringInput.of_sets(sets, None, None), Scores(beliefs), tie_order))
 
 
 @st.composite
@@ -23,17 +35,17 @@ def scored_sets(draw):
 @given(scored_sets())
 def test_each_cut_of_the_papers_rule_is_that_of_its_tau(case):
     sets, votes, tie_order = case
-    ladder = Ladder.from_votes(*case)
+    ladder = by_votes(*case)
     for step in ladder.cuts.tolist():
         assert as_lists(sets.keep(ladder.kept(step))) == as_lists(cut(sets, votes, ladder.tau_of(step), tie_order))
-    for tau in np.linspace(0, 1, 13):
-        assert len(votes) - len(cut(sets, votes, tau, tie_order).values) in ladder.cuts
+    for tau in [*np.linspace(0, 1, 13), 0.2, 0.1 + 0.2, 0.4, 0.6]:
+        assert len(votes) - len(cut(sets, votes, tau, tie_order).values) == ladder.at_tau(tau)
 
 
 @given(scored_sets())
 def test_the_least_believed_go_first_and_never_a_rows_best(case):
     sets, beliefs, tie_order = case
-    ladder = Ladder.from_beliefs(*case)
+    ladder = by_beliefs(*case)
     best = np.maximum.reduceat(beliefs, sets.offsets[:-1])
     for milder, bolder in pairwise(ladder.cuts):
         kept = ladder.kept(bolder)
@@ -44,7 +56,7 @@ def test_the_least_believed_go_first_and_never_a_rows_best(case):
     assert ladder.cuts[-1] == (np.sum(beliefs < best[sets.rows]) if tie_order is None else ladder.spare)
 
 
-@given(scored_sets(), st.integers(0, 100), st.sampled_from([Ladder.from_votes, Ladder.from_beliefs]))
+@given(scored_sets(), st.integers(0, 100), st.sampled_from([by_votes, by_beliefs]))
 def test_a_coverage_gets_the_boldest_cut_within_it(case, percent, make):
     ladder = make(*case)
     assert ladder.within(percent / 100) == max(step for step in ladder.cuts if 100 * step <= percent * ladder.spare)
@@ -52,7 +64,7 @@ def test_a_coverage_gets_the_boldest_cut_within_it(case, percent, make):
 
 @given(scored_sets(), st.integers(0, 99))
 def test_losses_are_those_that_the_metrics_count(case, seed):
-    sets, ladder = case[0], Ladder.from_beliefs(*case)
+    sets, ladder = case[0], by_beliefs(*case)
     labels = np.random.default_rng(seed).integers(-1, 7, size=len(sets))
     metrics = [pruning_metrics(sets, sets.keep(ladder.kept(step)), labels) for step in ladder.cuts]
     assert ladder.losses(labels, ladder.cuts).tolist() == [each["true_labels_removed"] or 0 for each in metrics]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import hf_clsp
-from hf_clsp.pruning import evidence
 from tests.support.data import blobs, typed_dataset
 
 
@@ -37,8 +36,8 @@ def test_no_score_and_no_choice_depends_on_true_labels(setting):
     assert results[0].metrics["labels_removed"] > 0
     for other in results[1:]:
         assert (sets_of(other), other.choice) == (sets_of(results[0]), results[0].choice)
-        for name, scores in other._search.evidence.scores.items():
-            assert np.array_equal(scores, results[0]._search.evidence.scores[name])
+        for name, scores in other._search.evidence.named_scores.items():
+            assert np.array_equal(scores, results[0]._search.evidence.named_scores[name])
 
 
 def test_a_budget_lets_true_labels_choose_the_cut_but_not_the_order():
@@ -69,7 +68,7 @@ def test_a_new_target_needs_no_new_search_and_a_tau_selects_the_papers_rule(monk
     settings = [{"coverage": 0.3}, {"max_error": 0.05}, {"tau": 0.4}, {"tau": 0.4, "ties": "exact"}, {"ties": "exact"}]
     result, fresh = hf_clsp.prune(blobs()), [hf_clsp.prune(blobs(), **setting) for setting in settings]
     monkeypatch.delattr("hf_clsp.pruning.cache.find_neighbours")
-    monkeypatch.delattr(evidence, "beliefs")
+    monkeypatch.delattr("hf_clsp.pruning.adaptive.beliefs")
     for setting, expected in zip(settings, fresh, strict=True):
         again = result.reprune(**setting)
         assert (sets_of(again), again.settings) == (sets_of(expected), expected.settings)
@@ -108,7 +107,7 @@ def test_a_target_that_cannot_be_met_is_refused_before_the_search(cli, monkeypat
     [("lost", 0.4, 0.0829, 0.95), ("MSRCv2", 0.2, 0.1104, 0.48), ("FG-NET", 0, 0.0419, 0.071)],
 )
 def test_the_defaults_on_real_sets(real_data, file, least_beta, papers_alpha, beta_to_reach):
-    """At the paper's α: the prototype's β, but on FG-NET, where that is missed, 1.5 times the paper's."""
+    """`beta_to_reach` is at the α of the paper's rule."""
     result = hf_clsp.prune(hf_clsp.load(real_data / f"mat/{file}.mat"))
     assert result.metrics["alpha"] <= 0.05
     assert result.metrics["beta"] >= least_beta
