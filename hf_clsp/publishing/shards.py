@@ -6,11 +6,10 @@ from typing import Any
 
 import pyarrow.parquet as pq
 from datasets import Dataset
-from datasets.features.features import require_storage_embed
-from datasets.table import embed_table_storage
 from tqdm import tqdm
 
 from hf_clsp.core.errors import InputError, cause
+from hf_clsp.plumbing.datasets_internals import embed_table_storage, require_storage_embed
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits
