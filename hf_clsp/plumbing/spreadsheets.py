@@ -2,22 +2,32 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from hf_clsp.core.names import FORMULA_STARTS
 
+_SIGN_OR_NUMBER = re.compile(r"[-+]([0-9][0-9 .,]*([eE][-+]?[0-9]+)?)?")
 
-def write_delimited(rows: Iterable[Iterable[Any]], path: Path, delimiter: str) -> None:
-    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(map(_never_a_formula, row) for row in rows)
+
+def write_delimited(rows: Iterable[Iterable[Any]], path: Path, delimiter: str) -> int:
+    """Text that could be read as a formula gets an apostrophe in front. Return how many cells got one."""
+    writer, marked = csv.writer(text := io.StringIO(), delimiter=delimiter), 0
+    for row in rows:
+        cells = [(value, _could_be_a_formula(value)) for value in row]
+        writer.writerow(f"'{value}" if is_risky else value for value, is_risky in cells)
+        marked += sum(is_risky for _, is_risky in cells)
     content = text.getvalue()
     # Excel needs the byte-order mark to read UTF-8, and scripts are better off without one.
     path.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))
+    return marked
 
 
-def _never_a_formula(value: Any) -> Any:
-    is_risky = isinstance(value, str) and (
-        value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS)
+def _could_be_a_formula(value: Any) -> bool:
+    return (
+        isinstance(value, str)
+        and (value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS))
+        and not _SIGN_OR_NUMBER.fullmatch(value)
     )
-    return f"'{value}" if is_risky else value
