@@ -1,0 +1,161 @@
+"""Turn the ranking of rows into probabilities, and estimate the labels' accuracy, from an audit."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import betaincinv, expit
+
+from hf_clsp.core.vectors import chunks
+from hf_clsp.resolving.acceptance import CONFIDENCE
+
+FEWEST_ANSWERS = 30
+# Blank rows count as wrong, so more of them would push every confidence too far down.
+MOST_BLANK = 0.1
+_CELLS_PER_CHUNK = 1 << 21
+# Keeps the ranking where an audit finds no trend in it.
+_LEAST_SLOPE = 0.01
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share of right labels, with its exact (Clopper-Pearson) 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, right: int, blank: int, rows: int) -> Self:
+        """Blank rows count as wrong, except at the upper end. So the interval holds whichever rows were skipped."""
+        tail, most = (1 - CONFIDENCE) / 2, right + blank
+        low = betaincinv(right, rows - right + 1, tail) if right else 0.0
+        high = betaincinv(most + 1, rows - most, 1 - tail) if most < rows else 1.0
+        return cls(right / rows, float(low), float(high))
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%} (95% interval: {self.low:.1%} to {self.high:.1%})"
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a person's answers say about the resolved labels.
+
+    Attributes:
+        rows: All training rows.
+        checked_rows: The rows that an answer decides, from an audit or a review.
+        audited_rows: The rows that an audit drew, `blank_rows` among them.
+        blank_rows: The drawn rows that have no answer.
+        uncovered_rows: The rows that arrived after the audit was drawn.
+        calibrated: Whether the confidence is a probability.
+        accuracy: Of the labels that the audited rows get without their own answers. None without an audit.
+        majority_accuracy: Of the majority's labels, on the same rows.
+        min_accuracy: The accuracy that was asked for, if any.
+        accepted_rows: The rows that hold `min_accuracy`, with the checked ones.
+    """
+
+    rows: int
+    checked_rows: int = 0
+    audited_rows: int = 0
+    blank_rows: int = 0
+    uncovered_rows: int = 0
+    calibrated: bool = False
+    accuracy: Estimate | None = None
+    majority_accuracy: Estimate | None = None
+    min_accuracy: float | None = None
+    accepted_rows: int | None = None
+
+    @classmethod
+    def from_dict(cls, facts: dict[str, Any]) -> Self:
+        estimates = {name: Estimate(**facts[name]) for name in ("accuracy", "majority_accuracy") if facts.get(name)}
+        return cls(**{name: facts[name] for name in cls.__dataclass_fields__ if name in facts} | estimates)
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def lines(self) -> list[str]:
+        """Sentences for a summary."""
+        checked = [f"A person's answer decides {self.checked_rows:,} of the rows."] if self.checked_rows else []
+        return [*checked, *self._audit_lines(), self._confidence_line(), *self._acceptance_lines()]
+
+    def _audit_lines(self) -> list[str]:
+        if self.accuracy is None:
+            return []
+        lines = [
+            f"Accuracy on {self.audited_rows:,} audited rows, each labelled without its own answer: {self.accuracy}.",
+            f"The majority on the same rows: {self.majority_accuracy}.",
+        ]
+        if self.blank_rows:
+            lines.append(f"Audited rows left blank: {self.blank_rows:,}. They count as wrong.")
+        if self.uncovered_rows:
+            lines.append(
+                f"The audit covers the old rows only. It says nothing about the {self.uncovered_rows:,} that may have "
+                "arrived after it; `hf-clsp audit` draws a sample of those."
+            )
+        return lines
+
+    def _confidence_line(self) -> str:
+        if self.calibrated:
+            where = " For the new rows, this holds only if they are like the old ones." * bool(self.uncovered_rows)
+            return f"The confidence is calibrated: it is the probability that a row's label is right.{where}"
+        if not self.audited_rows:
+            way_out = "An audit calibrates it (`hf-clsp audit`)."
+        elif self.blank_rows > MOST_BLANK * self.audited_rows:
+            way_out = f"To calibrate it, fill in the blank rows of the audit: at most {MOST_BLANK:.0%} may stay blank."
+        else:
+            way_out = f"To calibrate it, audit at least {FEWEST_ANSWERS} rows."
+        return f"The confidence ranks the rows, and is not a probability. {way_out}"
+
+    def _acceptance_lines(self) -> list[str]:
+        if self.min_accuracy is None or self.accepted_rows is None:
+            return []
+        asked = f"{100 * self.min_accuracy:g}%"
+        if self.accepted_rows == self.checked_rows < self.rows:
+            return [
+                f"The audit cannot show an accuracy of {asked}, even for the most confident rows. Only the "
+                f"{self.checked_rows:,} rows with an answer are accepted. Audit more rows, or lower --min-accuracy."
+            ]
+        new_rows = " New rows are accepted only if they have an answer." * bool(self.uncovered_rows)
+        return [
+            f"Accepted {self.accepted_rows:,} of {self.rows:,} rows ({self.accepted_rows / self.rows:.1%}). With 95% "
+            f"confidence, at least {asked} of their labels are right.{new_rows}"
+        ]
+
+
+def can_calibrate(audited_rows: int, blank_rows: int) -> bool:
+    return audited_rows - blank_rows >= FEWEST_ANSWERS and blank_rows <= MOST_BLANK * audited_rows
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """Of each row's best class against its others. It tells apart probabilities that all round to 1."""
+    found = np.empty(len(probabilities))
+    for rows in chunks(len(found), max(_CELLS_PER_CHUNK // probabilities.shape[1], 1)):
+        block = probabilities[rows].astype(np.float64)
+        best = np.arange(len(block)), block.argmax(axis=1)
+        found[rows], block[best] = np.log(block[best]), 0
+        found[rows] -= np.log(np.maximum(block.sum(axis=1), np.finfo(np.float32).tiny))
+    return found
+
+
+def calibrated_confidences(odds: np.ndarray, audited: np.ndarray, is_right: np.ndarray) -> np.ndarray:
+    """A logistic fit on the log odds and their rank, which keeps the order of the rows.
+
+    The rank serves where the odds have a few huge values, as they have with many votes for a row.
+    """
+    ordered = np.sort(odds)
+    ranks = np.searchsorted(ordered, odds, side="left") + np.searchsorted(ordered, odds, side="right")
+    standard = [(values - values.mean()) / max(values.std(), 1e-9) for values in (ranks, odds)]
+    inputs = np.column_stack([*standard, np.ones(len(odds))])
+    sample, right = inputs[audited], is_right[audited]
+    # Platt's targets: an audit without a wrong label does not prove that there is none.
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    penalties = np.array([0.5, 0.5, 0.0])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = sample @ weights
+        value = np.sum(np.logaddexp(0, logits) - targets * logits) + penalties @ weights**2 / 2
+        return value, sample.T @ (expit(logits) - targets) + penalties * weights
+
+    bounds = [(_LEAST_SLOPE, None), (0, None), (None, None)]
+    return expit(inputs @ minimize(loss, np.array([0.5, 0.5, 1.0]), jac=True, bounds=bounds).x)
