@@ -1,7 +1,6 @@
 """`hf-clsp prune`."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hf_clsp.cli.options import (
@@ -54,16 +53,15 @@ def run(args: Namespace) -> Outcome:
 
     from hf_clsp.cli import stages
     from hf_clsp.plumbing.sharing import together
-    from hf_clsp.pruning.cache import caches_in
     from hf_clsp.workflows.prune import check_prunable, search_for_pruning
+    from hf_clsp.workflows.stages import caches_of
 
     with together() as team:
         stages.check_output(args)
         data = stages.read_data(args)
         check_prunable(data, settings)
-        caches = caches_in(args.out, Path(args.source).expanduser())
         data = stages.embed_data(data, args)
-        finish = search_for_pruning(data, dict(data), settings, caches)
+        finish = search_for_pruning(data, dict(data), settings, caches_of(args.source, args.out))
         return SILENCE if team.rank else _write(finish(), args)
 
 

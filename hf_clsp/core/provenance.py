@@ -6,7 +6,7 @@ That is the one free-form field which `map`, `select`, `filter` and `save_to_dis
 import json
 from typing import Any, NotRequired, TypedDict
 
-_STEPS = ("source", "candidates", "embedding", "pruning")
+_STEPS = ("source", "candidates", "embedding", "pruning", "resolving")
 # Facts by step. A missing step is unknown.
 Provenance = dict[str, dict[str, Any]]
 

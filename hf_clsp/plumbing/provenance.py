@@ -9,6 +9,7 @@ from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, unp
 from hf_clsp.core.provenance import Provenance, read_provenance
 from hf_clsp.core.vectors import Vectors
 from hf_clsp.plumbing.digests import digest
+from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
 from hf_clsp.plumbing.tables import Splits, arrow_column
 
 
@@ -33,6 +34,8 @@ def checked_provenance(splits: Splits) -> Provenance:
 
 
 def digest_of_step(step: str, dataset: Dataset) -> str | None:
+    if step == "resolving":
+        return digest(read_resolved_labels(dataset)) if is_resolved(dataset) else None
     unpruned = unpruned_column(dataset.column_names)
     columns = {"candidates": [unpruned], "embedding": [EMBEDDING], "pruning": [CANDIDATES, ORIGINAL_CANDIDATES]}
     if step not in columns or not set(columns[step]) <= set(dataset.column_names):

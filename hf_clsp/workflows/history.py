@@ -1,5 +1,6 @@
 """Keep a dataset's provenance up to date as steps run, and honest when the user's own steps came between."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,11 @@ def with_provenance(splits: Splits, provenance: Provenance) -> Splits:
     return noted
 
 
-def record(splits: Splits, step: str, facts: dict[str, Any]) -> Splits:
-    """Note how a step was done, with a digest of what it made."""
+def record(splits: Splits, step: str, facts: Mapping[str, Any]) -> Splits:
+    """Note how a step was done, with a digest of what it made. The steps stand in the order in which they ran."""
     made = digest_of_step(step, next(iter(splits.values())))
-    return with_provenance(splits, provenance_of(splits) | {step: facts | {"digest": made}})
+    earlier = {name: known for name, known in provenance_of(splits).items() if name != step}
+    return with_provenance(splits, earlier | {step: {**facts, "digest": made}})
 
 
 def forget(splits: Splits, *steps: str) -> Splits:

@@ -240,7 +240,7 @@ def _cut(search: _Search) -> PruningResult:
     if answers := int(np.sum(evidence.data.answers != UNKNOWN_LABEL)):
         step["answers"] = answers
     pruned = with_pruned_sets(train, evidence.sets, list(evidence.data.class_names), ladder.kept(cut))
-    splits = record(search.splits | {TRAIN: pruned}, "pruning", dict(step))
+    splits = record(search.splits | {TRAIN: pruned}, "pruning", step)
     facts = measure(splits[TRAIN]), step["settings"], step["choice"], step["search"], warnings
     return PruningResult(like(search.given, splits), *facts, splits, search)
 

@@ -2,24 +2,26 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from datasets import Dataset, DatasetDict
 from huggingface_hub import CommitInfo
 
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
+from hf_clsp.core.provenance import PruningStep
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets
-from hf_clsp.pruning.cache import Found, write_cache
+from hf_clsp.pruning.cache import Found, caches_in, write_cache
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.publishing.model_push import push_model_folder
 from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
 from hf_clsp.workflows.report import build_report
+from hf_clsp.workflows.scoring import evidence_for_report
 from hf_clsp.workflows.splits import as_splits, standardise, with_original_candidates
 
 
@@ -27,16 +29,20 @@ def save(data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEF
     """Write data, pruned or not, as one config of a folder that plain `load_dataset` reads. Return the folder.
 
     The folder must be new, empty, or one that hf_clsp wrote. Its other configs and your own card text stay.
-    Pruned data gets a report.html, though only `PruningResult.save` can show the other cuts and the closest calls.
+    Pruned or resolved data gets a report.html. For a fresh pruning, `PruningResult.save` makes a fuller one.
     """
     check_dataset_folder(Path(folder).expanduser(), config_name)
     return save_splits(standardise(as_splits(data)), folder, config_name)
 
 
 def save_splits(
-    splits: Splits, folder: str | Path, config_name: str, scored: tuple[Evidence, Found] | None = None
+    splits: Splits,
+    folder: str | Path,
+    config_name: str,
+    scored: tuple[Evidence, Found] | None = None,
+    caches: list[Path] | None = None,
 ) -> Path:
-    """Save splits that are in the dataset format."""
+    """Save splits that are in the dataset format. A pruning's neighbours and scores are `scored`, or in `caches`."""
     folder = Path(folder).expanduser()
     check_dataset_folder(folder, config_name)
     splits = align_columns(with_original_candidates(splits))
@@ -49,6 +55,8 @@ def save_splits(
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
     }
+    if scored is None and (step := provenance.get("pruning")):
+        scored = evidence_for_report(train, cast(PruningStep, step), caches_in(folder) if caches is None else caches)
     report = build_report(train, facts, scored and scored[0]) if facts["settings"] else None
     write_config(splits, folder, config_name, facts, report, partial(write_cache, scored[1]) if scored else None)
     return folder

@@ -5,22 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from datasets import Dataset
 
-from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, ORIGINAL_CANDIDATES, UNKNOWN_LABEL
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, UNKNOWN_LABEL
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
 from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.label_tables import read_checked_labels, read_votes
+from hf_clsp.plumbing.label_tables import read_votes
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, class_names, read_embeddings, read_sets
+from hf_clsp.plumbing.sharing import team
+from hf_clsp.plumbing.tables import class_names, read_embeddings, read_sets
 from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.cache import Found, stored_or_new_search, stored_search
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
+from hf_clsp.workflows.answers import Answers
 
 _OUR_SCORERS: dict[str, type[Scorer]] = {CLSP: PaperRule, ADAPTIVE: Adaptive}
 
@@ -38,11 +39,8 @@ def scorer_of(settings: PruningSettings) -> Scorer:
 
 def review_answers(train: Dataset) -> np.ndarray:
     """The answers that a score may see. An audit's stay hidden, or its bound would not hold."""
-    answers = read_checked_labels(train)
-    if AUDIT_DRAWN not in train.column_names or np.all(answers == UNKNOWN_LABEL):
-        return answers
-    drawn = arrow_column(train, AUDIT_DRAWN).cast(pa.bool_()).fill_null(False)
-    return np.where(np.asarray(drawn), UNKNOWN_LABEL, answers)
+    answers = Answers.of(train)
+    return np.where(answers.drawn, UNKNOWN_LABEL, answers.labels)
 
 
 def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:
@@ -93,6 +91,19 @@ def new_evidence(
     found = stored_or_new_search(data.vectors, settings.k_for(len(train)), settings.index, caches)
     evidence = Evidence.score(scorer, replace(data, neighbours=found.neighbours.rows))
     return evidence, replace(found, scores=evidence.scores, scores_keys=(key_of_pruning(step),))
+
+
+def evidence_for_report(train: Dataset, step: PruningStep, caches: list[Path]) -> tuple[Evidence, Found] | None:
+    """Those of a stored pruning. Without a cache, only a person's answers make them worth finding again."""
+    if step.get("edited") or EMBEDDING not in train.column_names:
+        return None
+    settings = PruningSettings.from_stored(step["settings"])
+    if caches and (stored := stored_evidence(train, step, settings, caches)):
+        return stored
+    # A search needs every process of a launch, and only the first writes.
+    if is_absent(settings) or team().size > 1 or not Answers.of(train).given.any():
+        return None
+    return new_evidence(train, step, settings, caches)
 
 
 def is_absent(settings: PruningSettings) -> bool:

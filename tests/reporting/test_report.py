@@ -100,7 +100,10 @@ def test_it_does_not_grow_with_rows_classes_or_text():
 def test_a_rewritten_config_never_keeps_an_old_report_or_cache():
     result = hf_clsp.prune(blobs())
     result.save("out")
+    page = REPORT.read_text()
     hf_clsp.save(result.dataset, "out")
+    assert REPORT.read_text() == page
+    hf_clsp.save(result.reprune(coverage=0.1).dataset, "out")
     assert "saved without its neighbours" in Page(REPORT).text
     assert not Path("out/default/.cache").exists()
     hf_clsp.save(blobs(), "out")
