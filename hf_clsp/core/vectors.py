@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 from hf_clsp.core.arrow_types import is_list_type, is_text
 from hf_clsp.core.candidates import row_of_each, unpack_lists
-from hf_clsp.core.errors import InputError, cell
+from hf_clsp.core.errors import InputError, cell, option
+from hf_clsp.core.numbers import as_numbers, looks_like_number
 
-_NUMBER = r"(?i)^\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)\s*$"
 _CELLS_PER_BLOCK = 1 << 20
 
 
-def read_numbers(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
-    """A finite float64 for each row, or an error that names the first bad row."""
-    numbers = _as_floats(column, np.arange(len(column)), name, split)
+def read_numbers(column: pa.ChunkedArray, name: str, split: str, decimal: str | None = None) -> np.ndarray:
+    """A finite float64 for each row, or an error that names the first bad row. Text is read as by `as_numbers`."""
+    numbers = _as_floats(column, np.arange(len(column)), name, split, decimal)
     if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
         value = column[bad[0]].as_py()
         problem = "is empty" if value is None else f"holds {value}"
@@ -90,9 +90,11 @@ def read_vectors(column: pa.ChunkedArray, name: str, split: str, dtype: type = n
     if (odd := np.flatnonzero(sizes != width)).size:
         raise InputError(
             f"{cell(name, split, odd[0])} has {sizes[odd[0]]} numbers where most rows have {width}. "
-            "Give every row as many, from the same model."
+            "Give every row the same number of values."
         )
-    numbers = np.asarray(values) if pa.types.is_floating(inner) else _as_floats(values, row_of_each(sizes), name, split)
+    numbers = (
+        np.asarray(values) if pa.types.is_floating(inner) else _as_floats(values, row_of_each(sizes), name, split, ".")
+    )
     with np.errstate(over="ignore"):
         vectors: np.ndarray = numbers.astype(dtype, copy=False).reshape(len(sizes), width)
     if (bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))).size:
@@ -108,15 +110,18 @@ def vectors_to_arrow(vectors: np.ndarray) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel(), pa.float32()), vectors.shape[1])
 
 
-def _as_floats(values: pa.ChunkedArray, rows: np.ndarray, name: str, split: str) -> np.ndarray:
-    if is_text(values.type):
-        if (bad := pc.index(pc.match_substring_regex(values, _NUMBER), False).as_py()) >= 0:
-            raise InputError(
-                f"{cell(name, split, rows[bad])} holds {values[bad].as_py()!r:.60}, which is not a plain number. "
-                "Correct it; or, if a comma is the doubt, name the decimal mark with --decimal."
-            )
-        values = pc.utf8_trim_whitespace(values)
+def _as_floats(values: pa.ChunkedArray, rows: np.ndarray, name: str, split: str, decimal: str | None) -> np.ndarray:
     try:
-        return np.asarray(values.cast(pa.float64(), safe=False))
+        numbers = as_numbers(values, decimal)
     except pa.ArrowException as error:
         raise InputError(f"Column {name!r} has type {values.type}, where numbers are needed. Convert it.") from error
+    if numbers.null_count > values.null_count:
+        bad = pc.index(pc.and_(numbers.is_null(), values.is_valid()), True).as_py()
+        problem = "which is not a number. Correct it or drop the row"
+        if looks_like_number(values.slice(bad, 1))[0].as_py():
+            problem = (
+                "and it is unclear whether the decimal mark is a point or a comma. Write all numbers in this column "
+                f"the same way, and give {option('decimal')} '.' or ','"
+            )
+        raise InputError(f"{cell(name, split, rows[bad])} holds {values[bad].as_py()!r:.60}, {problem}.")
+    return np.asarray(numbers)

@@ -14,6 +14,7 @@ from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, co
 from hf_clsp.core.arrow_types import is_number, is_text
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import EMBEDDING, ID_NAME, LABEL, LOOSE_ID_NAME, SOURCE_ROW, UNKNOWN_LABEL, plain_name
+from hf_clsp.core.numbers import as_numbers, looks_like_number, matches
 from hf_clsp.core.vectors import Vectors, vectors_to_arrow
 from hf_clsp.plumbing.datasets_internals import (
     fingerprint_of,
@@ -55,9 +56,10 @@ def holds_numbers(dataset: Dataset, name: str) -> bool:
         return False
     if not is_text(sample.type):
         return is_number(sample.type) or pa.types.is_boolean(sample.type) or pa.types.is_decimal(sample.type)
-    # Postcodes and phone numbers are digits too, but may start with a zero.
-    is_code = pc.any(pc.match_substring_regex(sample, r"^0\d+$")).as_py()
-    written = pc.match_substring_regex(sample, r"^\s*[-+]?[\p{Nd}.,]*\p{Nd}[\p{Nd}.,]*([eE][-+]?\d+)?\s*$")
+    # Postcodes, phone numbers and serial numbers are digits too.
+    is_code = pc.any(matches(sample, r"0\d+|\+\d{7,}|\d{19,}")).as_py()
+    # A column in other digits, or with a misplaced mark, is meant as numbers too, and gets an error when it is read.
+    written = pc.or_(looks_like_number(sample), matches(sample, r"[-+]?[\p{Nd},]*\.?\p{Nd}[\p{Nd},]*"))
     return not is_code and 2 * pc.sum(written).as_py() > len(sample)
 
 
@@ -68,7 +70,15 @@ def is_id_column(dataset: Dataset, name: str) -> bool:
     kind = column_type(dataset, name)
     if not LOOSE_ID_NAME.fullmatch(plain_name(name)) or not (is_text(kind) or pa.types.is_integer(kind)):
         return False
-    return len(pc.unique(arrow_column(dataset, name))) == len(dataset) > 2
+    return len(pc.unique(arrow_column(dataset, name))) == len(dataset) > 2 and not holds_fractions(dataset, name)
+
+
+def holds_fractions(dataset: Dataset, name: str) -> bool:
+    """Whether a column holds numbers, and not only whole ones."""
+    if not holds_numbers(dataset, name):
+        return False
+    numbers = as_numbers(arrow_column(dataset, name).drop_null().slice(0, 1000))
+    return bool(pc.any(pc.and_(pc.is_finite(numbers), pc.not_equal(numbers, pc.floor(numbers)))).as_py())
 
 
 def without_columns(dataset: Dataset, *names: str) -> Dataset:

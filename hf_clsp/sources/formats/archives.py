@@ -1,5 +1,6 @@
-"""Unpack zip and tar archives into the cache, safely."""
+"""Unpack zip and tar archives, and .gz files, into the cache, safely."""
 
+import gzip
 import lzma
 import shutil
 import tarfile
@@ -20,6 +21,7 @@ MOST_FILES = 2_000_000
 MOST_BYTES = 50 << 30
 # Above the first gigabyte, an archive may grow by this factor. Pictures barely grow at all, and tables some tenfold.
 MOST_GROWTH, _FREE_BYTES = 100, 1 << 30
+_GZIP_START = b"\x1f\x8b"
 
 # A file's name, its size, and a way to open it.
 _Member = tuple[str, int, Callable[[], Any]]
@@ -46,9 +48,41 @@ def unpack(path: Path) -> Path:
                     bar.update()
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise InputError(
-            f"Cannot unpack {path}: it is cut short, damaged or locked ({cause(error)}). Download it again."
+            f"Cannot unpack {path}: it is cut short, damaged or has a password ({cause(error)}). Download it again."
         ) from error
     return folder
+
+
+def decompressed(path: Path) -> Path:
+    """A .gz file's content, as a file in the cache. Any other file is returned as it is."""
+    if path.suffix.lower() != ".gz":
+        return path
+    with path.open("rb") as file:
+        # Browsers decompress a download and keep its name, and pandas users call plain Parquet files .parquet.gz.
+        if file.read(2) != _GZIP_START:
+            return path
+    plain = cache_folder("archives") / f"{file_digest(path)[:32]}{Path(path.stem).suffix.lower()}"
+    if is_cached(plain):
+        return plain
+    most_bytes = _most_bytes(path)
+    try:
+        with gzip.open(path) as source, caching(plain) as staging, staging.open("wb") as target:
+            while block := source.read(1 << 20):
+                target.write(block)
+                if target.tell() > most_bytes:
+                    raise InputError(
+                        f"{path} unpacks to more than {most_bytes:,} bytes, the limit for a file of its size. If you "
+                        "trust it, unpack it yourself."
+                    )
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(
+            f"Cannot unpack {path}: it is cut short or damaged ({cause(error)}). Download it again."
+        ) from error
+    return plain
+
+
+def _most_bytes(path: Path) -> int:
+    return min(MOST_BYTES, _FREE_BYTES + MOST_GROWTH * path.stat().st_size)
 
 
 def _open(path: Path) -> zipfile.ZipFile | tarfile.TarFile:
@@ -68,7 +102,7 @@ def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[_Member]:
 
 def _checked(members: Iterator[_Member], path: Path) -> list[_Member]:
     """All of the listing is checked before a byte is written."""
-    most_bytes = min(MOST_BYTES, _FREE_BYTES + MOST_GROWTH * path.stat().st_size)
+    most_bytes = _most_bytes(path)
     checked, total = [], 0
     for member in members:
         name = PureWindowsPath(member[0])
@@ -78,7 +112,7 @@ def _checked(members: Iterator[_Member], path: Path) -> list[_Member]:
         total += member[1]
         if len(checked) > MOST_FILES or total > most_bytes:
             raise InputError(
-                f"{path} unpacks to more than the limit of {MOST_FILES:,} files or, for its size, "
-                f"{most_bytes:,} bytes. If you trust it, unpack it yourself and give the folder."
+                f"{path} unpacks to more than the limit of {MOST_FILES:,} files, or to more than {most_bytes:,} "
+                "bytes, the limit for an archive of its size. If you trust it, unpack it yourself and give the folder."
             )
     return checked

@@ -1,13 +1,16 @@
-"""Embeddings that come in a NumPy file, beside the data."""
+"""NumPy files: a table of its own, or embeddings beside the data."""
 
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from hf_clsp.core.columns import EMBEDDING, SOURCE_ROW, TRAIN
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column, with_columns, without_columns
+from hf_clsp.sources.formats.archives import decompressed
+from hf_clsp.sources.formats.grid import MOST_COLUMNS
 
 
 def with_embeddings_from(path: Path, splits: Splits, full_sizes: dict[str, int]) -> Splits:
@@ -47,13 +50,43 @@ def _divided(array: np.ndarray, splits: Splits, full_sizes: dict[str, int]) -> d
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        reason = "it is no array of numbers, and pickles are never read" if "pickle" in str(error) else cause(error)
-        raise InputError(f"Cannot read {path}: {reason}. Save the embeddings with numpy.save.") from error
+    arrays = _load(path)
     for array in arrays.values():
         if array.ndim != 2 or array.dtype.kind not in "iuf" or not array.size:
             raise InputError(f"{path} holds {array.dtype} of shape {array.shape}, not a rows × numbers matrix.")
     return arrays
+
+
+def read_array_table(path: Path) -> pa.Table:
+    """A matrix's columns are called `0`, `1` and so on, as in pandas. A structured array's keep their names."""
+    array = next(iter(_load(path).values()))
+    if array.ndim not in (1, 2) or not array.size or array[0].size > MOST_COLUMNS:
+        raise InputError(
+            f"{path} holds an array of shape {array.shape}. A table needs a row per example, and from 1 to "
+            f"{MOST_COLUMNS:,} columns."
+        )
+    if array.dtype.names:
+        columns = {name: array[name] for name in array.dtype.names}
+    else:
+        columns = {str(number): column for number, column in enumerate(array.reshape(len(array), -1).T)}
+    if any(column.ndim > 1 or column.dtype.kind not in "biufUS" for column in columns.values()):
+        raise InputError(f"{path} holds {array.dtype}. A table's cells must be single numbers or texts.")
+    return pa.table({name: _arrow_column(column) for name, column in columns.items()})
+
+
+def _arrow_column(column: np.ndarray) -> pa.Array:
+    # Arrow takes only this machine's byte order, and computes little on float16.
+    kind = np.promote_types(column.dtype, np.float32) if column.dtype.kind == "f" else column.dtype.newbyteorder("=")
+    return pa.array(column.astype(kind), pa.string() if column.dtype.kind == "S" else None)
+
+
+def _load(path: Path) -> dict[str, np.ndarray]:
+    try:
+        loaded = np.load(decompressed(path), mmap_mode="r", allow_pickle=False)
+        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        is_pickle = "pickle" in str(error) or "Python objects" in str(error)
+        reason = "it is not an array of numbers, and pickles are never read" if is_pickle else cause(error)
+        raise InputError(f"Cannot read {path}: {reason}. Save an array of numbers with numpy.save.") from error

@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.progress import progress
+from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.sources.formats.grid import ROWS_TO_SAMPLE, Row, count_filled, find_header, text_table, without_empty_rows
 from hf_clsp.sources.formats.numbers import with_numbers
+from hf_clsp.sources.formats.options import FormatOptions, delimiter_character
 from hf_clsp.sources.formats.text import read_text
-from hf_clsp.sources.options import SourceOptions
 
 MOST_CHARACTERS_IN_A_CELL = 10_000_000
 _DELIMITERS = (",", ";", "\t", "|")
@@ -28,37 +28,49 @@ class _BrokenQuote(InputError):
     pass
 
 
-def read_delimited(path: Path, options: SourceOptions) -> pa.Table:
+def read_delimited(path: Path, options: FormatOptions) -> pa.Table:
     text = read_text(path, options.encoding)
     # A table copied from a chat or a README comes inside a code fence.
     text = re.sub(r"\A```\w*|(?<=\n)```\s*\Z", "", text) if text.startswith("```") else text
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_IN_A_CELL))
-    delimiter = _stated_delimiter(options.delimiter) or _find_delimiter(text, path, options)
+    delimiter = delimiter_character(options.delimiter) or _find_delimiter(text, path, options)
+    quoting = csv.QUOTE_NONE if delimiter == "\t" and _quotes_are_text(text, path) else csv.QUOTE_MINIMAL
+    with progress(f"Reading {path.name}", len(text), unit="characters") as bar:
+        rows = _rows(_lines(text, bar.update), delimiter, quoting, path)
+        rows = _with_notice_of_joined_rows(rows, delimiter, path) if '"' in text else rows
+        return with_numbers(text_table(rows, options, f"line {{}} of {path.name}"))
 
-    def read(quoting: int) -> pa.Table:
-        with progress(f"Reading {path.name}", len(text), unit="characters") as bar:
-            return text_table(
-                _rows(_lines(text, bar.update), delimiter, quoting, path), options, f"line {{}} of {path.name}"
-            )
 
+def _quotes_are_text(text: str, path: Path) -> bool:
+    """Many tab-separated files quote nothing. Read as quoted, they break, or several rows end up in one cell."""
+    if len({line.count("\t") for line in _lines(text) if '"' in line}) != 1:
+        return False
     try:
-        table = read(csv.QUOTE_MINIMAL)
+        return any(_holds_whole_rows(cells, "\t") for _, cells in _rows(_lines(text), "\t", csv.QUOTE_MINIMAL, path))
     except _BrokenQuote:
-        if delimiter != "\t":
-            raise
-        # Many tab-separated files quote nothing, and a quotation mark there is only text.
-        table = read(csv.QUOTE_NONE)
-    return with_numbers(table, options, default_mark="." if delimiter == "," else None)
+        return True
 
 
-def _stated_delimiter(stated: str | None) -> str | None:
-    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(stated or "", stated)
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise InputError(f"The delimiter must be one character, 'tab' or 'space', not {stated!r}.")
-    return delimiter
+def _holds_whole_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a row spans several lines, each of which has as many cells as the row."""
+    if "\n" not in (joined := delimiter.join(cells)) and "\r" not in joined:
+        return False
+    return len(cells) > 1 and {line.count(delimiter) for line in _lines(joined) if line.strip()} == {len(cells) - 1}
 
 
-def _find_delimiter(text: str, path: Path, options: SourceOptions) -> str:
+def _with_notice_of_joined_rows(rows: Iterator[Row], delimiter: str, path: Path) -> Iterator[Row]:
+    for number, cells in rows:
+        yield number, cells
+        if _holds_whole_rows(cells, delimiter):
+            notify(
+                f"A quoted cell in line {number} of {path.name} goes on over lines that look like rows. They are read "
+                "as one cell. If they are rows, remove the quotation mark that starts the cell."
+            )
+            break
+    yield from rows
+
+
+def _find_delimiter(text: str, path: Path, options: FormatOptions) -> str:
     """The one that gives a header with names we know, and failing that, rows of the header's width.
 
     Counting characters is no use, since the same ones also stand between a set's labels.
@@ -75,9 +87,11 @@ def _find_delimiter(text: str, path: Path, options: SourceOptions) -> str:
         width, body = count_filled(header.cells), sample[header.position + 1 :]
         if width > 1 or delimiter == _ONE_COLUMN:
             fitting = sum(len(cells) == len(header.cells) for _, cells in body) / max(len(body), 1)
+            # Some programs, such as MTurk, leave out a row's last cells if they are empty.
+            short = sum(1 < len(cells) < len(header.cells) for _, cells in body) / max(len(body), 1)
             scores[delimiter] = (
                 header.known,
-                width > 1 and fitting > 0.5,
+                width > 1 and fitting + short * (not header.position) > 0.5,
                 -header.position * (width > 1),
                 fitting,
                 width,
@@ -85,7 +99,7 @@ def _find_delimiter(text: str, path: Path, options: SourceOptions) -> str:
     best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise InputError(
-            f"In {path}, {listing(best)} could each stand between the columns. Give {option('delimiter')}."
+            f"In {path}, each of {listing(best)} could separate the columns. Choose one with {option('delimiter')}."
         )
     return best[0] if best else _DELIMITERS[0]
 

@@ -1,17 +1,19 @@
 """A table from rows of text cells, as a CSV file or a sheet holds them: titles, empty rows and all."""
 
 import itertools
-import re
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import PLACE, InputError
+from hf_clsp.core.numbers import as_numbers, looks_like_number
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.formats.options import FormatOptions
 
 # A row's number in its file, counted from 1, and its cells.
 Row = tuple[int, list[str]]
@@ -32,14 +34,14 @@ class Header:
 
 
 def without_empty_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(cell.strip() for cell in row[1]))
+    return (row for row in rows if "".join(row[1]).strip())
 
 
 def count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def find_header(sample: list[Row], options: SourceOptions) -> Header:
+def find_header(sample: list[Row], options: FormatOptions) -> Header:
     """The first row that is as full as the table's rows, unless another has the names that we look for."""
     filled = [count_filled(cells) for _, cells in sample]
     usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
@@ -57,23 +59,25 @@ def find_header(sample: list[Row], options: SourceOptions) -> Header:
     return (telling or full or headers)[0]
 
 
-def text_table(rows: Iterable[Row], options: SourceOptions, place: str) -> pa.Table:
+def text_table(rows: Iterable[Row], options: FormatOptions, place: str) -> pa.Table:
     """Columns of text, with null for a blank cell. `place` words a row's number, as in "line {} of pets.csv"."""
-    rows = without_empty_rows(rows)
-    if not (sample := list(itertools.islice(rows, ROWS_TO_SAMPLE))):
+    rows = itertools.dropwhile(lambda row: not count_filled(row[1]), rows)
+    first_rows = list(itertools.islice(rows, ROWS_TO_SAMPLE))
+    if not (sample := list(without_empty_rows(first_rows))):
         raise InputError(f"{place.partition(' of ')[2]} is empty. It needs a header and some rows.")
     header = find_header(sample, options)
-    header_place, width = place.replace("{}", str(sample[header.position][0]), 1), len(header.cells)
-    if width > MOST_COLUMNS:
-        raise InputError(f"The header, {header_place}, has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    header_number, width = sample[header.position][0], len(header.cells)
+    header_place = _worded(place, header_number)
+    _check_header(header, sample[header.position + 1 :], header_place)
     if header.position:
-        notify(f"The header is {header_place}; what stands above it is skipped.")
+        notify(f"The header is {header_place}. The text above it is skipped.")
 
-    body, chunks = _data_rows(itertools.chain(sample[header.position + 1 :], rows), header, place), []
+    below = itertools.chain((row for row in first_rows if row[0] > header_number), rows)
+    body, chunks = _data_rows(below, header, options, place), []
     while chunk := list(itertools.islice(body, max(_CELLS_PER_CHUNK // width, 100))):
-        places = [place.replace("{}", str(number), 1) for number, _ in chunk]
-        fitted = [_fit(cells, width, where) for where, (_, cells) in zip(places, chunk, strict=True)]
-        chunks.append([pa.array(column, pa.string()) for column in [*zip(*fitted, strict=True), places]])
+        fitted = [cells if len(cells) == width else _fit(cells, width, place, number) for number, cells in chunk]
+        places = pa.array([_worded(place, number) for number, _ in chunk])
+        chunks.append([*map(_with_nulls, zip(*fitted, strict=True)), places])
     if not chunks:
         raise InputError(f"There are no rows below the header, {header_place}.")
     *columns, places_column = (pa.chunked_array(parts) for parts in zip(*chunks, strict=True))
@@ -84,28 +88,98 @@ def text_table(rows: Iterable[Row], options: SourceOptions, place: str) -> pa.Ta
             if name in named:
                 raise InputError(f"The header, {header_place}, has two columns called {name!r}. Rename one.")
             named[name] = column
-    return pa.table(named | {PLACE: places_column})
+    table = pa.table(named | {PLACE: places_column})
+    if _ends_with_totals(table, options):
+        notify(f"The totals in {places_column[-1].as_py()} are skipped.")
+        return table.slice(0, len(table) - 1)
+    return table
 
 
-def _data_rows(rows: Iterator[Row], header: Header, place: str) -> Iterator[Row]:
-    """Leave out the header where files were pasted together, and a last row of totals."""
-    last = None
+def _worded(place: str, number: int) -> str:
+    return place.replace("{}", str(number), 1)
+
+
+def _check_header(header: Header, body: list[Row], place: str) -> None:
+    if (width := len(header.cells)) > MOST_COLUMNS:
+        raise InputError(f"The header, {place}, has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    names = [cell for cell in header.cells if cell.strip()]
+    is_numbering = any(names == [str(start + step) for step in range(len(names))] for start in (0, 1))
+    if header.known or is_numbering or len(names) < 2:
+        return
+    # A column that holds nothing but its own name is ticked with it, as survey tools do.
+    below = itertools.zip_longest(*(cells for _, cells in body if cells != header.cells), fillvalue="")
+    values = (set(cells) - {""} for cells in below)
+    recurring = sum({name} < found for name, found in zip(header.cells, values, strict=False))
+    if 2 * recurring > len(names):
+        raise InputError(
+            f"The table has no header: {place} looks like the rows below it. Add a first row with the columns' names, "
+            "such as item, worker and answer."
+        )
+
+
+def _data_rows(rows: Iterator[Row], header: Header, options: FormatOptions, place: str) -> Iterator[Row]:
+    """Leave out, and say so: empty rows, the header again where files were pasted together, and notes at the end."""
+    skipped: dict[str, list[int]] = {"empty row": [], "repeated header": [], "note below the table": []}
+    # Rows of one cell that follow an empty row are notes, unless more of the table comes after them.
+    gap: list[int] = []
+    notes: list[Row] = []
+    has_lone_cells = count_filled(header.cells) == 1
     for row in rows:
-        if row[1] != header.cells:
-            yield from [last] if last else ()
-            last = row
-    if last is not None:
-        title, *figures = (cell.strip() for cell in last[1] if cell.strip())
-        if plain_name(title).rstrip(":") in _TOTALS and figures and not re.search(r"[^\W\d]", "".join(figures)):
-            notify(f"The totals in {place.replace('{}', str(last[0]), 1)} are skipped.")
+        number, cells = row
+        if not (text := "".join(cells).strip()):
+            gap.append(number)
+        elif cells == header.cells:
+            skipped["repeated header"].append(number)
+        elif gap and not has_lone_cells and _may_be_note(cells, header, options):
+            notes.append(row)
         else:
-            yield last
+            if gap:
+                skipped["empty row"] += gap
+                yield from notes
+                gap, notes, has_lone_cells = [], [], has_lone_cells or bool(notes)
+            has_lone_cells = has_lone_cells or text in cells
+            yield row
+    skipped["note below the table"] = [number for number, _ in notes]
+    for what, numbers in skipped.items():
+        if numbers:
+            more = f", and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
+            notify(f"Skipped the {what} in {_worded(place, numbers[0])}{more}.")
 
 
-def _fit(cells: list[str], width: int, place: str) -> list[str | None]:
+def _may_be_note(cells: list[str], header: Header, options: FormatOptions) -> bool:
+    """One cell, which is neither a row's number nor its set."""
+    named = itertools.zip_longest(header.cells, cells, fillvalue="")
+    (name, text), *others = ((name, text) for name, text in named if text.strip())
+    return not others and not text.isdecimal() and plain_name(name) not in options.set_names
+
+
+def _fit(cells: list[str], width: int, place: str, number: int) -> list[str]:
     if any(cell.strip() for cell in cells[width:]):
         raise InputError(
-            f"There are {len(cells)} cells in {place}, but {width} in the header. Put quotes around a cell that holds "
-            f"the separator between columns, or name that separator with --delimiter."
+            f"There are {len(cells)} cells in {_worded(place, number)}, but {width} in the header. If a cell contains "
+            "the character that separates the columns, put the cell in quotation marks. Otherwise check --delimiter."
         )
-    return [cell if cell and not cell.isspace() else None for cell in cells[:width]] + [None] * (width - len(cells))
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _with_nulls(cells: tuple[str, ...]) -> pa.Array:
+    column = pa.array(cells, pa.string())
+    return pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column)
+
+
+def _ends_with_totals(table: pa.Table, options: FormatOptions) -> bool:
+    """The last row says `Total`, holds only numbers besides, and either has no set or sums up the rows above."""
+    last = table.drop_columns(PLACE).slice(len(table) - 1)
+    title, *figures = (name for name in last.column_names if not last[name].null_count)
+    if plain_name(last[title][0].as_py()).rstrip(":") not in _TOTALS or not figures:
+        return False
+    if not all(looks_like_number(last[name])[0].as_py() for name in figures):
+        return False
+    if sets := [name for name in last.column_names if plain_name(name) in options.set_names]:
+        return set(sets).isdisjoint(figures)
+    for name in figures:
+        numbers = as_numbers(table[name], options.decimal).drop_null().to_numpy()
+        # A lone number counts the ticks or answers above it.
+        if len(numbers) == 1 or (numbers[:-1].any() and math.isclose(numbers[:-1].sum(), numbers[-1], rel_tol=1e-3)):
+            return True
+    return False

@@ -2,96 +2,183 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from hf_clsp.core.columns import TRAIN
-from hf_clsp.core.errors import PLACE, InputError
-from hf_clsp.sources.files import split_named
+from hf_clsp.core.columns import TEXT_NAMES, plain_name
+from hf_clsp.core.errors import PLACE, InputError, listing
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
+from hf_clsp.sources.formats.options import FormatOptions
+from hf_clsp.sources.formats.split_names import splits_among
 from hf_clsp.sources.formats.text import read_text
-from hf_clsp.sources.options import SourceOptions
 
+# The column for rows that are a list or a single value, and so have no keys of their own.
+VALUES = "values"
 MOST_NESTING = 32
+# Arrow gives each row a place for every key, so objects keyed by annotator would cost rows × annotators.
+_MOST_NESTED_KEYS = 256
 _VALUE_START = re.compile(r"\S")
 
 
-def read_json(path: Path, options: SourceOptions) -> dict[str | None, pa.Table]:
-    """Records, one per line or in a list; a list or mapping per column; or any of these under each split's name."""
-    values = list(_values(read_text(path, options.encoding), path))
-    content = values[0] if len(values) == 1 else values
-    if isinstance(content, dict) and TRAIN in map(split_named, content) and _all_are(list | dict, content.values()):
-        return {split_named(key): _table(_records(rows), path) for key, rows in content.items() if split_named(key)}
-    return {None: _table(_records(content), path)}
+def read_json(path: Path, options: FormatOptions, *, is_lines: bool = False) -> dict[str | None, pa.Table]:
+    """Records, one per line, in a list or under their ids; or columns; or any of these under each split's name."""
+    lines, values = [], []
+    for line, value in _values(read_text(path, options.encoding), path):
+        lines.append(line)
+        values.append(value)
+    if len(values) != 1:
+        return {None: _table(values, path, lines)}
+    if isinstance(content := values[0], dict):
+        if splits := splits_among([key for key, value in content.items() if _may_be_table(value)], path):
+            _notify_of_unread_keys(content, splits.values(), path)
+            return {split: _table(_records(content[key], path, options), path) for split, key in splits.items()}
+        if is_lines and _has_name(content, options.known_names) and not _are_columns(content):
+            return {None: _table(values, path, lines)}
+    return {None: _table(_records(content, path, options), path)}
 
 
-def _values(text: str, path: Path) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
+def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value, and the line on which it starts."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"An object in {path} has the key {key!r} twice, so one value would be lost. Rename one.")
+        return found
+
+    # The check is slow, so only an object that may hold all the rows gets it.
+    plain, checking = json.JSONDecoder(), json.JSONDecoder(object_pairs_hook=without_repeats)
+    line, counted, position = 1, 0, 0
     while start := _VALUE_START.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
         try:
-            value, position = decoder.raw_decode(text, start.start())
+            value, position = (checking if not position and start[0] == "{" else plain).raw_decode(text, counted)
+        except InputError:
+            raise
         except json.JSONDecodeError as error:
             raise InputError(
                 f"Line {error.lineno} of {path} is not valid JSON at column {error.colno} ({error.msg}). Look there "
-                "for a comment, a comma too many or a cut-off end."
+                "for a comment or an extra comma, and check that the file is complete."
             ) from error
         except (RecursionError, ValueError) as error:
             raise InputError(f"{path} nests values more than {MOST_NESTING} deep, or holds a huge number.") from error
-        yield value
+        yield line, value
 
 
-def _records(content: Any) -> Any:
+def _records(content: Any, path: Path, options: FormatOptions) -> Any:
+    """The rows that one JSON value holds."""
     if not isinstance(content, dict) or not content:
         return content
-    lists_of_records = [rows for rows in content.values() if isinstance(rows, list) and rows and _all_are(dict, rows)]
-    if len(lists_of_records) == 1:
-        return lists_of_records[0]
-    if isinstance(content.get("columns"), list) and _all_are(list, content.get("data", [0])):
+    if isinstance(content.get("columns"), list) and _is_list_of(list, content.get("data")):
         return [dict(zip(content["columns"], row, strict=False)) for row in content["data"]]
-    if _all_are(list, content.values()) and len(set(map(len, content.values()))) == 1:
-        return [dict(zip(content, row, strict=True)) for row in zip(*content.values(), strict=True)]
     if _all_are(dict, content.values()):
-        # pandas writes {column: {row number: value}}, and people write {id: record}.
-        rows = list(dict.fromkeys(key for inner in content.values() for key in inner))
-        if all(row.isdecimal() for row in rows):
-            return [{name: column.get(row) for name, column in content.items()} for row in rows]
-        return [{"id": key} | record for key, record in content.items()]
-    return [content]
+        return _from_objects(content, options)
+    is_about_rows = _has_name(content, {*options.set_names, *TEXT_NAMES})
+    holders = [key for key, value in content.items() if _is_list_of(dict, value)]
+    if len(holders) == 1 and not is_about_rows:
+        _notify_of_unread_keys(content, holders, path)
+        return content[holders[0]]
+    has_names = _has_name(content, options.known_names)
+    if _are_columns(content) and (has_names or len(content) <= len(next(iter(content.values())))):
+        return [dict(zip(content, row, strict=True)) for row in zip(*content.values(), strict=True)]
+    if has_names or any(isinstance(value, dict) for value in content.values()):
+        return [content]
+    notify(f"Each key in {path.name} is read as a row's id, and its value goes to the column {VALUES!r}.")
+    return [{"id": key, VALUES: value} for key, value in content.items()]
 
 
-def _table(records: Any, path: Path) -> pa.Table:
-    if not isinstance(records, list) or not records or not _all_are(dict, records):
+def _from_objects(content: dict[str, dict[str, Any]], options: FormatOptions) -> list[dict[str, Any]]:
+    """pandas writes {column: {row: value}}, and people write {id: record}."""
+    inner = dict.fromkeys(key for record in content.values() for key in record)
+    is_numbered = all(map(str.isdecimal, inner))
+    is_full = all(len(record) == len(inner) for record in content.values())
+    if not _has_name(inner, options.known_names) and (
+        _has_name(content, options.known_names) or (is_numbered and is_full)
+    ):
+        by_row = {row: {name: column.get(row) for name, column in content.items()} for row in inner}
+        if is_numbered:
+            return list(by_row.values())
+        content, inner = by_row, dict.fromkeys(content)
+    name = next(name for name in ("id", "key", "json_key") if name not in map(plain_name, inner))
+    return [{name: key} | record for key, record in content.items()]
+
+
+def _table(records: Any, path: Path, lines: list[int] | None = None) -> pa.Table:
+    if _is_list_of(list, records):
+        records = [{VALUES: values} for values in records]
+    if not isinstance(records, list) or not any(records) or not _all_are(dict | None, records):
         raise InputError(f'{path} holds no records. Write one object per row, as in {{"candidates": ["cat", "dog"]}}.')
+    unit, numbers = ("line", lines) if lines else ("record", range(1, len(records) + 1))
+    places = [f"{unit} {number} of {path.name}" for number, record in zip(numbers, records, strict=True) if record]
+    if empty := len(records) - len(places):
+        notify(f"Skipped {empty:,} empty record{'s' * (empty > 1)} in {path.name}.")
+        records = list(filter(None, records))
     names = list(dict.fromkeys(name for record in records for name in record))
     if len(names) > MOST_COLUMNS:
         raise InputError(
             f"The records of {path} have {len(names):,} different keys, and the limit is {MOST_COLUMNS:,}."
         )
-    numbered = [(number, record) for number, record in enumerate(records, 1) if record]
-    columns = {str(name): _column([record.get(name) for _, record in numbered], name, path) for name in names}
-    return pa.table(columns | {PLACE: [f"record {number} of {path.name}" for number, _ in numbered]})
+    columns = {str(name): _column([record.get(name) for record in records], name, path) for name in names}
+    return pa.table(columns | {PLACE: places})
 
 
 def _column(values: list[Any], name: str, path: Path) -> pa.Array:
+    """Values that share no Arrow type, such as "cat" beside ["cat", "dog"], become what a CSV file's cells would be."""
     try:
-        column = pa.array(values)
+        if _can_be_stored(pa.infer_type(values), name, path):
+            return pa.array(values)
     except (pa.ArrowException, OverflowError, UnicodeEncodeError):
-        # Mixed values, such as "cat" beside ["cat", "dog"], are read as a spreadsheet's cells would be.
-        texts = [value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False) for value in values]
-        return pa.array([text and text.encode(errors="replace").decode() for text in texts], pa.string())
-    kinds = [column.type]
-    for _ in range(MOST_NESTING):
-        kinds = [kind.field(number).type for kind in kinds for number in range(kind.num_fields)]
-        if any(pa.types.is_struct(kind) and not kind.num_fields for kind in [column.type, *kinds]):
-            # Parquet cannot store an object that never has a key.
-            return pa.array([json.dumps(value, ensure_ascii=False) for value in values])
-    if kinds:
-        raise InputError(f"The key {name!r} in {path} nests values more than {MOST_NESTING} deep. Flatten it.")
-    return column
+        pass
+    return pa.array(map(_cell_text, values), pa.string())
 
 
-def _all_are(kind: Any, values: Any) -> bool:
+def _can_be_stored(kind: pa.DataType, name: str, path: Path) -> bool:
+    kinds = [kind]
+    for _ in range(MOST_NESTING + 1):
+        # Parquet cannot store an object that never has a key.
+        if any(pa.types.is_struct(each) and not 0 < each.num_fields <= _MOST_NESTED_KEYS for each in kinds):
+            return False
+        if not (kinds := [each.field(number).type for each in kinds for number in range(each.num_fields)]):
+            return True
+    raise InputError(f"The key {name!r} in {path} nests values more than {MOST_NESTING} deep. Flatten it.")
+
+
+def _cell_text(value: Any) -> str | None:
+    # Python writes NaN for a text that pandas found missing.
+    if value is None or value != value:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="replace").decode()
+
+
+def _notify_of_unread_keys(content: dict[str, Any], read: Iterable[str], path: Path) -> None:
+    read = list(read)
+    if unread := [key for key in content if key not in read]:
+        notify(f"The rows of {path.name} are read from {listing(read)}. Not read: {listing(unread)}.")
+
+
+def _may_be_table(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and _all_are(list | dict, value.values())
+    return _is_list_of(dict, value)
+
+
+def _are_columns(content: dict[str, Any]) -> bool:
+    return _all_are(list, content.values()) and len(set(map(len, content.values()))) == 1 < len(content)
+
+
+def _has_name(keys: Iterable[str], names: Iterable[str]) -> bool:
+    return not set(names).isdisjoint(map(plain_name, keys))
+
+
+def _is_list_of(kind: Any, value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and _all_are(kind, value)
+
+
+def _all_are(kind: Any, values: Iterable[Any]) -> bool:
     return all(isinstance(value, kind) for value in values)

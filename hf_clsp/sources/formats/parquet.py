@@ -11,6 +11,7 @@ from datasets import Dataset, Features
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.sources.cache import cached_table
+from hf_clsp.sources.formats.archives import decompressed
 
 _ROWS_PER_BATCH = 1000
 
@@ -67,7 +68,7 @@ def _first_rows(paths: list[Path], num_rows: int) -> Iterator[pa.Table]:
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(decompressed(path)) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         raise InputError(

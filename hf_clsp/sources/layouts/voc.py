@@ -23,7 +23,6 @@ from hf_clsp.plumbing.tables import Splits
 from hf_clsp.sources import files
 from hf_clsp.sources.cache import cached_table
 from hf_clsp.sources.formats.text import read_text
-from hf_clsp.sources.options import SourceOptions
 
 VOC_CLASSES = [
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
@@ -32,6 +31,13 @@ VOC_CLASSES = [
 CROP_SIZE = 128
 MOST_ANNOTATION_BYTES = 10_000_000
 _CROPS_PER_BATCH = 200
+
+
+@dataclass(frozen=True)
+class VocOptions:
+    limit: int | None = None
+    skip_difficult: bool = False
+    min_classes: int = 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ def find_devkits(root: Path, name: str | None) -> list[Path]:
     return [folder for folder in found if name in (None, folder.name)]
 
 
-def read_voc(devkits: list[Path], options: SourceOptions) -> Splits:
+def read_voc(devkits: list[Path], options: VocOptions) -> Splits:
     photos: dict[str, dict[str, _Photo]] = {}
     for devkit in devkits:
         pictures = {path.stem: path for path in files.files_below(devkit / "JPEGImages", files.IMAGES)}
@@ -109,7 +115,7 @@ def _read_photo(path: Path, pictures: dict[str, Path], skip_difficult: bool) -> 
     except DefusedXmlException as error:
         raise InputError(f"{path} declares XML entities, which are never expanded. Remove its DOCTYPE.") from error
     except (ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path} is not valid XML ({cause(error)}). Mend or remove it.") from error
+        raise InputError(f"{path} is not valid XML ({cause(error)}). Correct or remove it.") from error
     picture = pictures.get(path.stem) or pictures.get(Path(root.findtext("filename", "").strip()).stem)
     if picture is None:
         raise InputError(f"{path} has no picture in JPEGImages. Restore it, or remove the annotation.")
@@ -131,7 +137,7 @@ def _read_object(element: Element, number: int, path: Path) -> _Object:
     return _Object(name, box, difficult)
 
 
-def _crops(photos: list[_Photo], split: str, classes: list[str], options: SourceOptions) -> Dataset:
+def _crops(photos: list[_Photo], split: str, classes: list[str], options: VocOptions) -> Dataset:
     """Outside `train` a crop's set is its true label, as in the benchmark."""
     fewest = options.min_classes if split == TRAIN else 1
     chosen, num_rows = [], 0

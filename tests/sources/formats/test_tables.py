@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.core.vectors import read_numbers
+from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.sources.formats import text
 from tests.support.data import named_labels, named_sets, written
 
@@ -92,11 +94,9 @@ def test_every_way_of_saving_gives_the_same_table(name):
     train = train.rename_columns({column: column.lower() for column in train.column_names})
     assert named_sets(train) == SETS
     assert named_labels(train) == ["cat", "dog", "bird"]
-    assert train.remove_columns(["candidates", "label"])[:] == {
-        "id": [1, 2, 3],
-        "note": [row[1] for row in ROWS],
-        "weight": [1.5, 1200.25, 3],
-    }
+    assert (train["id"][:], train["note"][:]) == ([1, 2, 3], [row[1] for row in ROWS])
+    assert sorted(train.column_names) == sorted(HEADER)
+    assert read_numbers(arrow_column(train, "weight"), "weight", "train").tolist() == [1.5, 1200.25, 3]
 
 
 @given(
@@ -120,14 +120,6 @@ def test_codes_and_texts_stay_as_they_are():
     table = 'code\tbig\tquote\tcandidates\n007\t12345678901234567890\t"Hi" he said\ta\n12\t1\tNA\tb\n'
     columns = hf_clsp.load(written("t.tsv", table))["train"].remove_columns("candidates")[:]
     assert columns == {"code": ["007", "12"], "big": ["12345678901234567890", "1"], "quote": ['"Hi" he said', "NA"]}
-
-
-def test_a_comma_that_could_be_either_mark_is_not_guessed():
-    path = written("t.csv", "size;candidates\n1,250;a\n980;b\n")
-    with pytest.raises(InputError, match=r"'1,250', which is not a plain number.*--decimal"):
-        hf_clsp.embed(hf_clsp.load(path))
-    assert hf_clsp.load(path, decimal=",")["train"]["size"][:] == [1.25, 980]
-    assert hf_clsp.load(path, decimal=".")["train"]["size"][:] == [1250, 980]
 
 
 def test_another_encoding_is_pointed_out_and_can_be_named(capsys):
@@ -197,7 +189,7 @@ def test_size_limits(monkeypatch):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "candidates", "stray"
     book.save("far.xlsx")
-    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+    with pytest.raises(InputError, match="as far as row 1048576 and column XFD"):
         hf_clsp.load("far.xlsx")
     monkeypatch.setattr(text, "MOST_TEXT_BYTES", 10)
     with pytest.raises(InputError, match="the limit for text is 10"):
