@@ -11,18 +11,24 @@ import transformers
 from accelerate import PartialState
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.embedding.encoder import BLIP2, Encode
+from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model
+from hf_clsp.embedding.names import BLIP2
 from hf_clsp.embedding.precision import computing_in
+from hf_clsp.embedding.resnet.network import SmallImageResNetConfig
 from hf_clsp.plumbing.loading import loading, require_weights
 from hf_clsp.plumbing.pictures import resize
 from hf_clsp.plumbing.processors import load_image_processor
+
+_BATCH_SIZE_ON_CUDA = 128
 
 
 def _first_query_token(model: Any, **inputs: Any) -> torch.Tensor:
     """The paper's feature. No output of BLIP-2's own `forward` holds it."""
     patches = model.vision_model(**inputs).last_hidden_state
     queries = model.query_tokens.expand(len(patches), -1, -1)
-    return model.qformer(query_embeds=queries, encoder_hidden_states=patches).last_hidden_state[:, 0]
+    # LAVIS runs only the vision model in half precision.
+    with torch.autocast(patches.device.type, enabled=False):
+        return model.qformer(query_embeds=queries, encoder_hidden_states=patches.float()).last_hidden_state[:, 0]
 
 
 def _joint_space(model: Any, **inputs: Any) -> torch.Tensor:
@@ -59,31 +65,48 @@ _FAMILIES = {
     "siglip2": _Family(_joint_space),
     "vit": _VIT,
     "deit": _VIT,
+    # Importing its class is what lets transformers load it.
+    SmallImageResNetConfig.model_type: _Family(),
 }
 
 
-def load_image_model(name: str, revision: str | None, image_size: int | None, precision: str) -> Encode:
-    """A function from images to features, running on the device that accelerate gives."""
-    with loading(name, "an image encoder"):
-        model, processor, family = _load(name, revision)
+class ImageModel(Model):
+    """A checkpoint on the device that accelerate gives.
 
-    device = PartialState().device
-    model.to(device).eval()
-    preprocess = _preprocessor(model, processor, image_size)
-    options = {"interpolate_pos_encoding": True} if image_size and family.fixed_positions else {}
+    `square` is the side to which each whole image is resized, or None where `processor` resizes and crops.
+    """
+
+    def __init__(self, name: str, revision: str | None, image_size: int | None, precision: str) -> None:
+        with loading(name, "an image encoder"):
+            self.model, self.processor, self._family = _load(name, revision)
+        self.square, self._device, self._precision = image_size, PartialState().device, precision
+        self.model.to(self._device).eval()
+        self._preprocess = _preprocessor(self.model, self.processor, image_size)
+        try:
+            self.embed([PIL.Image.new("RGB", (64, 64))])
+        except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+            at_size = f" at size {image_size}" if image_size else ""
+            way_out = "another --image-size" if image_size else "another encoder"
+            raise InputError(f"{name!r} cannot embed an image{at_size}: {cause(error)}. Try {way_out}.") from error
+
+    def features(self, **inputs: torch.Tensor) -> torch.Tensor:
+        options = {"interpolate_pos_encoding": True} if self.square and self._family.fixed_positions else {}
+        return self._family.feature(self.model, **inputs, **options)
+
+    def prepare(self, item: PIL.Image.Image) -> dict[str, np.ndarray]:
+        return {key: np.asarray(values) for key, values in self._preprocess([item]).items()}
 
     @torch.inference_mode()
-    def encode(images: list[PIL.Image.Image]) -> np.ndarray:
-        inputs = {key: tensor.to(device) for key, tensor in preprocess(images).items()}
-        with computing_in(precision, device):
-            return family.feature(model, **inputs, **options).float().cpu().numpy()
+    def encode(self, prepared: list[dict[str, np.ndarray]]) -> np.ndarray:
+        if len({item["pixel_values"].shape for item in prepared}) > 1:
+            # Padding them to one size would make an image's vector depend on its batch.
+            return np.concatenate([self.encode([item]) for item in prepared])
+        inputs = {key: torch.from_numpy(np.concatenate([item[key] for item in prepared])) for key in prepared[0]}
+        with computing_in(self._precision, self._device):
+            return self.features(**{key: batch.to(self._device) for key, batch in inputs.items()}).float().cpu().numpy()
 
-    try:
-        encode([PIL.Image.new("RGB", (64, 64))])
-    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
-        at_size, way_out = (f" at size {image_size}", "another --image-size") if image_size else ("", "another encoder")
-        raise InputError(f"{name!r} cannot embed an image{at_size}: {cause(error)}. Try {way_out}.") from error
-    return encode
+    def batch_size(self) -> int:
+        return _BATCH_SIZE_ON_CUDA if self._device.type == "cuda" else DEFAULT_BATCH_SIZE
 
 
 def _load(name: str, revision: str | None) -> tuple[Any, Any, _Family]:
@@ -108,7 +131,7 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any, _Family]:
 def _preprocessor(model: Any, processor: Any, size: int | None) -> Callable[[list[PIL.Image.Image]], Any]:
     if model.config.model_type == "timm_wrapper":
         return processor if size is None else _timm_preprocessor(model, processor, size)
-    options: dict[str, Any] = {"return_tensors": "pt"}
+    options: dict[str, Any] = {"return_tensors": "np"}
     if size is None:
         return lambda images: processor(images, **options)
     if model.config.model_type == "siglip2":
@@ -122,10 +145,10 @@ def _timm_preprocessor(model: Any, processor: Any, size: int) -> Callable[[list[
     """timm's processor takes no options."""
     if hasattr(model.timm_model, "set_input_size"):
         model.timm_model.set_input_size(img_size=(size, size))
-    mean, std = (torch.tensor(processor.data_config[key]) for key in ("mean", "std"))
+    mean, std = (np.float32(processor.data_config[key]) for key in ("mean", "std"))
 
-    def preprocess(images: list[PIL.Image.Image]) -> dict[str, torch.Tensor]:
-        pixels = torch.from_numpy(np.stack([np.asarray(image) for image in resize(images, size)]))
-        return {"pixel_values": ((pixels / 255 - mean) / std).permute(0, 3, 1, 2)}
+    def preprocess(images: list[PIL.Image.Image]) -> dict[str, np.ndarray]:
+        pixels = np.stack([np.asarray(image, dtype=np.float32) for image in resize(images, size)])
+        return {"pixel_values": ((pixels / 255 - mean) / std).transpose(0, 3, 1, 2)}
 
     return preprocess

@@ -1,7 +1,6 @@
 """What an encoder is, and how the user's choice becomes one."""
 
 import inspect
-import json
 import os
 import uuid
 from collections.abc import Callable
@@ -12,32 +11,21 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
-from datasets.fingerprint import Hasher
 
 from hf_clsp.core.errors import InputError, require_whole_number
-from hf_clsp.embedding.precision import FULL, default_precision
+from hf_clsp.embedding.model import Encode, FunctionModel, Model
+from hf_clsp.embedding.model_files import choose_prompt, read_config
+from hf_clsp.embedding.names import BLIP2, DINOV2_SMALL, MINILM, PIXELS, RESNET_I, SHORT_NAMES, full_name
+from hf_clsp.embedding.precision import FULL, default_precision, has_cuda
 from hf_clsp.plumbing.cache import cache_folder, caching
+from hf_clsp.plumbing.datasets_internals import Hasher
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.hub import fetch_model_config, looks_like_hub_id
-from hf_clsp.plumbing.pictures import resize
 from hf_clsp.plumbing.progress import notify
 
-# Takes a list of RGB images or of texts, and returns an array, tensor or list with one vector for each.
-Encode = Callable[[list[Any]], Any]
-
-BLIP2 = "Salesforce/blip2-itm-vit-g"
-DINOV2_SMALL = "facebook/dinov2-small"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-PIXELS = "pixels"
-_SHORT_NAMES = {
-    "blip2": BLIP2,
-    "blip-2": BLIP2,
-    # The paper does not say which CLIP it used.
-    "clip": "openai/clip-vit-base-patch32",
-    # torchvision's IMAGENET1K_V1 weights.
-    "resnet-i": "timm/resnet18.tv_in1k",
-}
 _PIXELS_SIZE = 32
+# The authors' program shows ResNet-I the whole image at this size, and not a centre crop.
+_RESNET_I_SIZE = 224
 _LARGEST_SIZE = 2048
 
 
@@ -48,9 +36,13 @@ class Encoder:
     facts: dict[str, Any]
     # Differs whenever the vectors might.
     cache_key: str
-    load: Callable[[], Encode]
+    load: Callable[[], Model]
     # Whether it pads the texts of a batch to one length.
     pads: bool = False
+    # Whether `load` does. It can then be pickled, to run in another process.
+    imports_torch: bool = False
+    # Whether the model's vectors are scaled to length 1 afterwards. The cache holds them as they came.
+    unit_length: bool = False
 
 
 def check_image_size(image_size: int | None) -> int | None:
@@ -66,12 +58,17 @@ def choose_encoder(
     for_text: bool,
     revision: str | None = None,
     precision: str | None = None,
+    prompt: str | None = None,
 ) -> Encoder:
     image_size = check_image_size(image_size)
-    if for_text and (image_size is not None or choice == PIXELS):
+    if for_text and (image_size is not None or str(choice).lower() == PIXELS):
         raise InputError(f"--image-size and {PIXELS!r} are for images, and this data has text. Leave them out.")
     if precision not in (None, FULL) and (callable(choice) or str(choice).lower() == PIXELS):
         raise InputError("--precision is for an encoder from the Hub or a folder. Leave it out.")
+    if not isinstance(prompt, str | None):
+        raise InputError(f"A prompt is a text, not {type(prompt).__name__}.")
+    if prompt and (callable(choice) or not for_text):
+        raise InputError("--prompt is for a text encoder from the Hub or a folder. Leave it out.")
     if callable(choice):
         return _from_callable(choice, image_size)
     if choice is None and for_text:
@@ -80,15 +77,17 @@ def choose_encoder(
         choice = MINILM if for_text else _default_encoder()
     if not isinstance(choice, str | Path):
         raise InputError(f"An encoder is a name, a folder or a callable, not {type(choice).__name__}.")
-    name = _SHORT_NAMES.get(str(choice).lower(), str(choice))
-    if name.lower() == PIXELS:
+    if (short := str(choice).lower()) == PIXELS:
         size = image_size or _PIXELS_SIZE
-        return Encoder({"encoder": PIXELS, "image_size": size}, digest(PIXELS, size), lambda: partial(_pixels, size))
-    if name.lower() == "albef":
+        facts = {"encoder": PIXELS, "image_size": size}
+        return Encoder(facts, digest(PIXELS, size), partial(FunctionModel, _pixels, size))
+    if short == "albef":
         raise InputError(
             "ALBEF has no transformers class. Give its features with --embeddings, or a callable in Python."
         )
-    return _from_checkpoint(name, image_size, for_text, revision, precision)
+    if short == RESNET_I and not for_text:
+        image_size = image_size or _RESNET_I_SIZE
+    return _from_checkpoint(full_name(choice), image_size, for_text, revision, precision, prompt)
 
 
 def folder_used_before(weights: str | None) -> Path | None:
@@ -99,9 +98,7 @@ def folder_used_before(weights: str | None) -> Path | None:
 
 
 def _default_encoder() -> str:
-    from accelerate import PartialState
-
-    on_gpu = PartialState().device.type == "cuda"
+    on_gpu = has_cuda()
     name = BLIP2 if on_gpu else DINOV2_SMALL
     notify(
         f"Encoder: {name}, the default {'with' if on_gpu else 'without'} a CUDA GPU. "
@@ -110,12 +107,12 @@ def _default_encoder() -> str:
     return name
 
 
-def _pixels(size: int, images: list[PIL.Image.Image]) -> np.ndarray:
-    return np.stack([np.asarray(image, dtype=np.float32).ravel() / 255 for image in resize(images, size)])
+def _pixels(images: list[PIL.Image.Image]) -> np.ndarray:
+    return np.stack([np.asarray(image, dtype=np.float32).ravel() / 255 for image in images])
 
 
 def _from_checkpoint(
-    name: str, image_size: int | None, for_text: bool, revision: str | None, precision: str | None
+    name: str, image_size: int | None, for_text: bool, revision: str | None, precision: str | None, prompt: str | None
 ) -> Encoder:
     folder = Path(name).expanduser()
     if (config := folder / "config.json").is_file():
@@ -126,7 +123,7 @@ def _from_checkpoint(
         facts = {"encoder": folder.resolve().name, "image_size": image_size, "weights": digest(identity)}
         with caching(cache_folder("encoder-folders") / digest(identity)) as note:
             note.write_bytes(bytes(folder.resolve()))
-    elif name in (DINOV2_SMALL, MINILM, *_SHORT_NAMES.values()) or looks_like_hub_id(name):
+    elif name in (DINOV2_SMALL, MINILM, *SHORT_NAMES.values()) or looks_like_hub_id(name):
         config, is_online = fetch_model_config(name, f"load the encoder {name!r}", revision)
         revision = config.parent.name
         identity, location = (name, revision), name if is_online else str(config.parent)
@@ -140,34 +137,36 @@ def _from_checkpoint(
     if (chosen := precision or default_precision()) != FULL:
         identity, facts = (identity, chosen), facts | {"precision": chosen}
 
-    def load() -> Encode:
-        from hf_clsp.embedding.checkpoints import load_image_model
-        from hf_clsp.embedding.sentences import load_text_model
-
-        if for_text:
-            return load_text_model(location, revision, chosen)
-        return load_image_model(location, revision, image_size, chosen)
-
-    return Encoder(facts | _facts_in(config), digest(identity, image_size), load, pads=for_text)
+    load = partial(_load_image_model, location, revision, image_size, chosen)
+    if for_text:
+        prompt = choose_prompt(location, revision, prompt)
+        load = partial(_load_text_model, location, revision, prompt, chosen)
+        facts |= {"prompt": prompt} if prompt else {}
+    key = digest(identity, image_size, prompt or "")
+    return Encoder(facts | _facts_in(read_config(config)), key, load, pads=for_text, imports_torch=True)
 
 
-def _facts_in(config_file: Path) -> dict[str, Any]:
-    """Read without transformers, which a run that finds its embeddings cached has no need to import."""
-    try:
-        config = json.loads(config_file.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{config_file} is not valid JSON. Get the model again.") from error
+def _load_image_model(*arguments: Any) -> Model:
+    from hf_clsp.embedding.checkpoints import ImageModel
+
+    return ImageModel(*arguments)
+
+
+def _load_text_model(*arguments: Any) -> Model:
+    from hf_clsp.embedding.sentences import TextModel
+
+    return TextModel(*arguments)
+
+
+def _facts_in(config: dict[str, Any]) -> dict[str, Any]:
     feature = {"feature": "the Q-Former's first query token"} if config.get("model_type") == "blip-2" else {}
     return feature | ({"trained": config["hf_clsp"]} if "hf_clsp" in config else {})
 
 
 def _from_callable(function: Encode, image_size: int | None) -> Encoder:
-    def encode(inputs: list[Any]) -> Any:
-        return function(resize(inputs, image_size) if image_size else inputs)
-
     name = getattr(function, "__name__", type(function).__name__)
     facts = {"encoder": f"the Python callable {name}", "image_size": image_size}
-    return Encoder(facts, digest(_hash_callable(function), image_size), lambda: encode)
+    return Encoder(facts, digest(_hash_callable(function), image_size), partial(FunctionModel, function, image_size))
 
 
 def _hash_callable(function: Encode) -> str:

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from hf_clsp.core.errors import InputError, listing
+from hf_clsp.plumbing.apart import libraries_clash
 
 FULL = "float32"
 PRECISIONS = (FULL, "float16", "bfloat16")
@@ -14,10 +15,17 @@ def check_precision(precision: str | None) -> None:
         raise InputError(f"Unknown precision {precision!r}. Choose from {listing(PRECISIONS)}.")
 
 
-def default_precision() -> str:
+def has_cuda() -> bool:
+    # A Mac has none, and asking would load torch.
+    if libraries_clash():
+        return False
     from accelerate import PartialState
 
-    return "float16" if PartialState().device.type == "cuda" else FULL
+    return PartialState().device.type == "cuda"
+
+
+def default_precision() -> str:
+    return "float16" if has_cuda() else FULL
 
 
 def computing_in(precision: str, device: Any) -> Any:

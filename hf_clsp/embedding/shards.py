@@ -1,161 +1,203 @@
-"""Embed a column of images or texts shard by shard, reusing those embedded before."""
+"""Embed a column of images or texts shard by shard. Only rows that the cache lacks reach the model."""
 
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import datasets
 import numpy as np
-import pyarrow as pa
-from datasets import Dataset, Features, concatenate_datasets
-from datasets.arrow_writer import ArrowWriter
+from datasets import Dataset, concatenate_datasets
 from tqdm import tqdm
 
 from hf_clsp.core.columns import EMBEDDING
-from hf_clsp.core.errors import InputError, cause, cell, listing
-from hf_clsp.core.vectors import vectors_to_arrow
-from hf_clsp.embedding.encoder import Encode, Encoder
-from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.images import image_files
-from hf_clsp.plumbing.pictures import decode_image
+from hf_clsp.core.errors import InputError, cause, cell
+from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import chunks
+from hf_clsp.embedding.encoder import Encoder
+from hf_clsp.embedding.halving import Halving
+from hf_clsp.embedding.media import IMAGES, TEXTS, Medium, Shard, Survey
+from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, ModelApart
+from hf_clsp.embedding.store import Store, require_one_width
+from hf_clsp.plumbing.apart import torch_would_clash
 from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.sharing import shared, team
-from hf_clsp.plumbing.tables import Splits, vectors_feature
-from hf_clsp.plumbing.texts import text_contents
+from hf_clsp.plumbing.sharing import ahead, shared, shared_stream, team
+from hf_clsp.plumbing.tables import Splits, read_embeddings, vectors_column
+
+__all__ = ["DEFAULT_BATCH_SIZE", "IMAGES", "TEXTS", "Runner", "embed_column", "fill_store", "require_finite"]
 
 ROWS_PER_SHARD = 1000
-DEFAULT_BATCH_SIZE = 32
-# Raise this when the same images and encoder would give other vectors, as after a change to decoding.
-_CACHE_VERSION = 1
-_ROWS_PER_READ = 32
 
 
-@dataclass(frozen=True)
-class Medium:
-    """How a column's cells become bytes, to key the cache, and those an encoder's input."""
-
-    plural: str
-    contents: Callable[[pa.ChunkedArray, str, str, int], Iterator[tuple[str, bytes]]]
-    decode: Callable[[str, bytes], Any]
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    shard: Shard
+    rows: np.ndarray
 
 
-IMAGES = Medium("images", image_files, decode_image)
-TEXTS = Medium("texts", text_contents, lambda place, content: content.decode())
+class Runner:
+    """Runs an encoder in batches. Its model is loaded when a row needs it, with `apart` in a process of its own."""
+
+    def __init__(self, encoder: Encoder, batch_size: int | None, *, apart: bool = False) -> None:
+        self.encoder, self._asked_size, self._apart = encoder, batch_size, apart
+
+    @cached_property
+    def model(self) -> Model:
+        is_apart = self.encoder.imports_torch and (self._apart or torch_would_clash())
+        return ModelApart(self.encoder.load) if is_apart else self.encoder.load()
+
+    @cached_property
+    def batch_size(self) -> int:
+        return self._asked_size or min(team().gather(self.model.batch_size()))
+
+    def cut(self, rows: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+        """A batch is padded to its longest text, so texts of similar length go together."""
+        rows = rows[np.argsort(sizes[rows], kind="stable")] if self.encoder.pads else rows
+        return [rows[part] for part in chunks(len(rows), self.batch_size)]
+
+    def run(
+        self, decode: Callable[[Any], Any], items: Iterator[Any], batches: Sequence[np.ndarray]
+    ) -> Generator[np.ndarray, None, None]:
+        """The vectors of each batch, whose rows `items` lists one after another."""
+        model = self.model
+
+        def prepare(item: Any) -> Any:
+            return model.prepare(decode(item))
+
+        # Texts need no work ahead of the model.
+        ready = (prepare(item) for item in items) if self.encoder.pads else ahead(prepare, items, self.batch_size)
+        with closing(ready):
+            for rows in batches:
+                parts = self._encode(list(islice(ready, len(rows))))
+                require_one_width({part.shape[1] for part in parts})
+                yield np.concatenate(parts)
+
+    @cached_property
+    def _encode(self) -> Halving:
+        model = self.model
+        return Halving(lambda prepared: _as_vectors(model.encode(prepared), len(prepared)), self.batch_size)
 
 
-@dataclass(frozen=True)
-class _Shard:
-    """Consecutive rows of one split, with the column to embed alone."""
-
-    rows: Dataset
-    split: str
-    first_row: int
-    medium: Medium
-
-    def files(self, batch: pa.Table, offset: int) -> Iterator[tuple[str, bytes]]:
-        return self.medium.contents(batch.column(0), batch.column_names[0], self.split, self.first_row + offset)
-
-    def all_files(self) -> Iterator[tuple[str, bytes]]:
-        for offset in range(0, len(self.rows), _ROWS_PER_READ):
-            yield from self.files(self.rows[offset : offset + _ROWS_PER_READ], offset)
-
-
-def embed_column(splits: Splits, column: str, medium: Medium, encoder: Encoder, batch_size: int) -> Splits:
-    """For each split, a dataset with the one column `embedding`.
-
-    A shard is cached under its own content, so new candidate sets reuse it and a changed image or text does not.
-    """
+def embed_column(
+    splits: Splits, column: str, medium: Medium, encoder: Encoder, batch_size: int | None = None
+) -> Splits:
+    """For each split, a dataset with the one column `embedding`."""
     shards = [shard for split, dataset in splits.items() for shard in _cut_into_shards(dataset, column, split, medium)]
-    total = sum(len(shard.rows) for shard in shards)
-    folder = cache_folder("embeddings")
-    if not datasets.is_caching_enabled():
-        folder = Path(tempfile.mkdtemp(dir=datasets.fingerprint.get_temporary_cache_files_directory()))
-
-    processes, keys = team(), []
-    processes.require_same("encoders or rows", (encoder.cache_key, total))
+    total, surveys = sum(shard.length for shard in shards), []
+    team().require_same("encoders or rows", (encoder.cache_key, total))
     with progress(f"Checking {medium.plural}", total) as bar:
-        for shard, key in zip(shards, shared(lambda shard: _check(shard, encoder, folder), shards), strict=True):
-            keys.append(key)
-            bar.update(len(shard.rows))
-    # Machines need not share a cache, so a shard that any of them lacks is embedded by all.
-    paths = [folder / name for name in keys]
-    lacking = set().union(*processes.gather({path.name for path in paths if not is_cached(path)}))
-    missing = {path: shard for path, shard in zip(paths, shards, strict=True) if path.name in lacking}
-    if (to_embed := sum(len(shard.rows) for shard in missing.values())) < total:
-        notify(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} {medium.plural}.")
-    if missing:
-        encode = encoder.load()
-        with progress("Embedding", to_embed, unit=medium.plural, delay=0) as bar:
-            for path, shard in missing.items():
-                _embed_shard(shard, encode, batch_size, path, bar, by_length=encoder.pads)
+        for survey in shared(Shard.survey, shards, threaded=medium is IMAGES):
+            surveys.append(survey)
+            bar.update(len(survey.keys))
+    paths = fill_store(Store(encoder.cache_key), shards, surveys, Runner(encoder, batch_size))
 
-    embedded = [Dataset.from_file(str(path)) for path in paths]
-    _require_one_width({part.info.features[EMBEDDING].length for part in embedded})
-    return {
-        split: concatenate_datasets(
-            [part for part, shard in zip(embedded, shards, strict=True) if shard.split == split]
-        )
+    parts = [Dataset.from_file(str(path)) for path in paths]
+    require_one_width({part.info.features[EMBEDDING].length for part in parts})
+    embedded = {
+        split: concatenate_datasets([part for part, shard in zip(parts, shards, strict=True) if shard.split == split])
         for split in splits
     }
+    if encoder.unit_length:
+        return {split: vectors_column(EMBEDDING, normalise(read_embeddings(rows))) for split, rows in embedded.items()}
+    return embedded
 
 
-def _cut_into_shards(dataset: Dataset, column: str, split: str, medium: Medium) -> Iterator[_Shard]:
+def fill_store(
+    store: Store, shards: list[Shard], surveys: list[Survey], runner: Runner, *, quiet: bool = False
+) -> list[Path]:
+    """For each shard, the file in the cache that holds its vectors in order."""
+    new_rows = _new_rows(store, surveys)
+    total, to_embed = sum(shard.length for shard in shards), sum(map(len, new_rows.values()))
+    plural = shards[0].medium.plural
+    if to_embed < total and not quiet:
+        notify(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} {plural}.")
+    doubtful = [_Batch(shards[n], rows[~surveys[n].looks_whole[rows]]) for n, rows in new_rows.items()]
+    list(shared(_require_whole, [batch for batch in doubtful if len(batch.rows)]))
+
+    cuts = {n: runner.cut(rows, surveys[n].sizes) if len(rows) else [] for n, rows in new_rows.items()}
+    batches = [_Batch(shards[n], rows) for n, cut in cuts.items() for rows in cut]
+    with (
+        progress("Embedding", to_embed, unit=plural, delay=np.inf if quiet or not to_embed else 0) as bar,
+        closing(shared_stream(lambda own: _embed_batches(own, runner), batches)) as results,
+    ):
+        for number, cut in cuts.items():
+            _embed_shard(shards[number], surveys[number].keys, cut, results, store, bar)
+    return [store.path_of(survey.keys) for survey in surveys]
+
+
+def _cut_into_shards(dataset: Dataset, column: str, split: str, medium: Medium) -> list[Shard]:
     if column not in dataset.column_names:
         raise InputError(f"Split {split!r} has no column {column!r} to embed. Add it, or leave that split out.")
-    cells = dataset.select_columns(column).with_format("arrow")
-    for start in range(0, len(cells), ROWS_PER_SHARD):
-        rows = range(start, min(start + ROWS_PER_SHARD, len(cells)))
-        yield _Shard(cells.select(rows, keep_in_memory=True), split, start, medium)
+    table = dataset.select_columns(column).with_format("arrow")
+
+    def shard(rows: slice) -> Shard:
+        return Shard(lambda: table[rows][column], rows.stop - rows.start, medium, column, split, rows.start)
+
+    return [shard(rows) for rows in chunks(len(table), ROWS_PER_SHARD)]
 
 
-def _check(shard: _Shard, encoder: Encoder, folder: Path) -> str:
-    """The name of the shard's cache file. If that is still to be made, a broken image is found now, not hours in."""
-    key = digest(_CACHE_VERSION, encoder.cache_key, *(digest(content) for _, content in shard.all_files()))
-    if not (path := folder / f"{key}.arrow").exists():
-        for place, content in shard.all_files():
-            shard.medium.decode(place, content)
-    return path.name
+def _new_rows(store: Store, surveys: list[Survey]) -> dict[int, np.ndarray]:
+    """For each shard whose file is still to be made, the rows that must be embedded.
+
+    Machines need not share a cache, so what any of them lacks is embedded for all.
+    """
+    is_made = np.all(team().gather([store.has_file(survey.keys) for survey in surveys]), axis=0)
+    if not (lacking := np.flatnonzero(~is_made).tolist()):
+        return {}
+    keys = [surveys[number].keys for number in lacking]
+    is_known = np.all(team().gather(store.has_rows(np.concatenate(keys))), axis=0)
+    parts = np.split(is_known, np.cumsum([len(own) for own in keys])[:-1])
+    return {number: np.flatnonzero(~known) for number, known in zip(lacking, parts, strict=True)}
 
 
-def _embed_shard(shard: _Shard, encode: Encode, batch_size: int, path: Path, bar: tqdm, *, by_length: bool) -> None:
-    column = shard.rows.column_names[0]
-    # A batch is padded to its longest text, so like lengths go together.
-    texts = list(shard.all_files()) if by_length else []
-    order = np.argsort([len(text) for _, text in texts], kind="stable") if by_length else np.arange(len(shard.rows))
-
-    def embed_batch(start: int) -> np.ndarray:
-        rows = order[start : start + batch_size]
-        files = [texts[row] for row in rows] if by_length else shard.files(shard.rows[start : start + len(rows)], start)
-        inputs = [shard.medium.decode(place, content) for place, content in files]
-        vectors = _as_vectors(encode(inputs), len(inputs))
-        if not (finite := np.isfinite(vectors).all(axis=1)).all():
-            place = cell(column, shard.split, shard.first_row + int(rows[finite.argmin()]))
-            raise InputError(
-                f"{place}: the encoder returned NaN or infinity for this row. Check the encoder, or if it computes in "
-                "half precision, give --precision float32."
-            )
-        return vectors
-
-    batches = []
-    for vectors in shared(embed_batch, range(0, len(shard.rows), batch_size)):
-        batches.append(vectors)
-        _require_one_width({batches[0].shape[1], vectors.shape[1]})
-        bar.update(len(vectors))
-    features = Features({EMBEDDING: vectors_feature(batches[0].shape[1])})
-    with caching(path) as file, ArrowWriter(features=features, path=str(file), fingerprint=path.stem) as writer:
-        writer.write_table(pa.table({EMBEDDING: vectors_to_arrow(np.concatenate(batches)[np.argsort(order)])}))
-        writer.finalize()
+def _require_whole(batch: _Batch) -> None:
+    """So that a file that is cut short, or no picture at all, is named now and not hours later."""
+    cells = batch.shard.cells()
+    for row in batch.rows:
+        batch.shard.decode(cells, row)
 
 
-def _require_one_width(widths: set[int]) -> None:
-    if len(widths) > 1:
-        raise InputError(f"The encoder returned vectors of lengths {listing(sorted(widths))}. Pool them to one length.")
+def _embed_batches(batches: Sequence[_Batch], runner: Runner) -> Iterator[np.ndarray]:
+    cells_of = lru_cache(maxsize=1)(lambda shard: shard.cells())
+    items = ((batch.shard, cells_of(batch.shard), row) for batch in batches for row in batch.rows)
+    with closing(runner.run(lambda item: Shard.decode(*item), items, [batch.rows for batch in batches])) as results:
+        for batch, vectors in zip(batches, results, strict=False):
+            require_finite(vectors, batch.shard.column, batch.shard.split, batch.shard.first_row + batch.rows)
+            yield vectors
+
+
+def _embed_shard(
+    shard: Shard, keys: np.ndarray, batches: list[np.ndarray], results: Iterator[np.ndarray], store: Store, bar: tqdm
+) -> None:
+    done: list[np.ndarray] = []
+    try:
+        for vectors in islice(results, len(batches)):
+            require_one_width({part.shape[1] for part in (*done[:1], vectors)})
+            done.append(vectors)
+            bar.update(len(vectors))
+    # What was finished before a broken picture or Ctrl-C is kept too.
+    finally:
+        if done:
+            rows = np.concatenate(batches[: len(done)])
+            store.add(keys[np.sort(rows)], np.concatenate(done)[np.argsort(rows)])
+    if sum(map(len, batches)) < shard.length:
+        store.write(keys, store.read(keys))
+
+
+def require_finite(vectors: np.ndarray, column: str, split: str, rows: np.ndarray) -> None:
+    if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
+        raise InputError(
+            f"{cell(column, split, rows[is_finite.argmin()])}: the encoder returned NaN or infinity for this row. "
+            "Check the encoder. If it computes in half precision, give --precision float32."
+        )
 
 
 def _as_vectors(output: Any, num_inputs: int) -> np.ndarray:
+    # An `Embedder` answers with a column.
+    if isinstance(output, Mapping) and EMBEDDING in output:
+        output = output[EMBEDDING]
     if hasattr(output, "detach"):
         output = output.detach().float().cpu().numpy()
     wanted = f"The encoder must return one vector for each of the {num_inputs} inputs that it is given"

@@ -1,12 +1,14 @@
 """Share work among threads, and among the processes of an `accelerate launch`. Alone, it imports no torch."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import islice
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -19,6 +21,8 @@ Result = TypeVar("Result")
 # One process may load a model or read a source long after another has finished.
 _PATIENCE = timedelta(days=1)
 _ITEMS_PER_THREAD_AND_ROUND = 8
+# More would mostly wait for the interpreter, and keep it from the caller.
+_MOST_THREADS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -86,24 +90,50 @@ def together() -> Iterator[Team]:
 
 def shared(work: Callable[[Item], Result], items: Sequence[Item], *, threaded: bool = False) -> Iterator[Result]:
     """Every item's result, in order, in every process. Each process works out a share. All must read to the end."""
-    processes = team()
     with _workers(threaded) as (run, threads):
-        if processes.size == 1:
-            yield from run(work, items)
-            return
-        step = processes.size * max(processes.gather(threads)) * _ITEMS_PER_THREAD_AND_ROUND
-        for start in range(0, len(items), step):
-            dealt = items[start : start + step]
-            own: Any
-            try:
-                own = list(run(work, dealt[processes.rank :: processes.size]))
-            # All must learn of it, or the others would wait.
-            except (InputError, OSError) as error:
-                own = error
-            shares = processes.gather(own)
-            if failure := next((share for share in shares if isinstance(share, Exception)), None):
-                raise failure
-            yield from (shares[place % processes.size][place // processes.size] for place in range(len(dealt)))
+        yield from shared_stream(lambda own: run(work, own), items, _ITEMS_PER_THREAD_AND_ROUND * threads)
+
+
+def shared_stream(
+    results_of: Callable[[Sequence[Item]], Iterator[Result]],
+    items: Sequence[Item],
+    per_round: int = _ITEMS_PER_THREAD_AND_ROUND,
+) -> Generator[Result, None, None]:
+    """As `shared`, for work that sees its process's whole share, and so can prepare the items that come next."""
+    processes = team()
+    results = results_of(items[processes.rank :: processes.size])
+    if processes.size == 1:
+        yield from results
+        return
+    per_round = max(processes.gather(per_round))
+    for _ in range(0, len(items), processes.size * per_round):
+        own: Any
+        try:
+            own = list(islice(results, per_round))
+        # All must learn of it, or the others would wait.
+        except (InputError, OSError) as error:
+            own = error
+        shares = processes.gather(own)
+        if failure := next((share for share in shares if isinstance(share, Exception)), None):
+            raise failure
+        dealt = range(sum(map(len, shares)))
+        yield from (shares[place % processes.size][place // processes.size] for place in dealt)
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], lead: int) -> Generator[Result, None, None]:
+    """Every item's result, in order. Threads work on up to `lead` more items while the caller is busy with one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(min(max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1), _MOST_THREADS_AHEAD))
+    started: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            started.append(pool.submit(copy_context().run, work, item))
+            if len(started) > lead:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def on_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -21,22 +21,25 @@ from hf_clsp.core.columns import (
     plain_name,
 )
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
-from hf_clsp.embedding.encoder import Encode, choose_encoder
+from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.embedding.encoder import choose_encoder
+from hf_clsp.embedding.media import IMAGES, TEXTS
+from hf_clsp.embedding.model import Encode
+from hf_clsp.embedding.names import TRAINED_ENCODERS
 from hf_clsp.embedding.numeric import embed_numbers, find_feature_columns
 from hf_clsp.embedding.precision import check_precision
 from hf_clsp.embedding.recorded import recorded_encoder
-from hf_clsp.embedding.shards import DEFAULT_BATCH_SIZE, IMAGES, TEXTS, embed_column
+from hf_clsp.embedding.shards import embed_column
 from hf_clsp.plumbing.images import find_image_column, holds_images
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance, label_columns
 from hf_clsp.plumbing.tables import Splits, arrow_cell, class_names, column_type, read_embeddings, with_columns
 from hf_clsp.plumbing.texts import find_text_column, text_columns
-from hf_clsp.pruning.search.ranking import normalise
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.embedding_column import standardise_embeddings
 from hf_clsp.workflows.history import mark_edited, record
 from hf_clsp.workflows.splits import Data, as_splits, like
-from hf_clsp.workflows.train_encoder import TRAINED_ENCODERS, train_encoder
+from hf_clsp.workflows.train_encoder import train_encoder
 
 _LABEL_COLUMNS = (
     LABEL,
@@ -61,8 +64,9 @@ def embed(
     image_size: int | None = None,
     batch_size: int | None = None,
     precision: str | None = None,
+    prompt: str | None = None,
 ) -> Data:
-    """Give every split an `embedding` column. A second run takes it from the cache.
+    """Give every split an `embedding` column. Rows that were embedded before come from the cache.
 
     Unless an encoder or a column is named, embeddings that are there already stay. Otherwise they come from the first
     of: images, a text column, the numeric columns.
@@ -77,14 +81,15 @@ def embed(
         feature_columns: The numeric columns to standardise.
         image_size: Resize whole images to this many pixels a side, in place of the encoder's own resizing and
             cropping. Smaller is faster.
-        batch_size: How many rows the encoder gets at once; 32 by default.
+        batch_size: How many rows the encoder gets at once. The default is 32, and more on a CUDA GPU. It is halved
+            when memory runs out.
         precision: What a pretrained encoder computes in: `"float32"`, `"float16"` or `"bfloat16"`. The default is
             float16 on a CUDA GPU, and float32 elsewhere.
+        prompt: A text to put before each text, such as `"query: "`, or the name of one of the encoder's own prompts.
+            The default is the encoder's default prompt, if it has one.
     """
     check_precision(precision)
-    batch_size = (
-        DEFAULT_BATCH_SIZE if batch_size is None else require_whole_number("The batch size", batch_size, least=1)
-    )
+    batch_size = None if batch_size is None else require_whole_number("The batch size", batch_size, least=1)
     named = [choice for choice in (image_column, text_column, feature_columns) if choice is not None]
     if len(named) > 1 or (feature_columns is not None and encoder is not None):
         raise InputError("Embed one thing: images or a text with an encoder, or numeric columns without one.")
@@ -92,8 +97,8 @@ def embed(
     if encoder is None and not named:
         splits = standardise_embeddings(splits, None)
         if EMBEDDING in next(iter(splits.values())).column_names:
-            if image_size is not None:
-                notify(f"The data's own embeddings are used. To embed its images anew, give {option('encoder')}.")
+            if image_size is not None or prompt is not None:
+                notify(f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}.")
             return like(data, splits)
 
     # Splits that cannot share their columns are better refused before the slow work.
@@ -105,9 +110,11 @@ def embed(
     if column := images or texts:
         if images and isinstance(encoder, str) and encoder.lower() in TRAINED_ENCODERS:
             encoder = train_encoder(DatasetDict(splits), method=encoder, image_size=image_size, image_column=images)
-        chosen = choose_encoder(encoder, image_size, for_text=not images, precision=precision)
+        chosen = choose_encoder(encoder, image_size, for_text=not images, precision=precision, prompt=prompt)
         embeddings = embed_column(splits, column, IMAGES if images else TEXTS, chosen, batch_size)
         facts: dict[str, Any] = chosen.facts | {"column": column}
+    elif numbers and prompt:
+        raise InputError(f"--prompt is for texts, and none were found. Name them with {option('text_column')}.")
     elif numbers:
         notify(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
         embeddings, facts = embed_numbers(splits, numbers)
@@ -145,7 +152,7 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
     try:
         if (encoder := recorded_encoder(facts, None, for_text=True)) is None:
             return None
-        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder, DEFAULT_BATCH_SIZE)["names"])[:]
+        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder)["names"])[:]
     except InputError as error:
         notify(f"The class names are not used, because the text encoder of this data failed. {error}")
         return None

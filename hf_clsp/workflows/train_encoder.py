@@ -8,6 +8,8 @@ from datasets import Dataset, DatasetDict
 from hf_clsp.core.columns import LABEL, TRAIN
 from hf_clsp.core.errors import InputError, listing, option, require_seed, require_whole_number
 from hf_clsp.embedding.encoder import check_image_size
+from hf_clsp.embedding.names import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS
+from hf_clsp.plumbing.apart import require_room_for_torch
 from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.images import find_image_column
@@ -15,11 +17,10 @@ from hf_clsp.plumbing.model_folder import check_model_folder, write_model_folder
 from hf_clsp.plumbing.pixels import decoded_pixels, square
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
+from hf_clsp.plumbing.sharing import team
 from hf_clsp.plumbing.tables import class_names, read_labels
-from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.splits import as_splits, with_standard_labels
+from hf_clsp.workflows.splits import as_splits, with_true_labels
 
-SUPERVISED, SELF_SUPERVISED = TRAINED_ENCODERS = ("resnet-s", "resnet-ssl")
 _EPOCHS = {SUPERVISED: 5, SELF_SUPERVISED: 10}
 _IMAGE_SIZE = 32
 
@@ -53,7 +54,7 @@ def train_encoder(
     method = check_encoder_training(folder, method=method, epochs=epochs, seed=seed)
     epochs, size, splits = epochs or _EPOCHS[method], check_image_size(image_size) or _IMAGE_SIZE, as_splits(data)
     if method == SUPERVISED:
-        splits = with_standard_labels(splits, SourceOptions(), with_sets=False)
+        splits = with_true_labels(splits)
     train = splits[TRAIN]
     if (column := find_image_column(train, image_column)) is None or len(train) < 2:
         raise InputError(f"{method} needs two or more images, not {len(train)} rows of {listing(train.column_names)}.")
@@ -63,31 +64,50 @@ def train_encoder(
             f"{method} needs true labels. Name them with {option('label_column')}, or use {SELF_SUPERVISED}."
         )
 
+    require_room_for_torch()
     from hf_clsp.embedding.resnet.fit import default_width, fit_simclr, fit_supervised, resnet_18
 
     width = default_width() if width is None else require_whole_number("The width", width, least=1, most=256)
     facts: dict[str, Any] = {"method": method, "reads_true_labels": labels is not None, "rows": len(train)}
-    facts |= {"epochs": int(epochs), "image_size": size, "width": width, "seed": int(seed)}
+    facts |= {"epochs": int(epochs), "image_size": size, "width": width, "stem": "3x3", "seed": int(seed)}
     pixels = decoded_pixels(train, column, square(size))
-    cached = None if folder else cache_folder("encoders") / digest(pixels, labels, facts)
-    if cached and is_cached(cached):
-        return cached / method
-    if labels is None:
-        network = fit_simclr(pixels, resnet_18(width), epochs, seed)
-    else:
-        notify(f"{method} reads the true labels, so α and β will be better than partial labels alone allow.")
-        network = fit_supervised(pixels, labels, len(class_names(train, LABEL) or ()), resnet_18(width), epochs, seed)
     record = facts | {"source": provenance_of(splits).get("source", {})}
 
-    def write(target: Path) -> Path:
+    def train_into(target: Path) -> Path:
+        if labels is None:
+            network = fit_simclr(pixels, resnet_18(width), epochs, seed)
+        else:
+            notify(f"{method} reads the true labels, so α and β will be better than partial labels alone allow.")
+            classes = len(class_names(train, LABEL) or ())
+            network = fit_supervised(pixels, labels, classes, resnet_18(width), epochs, seed)
         write_model_folder(lambda staging: network.save_encoder(staging, size, facts), record, target, "encoder")
         return target
 
-    if cached is None:
-        return write(Path(folder or "").expanduser())
-    with caching(cached) as staging:
-        write(staging / method)
+    if folder:
+        return train_into(Path(folder).expanduser())
+    cached = cache_folder("encoders") / digest(pixels, labels, facts)
+    if team().rank == 0 and not is_cached(cached):
+        with caching(cached) as staging:
+            train_into(staging / method)
+    _copy_from_first_process(cached, method)
     return cached / method
+
+
+def _copy_from_first_process(cached: Path, method: str) -> None:
+    """Copies that were trained apart would differ on GPUs, and machines need not share a cache."""
+    if (processes := team()).size == 1:
+        return
+
+    def files() -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in (cached / method).glob("*") if path.is_file()}
+
+    first = processes.gather(files() if processes.rank == 0 else {})[0]
+    if files() != first:
+        with caching(cached) as staging:
+            (staging / method).mkdir(parents=True)
+            for name, content in first.items():
+                (staging / method / name).write_bytes(content)
+    processes.gather(None)
 
 
 def check_encoder_training(folder: str | Path | None, *, method: str, epochs: int | None, seed: int) -> str:

@@ -10,6 +10,8 @@ import transformers as tf
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.embedding.encoder import choose_encoder
+from hf_clsp.embedding.recorded import recorded_encoder
 from tests.support.data import encoded, image_dataset, pictures, snapshot, vectors_of
 
 SMALL = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16, "initializer_range": 0.2}
@@ -152,6 +154,27 @@ def test_blip2_is_a_short_name_and_the_card_records_its_feature(hub):
     assert (vectors_of(embedded) == vectors_of(hf_clsp.embed(pictures(4), "encoder"))).all()
     card = (hf_clsp.save(embedded, "out") / "README.md").read_text()
     assert f"Salesforce/blip2-itm-vit-g, revision {repo.sha[:12]} (the Q-Former's first query token)" in card
+
+
+def test_only_blip2s_vision_model_computes_in_half_precision():
+    saved(blip2)
+    loaded, seen = choose_encoder("encoder", None, for_text=False, precision="bfloat16").load(), {}
+    for name, module in loaded.model.named_modules():
+        if isinstance(module, torch.nn.Linear):
+            part = seen.setdefault(name.partition(".")[0], set())
+            module.register_forward_hook(lambda module, args, output, part=part: part.add(output.dtype))
+    loaded.embed(pictures(2)["img"][:])
+    assert (seen["vision_model"], seen["qformer"]) == ({torch.bfloat16}, {torch.float32})
+
+
+def test_resnet_i_sees_the_whole_image_unless_a_record_says_otherwise(hub):
+    saved(resnet)
+    hub.add_repo("timm/resnet18.tv_in1k", snapshot("encoder"), kind="models")
+    whole = vectors_of(hf_clsp.embed(pictures(2), "encoder", image_size=224))
+    assert (vectors_of(hf_clsp.embed(pictures(2), "resnet-i")) == whole).all()
+    cropped = choose_encoder("timm/resnet18.tv_in1k", None, for_text=False)
+    for given in (None, "resnet-i"):
+        assert recorded_encoder(cropped.facts, given, for_text=False).cache_key == cropped.cache_key
 
 
 @pytest.mark.parametrize(("device", "name"), [("cpu", "facebook/dinov2-small"), ("cuda", "Salesforce/blip2-itm-vit-g")])

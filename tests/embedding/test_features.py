@@ -34,11 +34,13 @@ def states():
 
 def configure(pooling, *later):
     kinds = enumerate(["Transformer", "Pooling", *later])
-    written(
-        "bert/modules.json",
-        json.dumps([{"path": f"{n}_{kind}", "type": f"sentence_transformers.models.{kind}"} for n, kind in kinds]),
-    )
-    written("bert/1_Pooling/config.json", json.dumps(pooling))
+    modules = [
+        {"name": str(n), "path": f"{n}_{kind}" if n else "", "type": f"sentence_transformers.models.{kind}"}
+        for n, kind in kinds
+    ]
+    written("bert/modules.json", json.dumps(modules))
+    off = {"pooling_mode_mean_tokens": False} if "pooling_mode" not in pooling else {}
+    written("bert/1_Pooling/config.json", json.dumps({"word_embedding_dimension": 8} | off | pooling))
 
 
 def test_text_is_pooled_as_the_models_config_says(states):
@@ -75,6 +77,52 @@ def test_the_default_text_model_comes_from_the_hub_and_long_texts_are_cut(states
     hub.add_repo("sentence-transformers/all-MiniLM-L6-v2", snapshot("bert"), kind="models")
     vectors = vectors_of(hf_clsp.embed(Dataset.from_dict({"text": ["cat " * 2000]})))
     assert vectors[0] == pytest.approx(states[0][0], abs=1e-5)
+
+
+SMALL = {"vocab_size": 8, "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+PLAIN_MODELS = {
+    "chat": lambda: tf.LlamaForCausalLM(
+        tf.LlamaConfig(hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2, **SMALL)
+    ),
+    "bart": lambda: tf.BartModel(tf.BartConfig(d_model=16, encoder_layers=1, decoder_layers=1, **SMALL)),
+    "t5": lambda: tf.T5Model(tf.T5Config(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2, **SMALL)),
+}
+
+
+@pytest.mark.parametrize("kind", PLAIN_MODELS)
+def test_a_model_without_a_pooling_config_gives_the_mean_of_its_own_tokens(states, kind):
+    tokenizer, model = tf.AutoTokenizer.from_pretrained("bert"), PLAIN_MODELS[kind]().eval()
+    tokenizer.chat_template = "emu {{ messages[0]['content'] }}"
+    model.save_pretrained(kind)
+    tokenizer.save_pretrained(kind)
+    network = model.base_model if kind == "chat" else model.get_encoder()
+    tokens = [tokenizer(text, return_tensors="pt")["input_ids"] for text in TEXTS["text"]]
+    expected = torch.cat([network(input_ids=ids).last_hidden_state.mean(dim=1) for ids in tokens]).detach().numpy()
+    assert vectors_of(hf_clsp.embed(TEXTS, kind)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_prompts_are_added_recorded_and_left_out_where_none_was_recorded(states, capsys):
+    configure({"pooling_mode_mean_tokens": True})
+    prompts = {"prompts": {"topic": "dog ", "other": "emu "}, "default_prompt_name": "topic"}
+    written("bert/config_sentence_transformers.json", json.dumps(prompts))
+    cat = Dataset.from_dict({"text": ["cat"]})
+    bare = hf_clsp.embed(Dataset.from_dict({"text": ["cat", "dog cat", "emu cat", "cat cat"]}), "bert", prompt="")
+    assert vectors_of(bare)[0] == pytest.approx(states[0].mean(axis=0), abs=1e-5)
+    for prompt, expected in zip([None, "other", "cat "], vectors_of(bare)[1:], strict=True):
+        prompted = hf_clsp.embed(cat, "bert", prompt=prompt)
+        assert vectors_of(prompted)[0] == pytest.approx(expected, abs=1e-5)
+        assert embed_like_the_rows({"train": prompted}, ["cat"])[0] == pytest.approx(expected, abs=1e-5)
+    assert "Prompt: 'dog ', which the encoder calls 'topic'" in capsys.readouterr().err
+    assert embed_like_the_rows({"train": bare}, ["cat"]) == pytest.approx(vectors_of(bare)[:1], abs=1e-5)
+    with pytest.raises(InputError, match="--prompt is for a text encoder"):
+        hf_clsp.embed(pictures(2), "pixels", prompt="query: ")
+
+
+def test_a_text_model_with_missing_weights_is_refused(states):
+    model = tf.BertModel.from_pretrained("bert")
+    model.save_pretrained("bert", state_dict={k: v for k, v in model.state_dict().items() if "query" not in k})
+    with pytest.raises(InputError, match=r"no weights for 'encoder\.layer\.0\.attention\.self\.query"):
+        hf_clsp.embed(TEXTS, "bert")
 
 
 def test_a_model_for_the_wrong_kind_of_input(states):

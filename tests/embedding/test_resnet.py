@@ -11,7 +11,7 @@ from hf_clsp.embedding.resnet import fit
 from hf_clsp.embedding.resnet.simclr import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
 from hf_clsp.plumbing.pixels import decoded_pixels, square
-from tests.support.data import pictures, snapshot, vectors_of
+from tests.support.data import TESTS, pictures, snapshot, vectors_of
 
 QUICK = {"epochs": 2, "width": 4}
 
@@ -73,6 +73,18 @@ def test_the_provenance_says_whether_true_labels_were_read(cli, method, words):
     assert facts["provenance"]["embedding"]["trained"]["reads_true_labels"] == (method == "resnet-s")
     assert json.loads(Path("mine/training.json").read_text())["reads_true_labels"] == (method == "resnet-s")
     assert words in Path("out/README.md").read_text()
+
+
+def test_the_stem_keeps_every_pixel():
+    stem = fit.ImageNetwork(fit.resnet_18(4), lambda width: torch.nn.Identity()).backbone.embedder
+    assert stem.embedder.convolution.kernel_size == (3, 3)
+    assert stem(torch.zeros(2, 3, 32, 32)).shape == (2, 4, 32, 32)
+
+
+def test_an_encoder_of_the_first_release_gives_the_same_vectors():
+    stored = TESTS / "stored/v1-encoder"
+    expected = np.array(json.loads((stored / "expected.json").read_text()))
+    assert vectors_of(hf_clsp.embed(pictures(3, kind="PNG"), stored / "resnet-s")) == pytest.approx(expected, abs=1e-5)
 
 
 def test_by_name_it_is_trained_once(monkeypatch):

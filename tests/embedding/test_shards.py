@@ -2,9 +2,12 @@ import threading
 
 import datasets
 import numpy as np
+import PIL.Image
 import pytest
 import torch
-from datasets import List, Value
+from datasets import Dataset, List, Value
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hf_clsp
 from hf_clsp import InputError
@@ -45,13 +48,80 @@ def test_a_second_run_embeds_nothing_even_with_other_sets(embedded_rows):
     assert (vectors_of(first) == vectors_of(second)).all()
 
 
-def test_only_the_shard_of_a_changed_image_is_embedded_again(embedded_rows):
+def test_only_a_changed_image_is_embedded_again(embedded_rows):
     files = image_bytes(pictures())
     hf_clsp.embed(image_dataset(files), mean_colour)
-    files[15] = files[0]
-    vectors = vectors_of(hf_clsp.embed(image_dataset(files), mean_colour))
-    assert embedded_rows == [10, 10, 4, 10]
-    assert (vectors[15] == vectors[0]).all()
+    files[15], files[16] = files[0], image_bytes(pictures(1, seed=1))[0]
+    vectors = vectors_of(hf_clsp.embed(changed := image_dataset(files), mean_colour))
+    assert embedded_rows == [10, 10, 4, 1]
+    assert vectors == pytest.approx(mean_colour(changed["img"]))
+
+
+def numbers(texts):
+    return [[int(text), 1] for text in texts]
+
+
+def numbered(rows):
+    return Dataset.from_dict({"text": [str(row) for row in rows]})
+
+
+@settings(max_examples=12)
+@given(st.lists(st.lists(st.integers(0, 40), min_size=1, max_size=25, unique=True), min_size=2, max_size=4))
+def test_rows_added_removed_or_reordered_cost_only_the_new_ones(embedded_rows, tmp_path_factory, weeks):
+    datasets.config.HF_DATASETS_CACHE, seen = tmp_path_factory.mktemp("cache"), set()
+    for rows in weeks:
+        embedded_rows.clear()
+        assert vectors_of(hf_clsp.embed(numbered(rows), numbers))[:, 0].tolist() == rows
+        assert sum(embedded_rows) == len(set(rows) - seen)
+        seen |= set(rows)
+
+
+@pytest.mark.parametrize("suffix", [".arrow", ".keys"])
+@pytest.mark.parametrize("damage", [lambda content: content[:20], lambda content: content[::-1]])
+def test_a_damaged_file_costs_only_its_own_rows_and_only_once(embedded_rows, suffix, damage):
+    hf_clsp.embed(numbered(range(30)), numbers)
+    damaged = min(datasets.config.HF_DATASETS_CACHE.rglob(f"*{suffix}"))
+    damaged.write_bytes(damage(damaged.read_bytes()))
+    for step in (7, 11):
+        rows = [row * step % 30 for row in range(30)]
+        assert vectors_of(hf_clsp.embed(numbered(rows), numbers))[:, 0].tolist() == rows
+        assert sum(embedded_rows) == 40
+
+
+def test_a_picture_that_breaks_late_is_named_and_finished_batches_are_kept(embedded_rows):
+    files = image_bytes(pictures(kind="PNG"))
+    broken = [*files[:15], files[15][:60] + bytes(200) + files[15][260:], *files[16:]]
+    with pytest.raises(InputError, match="row 15 of split 'train' is a broken image"):
+        hf_clsp.embed(image_dataset(broken), mean_colour, batch_size=4)
+    hf_clsp.embed(image_dataset(files), mean_colour, batch_size=4)
+    assert embedded_rows == [4, 4, 2, 4, 4, 2, 4]
+
+
+def test_each_picture_is_decoded_once_and_not_on_the_models_thread(monkeypatch):
+    data, threads, open_image = pictures(), [], PIL.Image.open
+    monkeypatch.setattr(PIL.Image, "open", lambda file: threads.append(threading.get_ident()) or open_image(file))
+    hf_clsp.embed(data, mean_colour, batch_size=4)
+    assert len(threads) == len(data)
+    assert threading.get_ident() not in threads
+
+
+def test_the_batch_halves_when_memory_runs_out(embedded_rows, capsys):
+    def fitting(most, error):
+        def encode(texts):
+            if len(texts) > most:
+                raise error
+            return numbers(texts)
+
+        return encode
+
+    embedded = hf_clsp.embed(numbered(range(14)), fitting(3, torch.OutOfMemoryError("CUDA out of memory")))
+    assert vectors_of(embedded)[:, 0].tolist() == list(range(14))
+    assert embedded_rows == [2] * 7
+    assert capsys.readouterr().err.count("ran out of memory") == 2
+    with pytest.raises(InputError, match="out of memory even on a single row"):
+        hf_clsp.embed(numbered(range(4)), fitting(0, MemoryError()))
+    with pytest.raises(RuntimeError, match="another fault"):
+        hf_clsp.embed(numbered(range(4)), fitting(2, RuntimeError("another fault")))
 
 
 def test_a_changed_encoder_or_size_is_never_served_from_the_cache(monkeypatch):

@@ -11,6 +11,7 @@ from accelerate import PartialState
 from torch import Tensor, nn
 from transformers import ResNetConfig, ResNetModel
 
+from hf_clsp.embedding.resnet.network import SmallImageResNet, SmallImageResNetConfig
 from hf_clsp.embedding.resnet.simclr import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
 from hf_clsp.plumbing.processors import square_processor
@@ -23,7 +24,8 @@ _BATCH_SIZE = 128
 
 def resnet_18(width: int) -> dict[str, Any]:
     """The usual one has width 64, and 512 features."""
-    return {"embedding_size": width, "hidden_sizes": [width * 2**stage for stage in range(4)], "depths": [2] * 4}
+    sizes = [width * 2**stage for stage in range(4)]
+    return {"embedding_size": width, "hidden_sizes": sizes, "depths": [2] * 4, "small_stem": True}
 
 
 def default_width() -> int:
@@ -36,7 +38,9 @@ class ImageNetwork(nn.Module):
 
     def __init__(self, shape: dict[str, Any], make_head: Callable[[int], nn.Module]) -> None:
         super().__init__()
-        self.backbone = ResNetModel(ResNetConfig(layer_type="basic", **shape))
+        is_small = shape.get("small_stem")
+        network, config = (SmallImageResNet, SmallImageResNetConfig) if is_small else (ResNetModel, ResNetConfig)
+        self.backbone = network(config(layer_type="basic", **shape))
         self.head = make_head(shape["hidden_sizes"][-1])
 
     def forward(self, images: Tensor) -> Tensor:
@@ -69,7 +73,7 @@ def fit_simclr(pixels: np.ndarray, shape: dict[str, Any], epochs: int, seed: int
         return contrastive_loss(*network(colour_view(torch.cat([images, images]))).chunk(2))
 
     def projection(width: int) -> nn.Module:
-        return nn.Sequential(nn.Linear(width, width), nn.BatchNorm1d(width), nn.ReLU(), nn.Linear(width, 128))
+        return nn.Sequential(nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, 128))
 
     return _fit(lambda: ImageNetwork(shape, projection), loss, pixels, np.arange(len(pixels)), epochs, seed)
 

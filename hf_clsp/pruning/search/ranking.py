@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hf_clsp.core.vectors import Matrix, chunks, row_blocks
+from hf_clsp.core.seeds import random_stream
+from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import Matrix, chunks
 from hf_clsp.plumbing.sharing import on_threads
 
 # Told how much of a search, from 0 to 1, has just been done.
@@ -15,17 +17,6 @@ NO_HIT = np.iinfo(np.int64).min
 _LAST_ROW = 2**31 - 1
 _ROWS_PER_BLOCK = 8192
 _SAMPLED_ROWS = 500
-
-
-def normalise(vectors: Matrix, places: np.ndarray | None = None) -> np.ndarray:
-    """Rows scaled to length 1, in a copy, each in its own place or that in `places`. A row of zeros stays zero."""
-    unit, start = np.empty(vectors.shape, dtype=np.float32), 0
-    for block in row_blocks(vectors):
-        # In float64, because the squares of very large or very small float32 numbers do not fit float32.
-        lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))[:, None]
-        rows = slice(start, start := start + len(block))
-        unit[rows if places is None else places[rows]] = block / np.where(lengths > 0, lengths, 1)
-    return unit
 
 
 def keys_of(similarities: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -89,7 +80,7 @@ def exact_neighbours_of(rows: np.ndarray, vectors: Matrix, k: int) -> np.ndarray
 
 def sample_rows(num_rows: int) -> np.ndarray:
     """Those on which an approximate search is tuned and measured."""
-    return np.sort(np.random.default_rng(0).choice(num_rows, min(_SAMPLED_ROWS, num_rows), replace=False))
+    return np.sort(random_stream(0, "recall").choice(num_rows, min(_SAMPLED_ROWS, num_rows), replace=False))
 
 
 def recall(found: np.ndarray, true: np.ndarray, rows: np.ndarray, vectors: Matrix) -> float:

@@ -1,0 +1,16 @@
+"""Vectors of length 1, among which cosine, inner product and Euclidean distance all find the same neighbours."""
+
+import numpy as np
+
+from hf_clsp.core.vectors import Matrix, row_blocks
+
+
+def normalise(vectors: Matrix, places: np.ndarray | None = None) -> np.ndarray:
+    """Rows scaled to length 1, in a copy, each in its own place or that in `places`. A row of zeros stays zero."""
+    unit, start = np.empty(vectors.shape, dtype=np.float32), 0
+    for block in row_blocks(vectors):
+        # In float64, because the squares of very large or very small float32 numbers do not fit float32.
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))[:, None]
+        rows = slice(start, start := start + len(block))
+        unit[rows if places is None else places[rows]] = block / np.where(lengths > 0, lengths, 1)
+    return unit
