@@ -25,7 +25,7 @@ def square(size: int) -> Fit:
 
 
 def decoded_images(dataset: Dataset, column: str, split: str, every: int = 1) -> Iterator[PIL.Image.Image]:
-    """All images, or every so-manyth."""
+    """All images, or one in `every`."""
     cells, length = dataset.select_columns(column).with_format("arrow"), _ROWS_PER_READ if every == 1 else 1
     for start in range(0, len(cells), every * length):
         files = image_files(cells[start : start + length][column], column, split, start)
