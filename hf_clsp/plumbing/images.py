@@ -18,8 +18,9 @@ def find_image_column(dataset: Dataset, named: str | None) -> str | None:
         kind = column_type(dataset, name)
         if not (holds_images(dataset, name) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
             raise InputError(
-                f"Column {name!r} has type {kind}, not images. If it holds paths, cast it with "
-                f"`dataset.cast_column({name!r}, datasets.Image())`."
+                f"Column {name!r} has type {kind}, not images. If it holds the names of picture files, these were not "
+                "found: put them beside the table or in a folder there, or write their paths as seen from the table's "
+                f"folder. For a `Dataset` in Python, use `cast_column({name!r}, datasets.Image())`."
             )
         return name
     names = [name for name in dataset.column_names if holds_images(dataset, name)]

@@ -18,6 +18,7 @@ from hf_clsp.sources import files
 from hf_clsp.sources.source import places_of
 
 IMAGE = "image"
+_PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "pics")
 _IS_IMAGE = rf"(?i)\.({'|'.join(suffix[1:] for suffix in files.IMAGES)})\s*$"
 
 
@@ -32,33 +33,39 @@ def image_column(name: str, paths: list[Path]) -> Dataset:
 def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *, confined: bool = False) -> Dataset:
     """Add `image`, if a column names pictures that are there.
 
-    Paths start at the folder `beside` the table, at its `images` subfolder or at the source's `root` folder. Under a
-    root, a bare name is also looked for everywhere. With `confined`, no path may lead out of the root.
+    Paths start at the folder `beside` the table, at a subfolder of it or at the source's `root` folder. A bare name is
+    also looked for everywhere under the root, or in `photos` and the like. With `confined`, no path may leave the root.
     """
     if any(isinstance(feature, Image) for feature in dataset.info.features.values()) or not len(dataset):
         return dataset
     columns = [name for name in dataset.column_names if _names_pictures(dataset, name)]
-    starts = [beside, beside / "images", beside / split, *([root] if root else [])]
+    usual_starts = [beside, beside / "images", beside / split, *([root] if root else [])]
+    subfolders = [beside / name for name in next(files.walk(beside))[1]] if columns else []
 
     @cache
     def by_name() -> dict[str, list[Path]]:
         index = defaultdict(list)
-        for path in files.files_below(root, files.IMAGES) if root else ():
-            index[path.name.casefold()].append(path)
+        for folder in [root] if root else [each for each in subfolders if each.name.lower() in _PICTURE_FOLDERS]:
+            for path in files.files_below(folder, files.IMAGES):
+                index[path.name.casefold()].append(path)
         return index
 
-    def locate(text: str | None) -> Path | None:
-        relative = Path((text or "").strip().replace("\\", "/"))
-        found = next((start / relative for start in starts if os.path.isfile(start / relative)), None)  # noqa: PTH113
+    def locate(relative: Path, starts: list[Path]) -> Path | None:
+        found = next((start / relative for start in starts if _is_file(start / relative)), None)
         if found is None and len(alike := by_name().get(relative.name.casefold(), [])) == 1:
             found = alike[0]
         return None if found and confined and root and not found.resolve().is_relative_to(root.resolve()) else found
 
     for column in columns:
         texts = arrow_column(dataset, column).to_pylist()
-        paths = [locate(text) for text in texts]
+        relatives = [Path((text or "").strip().replace("\\", "/")) for text in texts]
+        starts = usual_starts + _other_start(relatives[:20], usual_starts, subfolders, column)
+        paths = [locate(relative, starts) for relative in relatives]
         if not any(paths):
-            notify(f"Column {column!r} names pictures, but none of them is in {beside}, so it is read as text.")
+            notify(
+                f"Column {column!r} names pictures, but none is in {beside.absolute()} or a folder in it. "
+                "The column is read as text."
+            )
             continue
         if None in paths:
             with places_of({split: dataset}):
@@ -75,6 +82,30 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
             notify(f"Of the columns {listing(columns)}, {column!r} gives the pictures.")
         return with_columns(dataset, image_column(IMAGE, [path for path in paths if path]))
     return dataset
+
+
+def _other_start(relatives: list[Path], usual_starts: list[Path], subfolders: list[Path], column: str) -> list[Path]:
+    """The subfolders that have these pictures, if they are in no usual place."""
+
+    def having(folders: list[Path]) -> list[Path]:
+        return [folder for folder in folders if any(_is_file(folder / relative) for relative in relatives)]
+
+    if having(usual_starts) or not (found := having(subfolders)):
+        return []
+    if len(found) == 1:
+        notify(f"The pictures that column {column!r} names are read from {found[0]}.")
+    elif twice := next((path for path in relatives if sum(_is_file(each / path) for each in found) > 1), None):
+        names = listing(folder.name for folder in found)
+        raise InputError(
+            f"Column {column!r} names {str(twice)!r}, and several of the folders {names} have such a picture. Write "
+            f"the folder in the table too, as in {found[0].name}/{twice}."
+        )
+    return found
+
+
+def _is_file(path: Path) -> bool:
+    # `Path.is_file` raises for a cell that is too long to be a file's name.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def _names_pictures(dataset: Dataset, column: str) -> bool:

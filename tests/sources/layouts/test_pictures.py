@@ -38,6 +38,20 @@ def test_paths_in_a_table(table, content, source):
     assert stored(source) == IMAGES[::-1]
 
 
+@pytest.mark.parametrize("folder", ["photos", "Scans 2024", "photos/day 1"])
+def test_pictures_in_a_folder_beside_the_table(folder):
+    written(f"{folder}/a.jpg", IMAGES[0])
+    written(f"{folder}/b.jpg", IMAGES[1])
+    assert stored(written("t.csv", "photo,candidates\nb.jpg,x\na.jpg,y\n")) == IMAGES[::-1]
+
+
+def test_two_folders_with_the_same_names_need_a_choice():
+    written("photos/a.jpg", IMAGES[0])
+    written("thumbnails/a.jpg", IMAGES[1])
+    with pytest.raises(InputError, match=r"folders 'photos', 'thumbnails' have such a picture.*photos/a\.jpg"):
+        hf_clsp.load(written("t.csv", "photo,candidates\na.jpg,x\n"))
+
+
 def test_a_metadata_file_for_each_split():
     for split, image in zip(("train", "test"), IMAGES, strict=True):
         written(f"pets/{split}/1.jpg", image)
