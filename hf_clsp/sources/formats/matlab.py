@@ -15,7 +15,9 @@ from datasets import ClassLabel, Dataset, List, Value, concatenate_datasets
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, FEATURES, LABEL, UNKNOWN_LABEL, first_column
 from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import one_column, sets_column
+from hf_clsp.sources.formats.archives import decompressed
 
 MOST_CELLS = 1 << 29
 _NAMES = {
@@ -28,7 +30,8 @@ _NAMES = {
 
 def read_mat(path: Path) -> Dataset:
     try:
-        found = _read_hdf5(path) if h5py.is_hdf5(path) else _read_classic(path)
+        file = decompressed(path)
+        found = _read_hdf5(file, path) if h5py.is_hdf5(file) else _read_classic(file, path)
     except InputError:
         raise
     except (
@@ -41,7 +44,7 @@ def read_mat(path: Path) -> Dataset:
         zlib.error,
     ) as error:
         raise InputError(
-            f"Cannot read {path}: it is cut short or no .mat file ({cause(error)}). Get it again."
+            f"Cannot read {path}: it is cut short or not a .mat file ({cause(error)}). Get it again."
         ) from error
     names = found.pop("classes", None)
     for role, matrix in found.items():
@@ -52,7 +55,13 @@ def read_mat(path: Path) -> Dataset:
     sets = _ticked(by_rows[CANDIDATES]) if CANDIDATES in by_rows else None
     labels, num_classes = _labels(by_rows[LABEL], sets, path) if LABEL in by_rows else (None, 0)
     num_classes = sets.num_classes if sets is not None else num_classes
-    if names is None or len(names) != num_classes:
+    if names is not None and not len(names) == len(set(filter(None, names))) == num_classes:
+        notify(
+            f"In {path.name}, 'class_names' is not a cell array of {num_classes} different names, so the classes are "
+            "numbered from 0. --classes gives them names."
+        )
+        names = None
+    if names is None:
         names = [str(number) for number in range(num_classes)]
     columns = []
     if FEATURES in by_rows:
@@ -79,16 +88,16 @@ def _choose_variables(shapes: dict[str, tuple[int, ...]], path: Path) -> dict[st
     return chosen
 
 
-def _read_classic(path: Path) -> dict[str, Any]:
-    chosen = _choose_variables({name: shape for name, shape, _ in scipy.io.whosmat(path)}, path)
-    content = scipy.io.loadmat(path, variable_names=list(chosen.values()))
+def _read_classic(file: Path, path: Path) -> dict[str, Any]:
+    chosen = _choose_variables({name: shape for name, shape, _ in scipy.io.whosmat(file)}, path)
+    content = scipy.io.loadmat(file, variable_names=list(chosen.values()))
     found = {role: content[name] for role, name in chosen.items()}
     if "classes" in found:
-        found["classes"] = [str(np.ravel(name)[0]).strip() for name in found["classes"].ravel()]
+        found["classes"] = ["".join(map(str, np.ravel(name))).strip() for name in found["classes"].ravel()]
     return found
 
 
-def _read_hdf5(path: Path) -> dict[str, Any]:
+def _read_hdf5(file: Path, path: Path) -> dict[str, Any]:
     """Version 7.3, which stores dense matrices transposed and sparse ones as a group of three arrays."""
 
     def shape(item: Any) -> tuple[int, ...]:
@@ -101,9 +110,22 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
             return item[()].T
         return scipy.sparse.csc_array((item["data"][()], item["ir"][()], item["jc"][()]), shape=shape(item))
 
-    with h5py.File(path, "r") as file:
-        chosen = _choose_variables({name: shape(item) for name, item in file.items()}, path)
-        return {role: matrix(file[name]) for role, name in chosen.items() if role != "classes"}
+    with h5py.File(file, "r") as content:
+        chosen = _choose_variables({name: shape(item) for name, item in content.items()}, path)
+        return {role: (_hdf5_texts if role == "classes" else matrix)(content[name]) for role, name in chosen.items()}
+
+
+def _hdf5_texts(item: Any) -> list[str]:
+    """A cell array refers to its texts, and a char matrix has one in each row. MATLAB's `string` is undocumented."""
+    if not isinstance(item, h5py.Dataset) or item.attrs.get("MATLAB_empty"):
+        return []
+    if h5py.check_ref_dtype(item.dtype):
+        return ["".join(_hdf5_texts(item.file[reference])) for reference in np.ravel(item[()])]
+    if h5py.check_string_dtype(item.dtype):
+        return np.ravel(item.asstr("utf-8")[()]).tolist()
+    if item.dtype.kind != "u" or item.dtype.itemsize > 2:
+        return []
+    return [row.astype("<u2").tobytes().decode("utf-16-le").strip() for row in np.atleast_2d(item[()].T)]
 
 
 def _with_a_row_per_example(found: dict[str, Any], num_names: int, path: Path) -> dict[str, Any]:

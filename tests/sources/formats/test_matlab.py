@@ -17,6 +17,10 @@ SETS = np.maximum(TARGET, RNG.random((7, 3)) < 0.4)
 DATA = RNG.normal(size=(7, 9))
 
 
+def characters(texts):
+    return np.array([list(map(ord, text)) for text in texts], np.uint16).T
+
+
 def save_version_7_3(path, variables):
     """As MATLAB does: a 512-byte header, dense matrices transposed, and sparse ones as groups."""
     with h5py.File(path, "w", userblock_size=512) as file:
@@ -25,6 +29,11 @@ def save_version_7_3(path, variables):
                 group = file.create_group(name)
                 group.attrs["MATLAB_sparse"] = np.uint64(matrix.shape[0])
                 group.update(data=matrix.data, ir=matrix.indices.astype(np.uint64), jc=matrix.indptr.astype(np.uint64))
+            elif matrix.dtype == object:
+                texts = [file.create_dataset(f"#refs#/{n}", data=characters([text])) for n, text in enumerate(matrix)]
+                file.create_dataset(name, data=[[text.ref for text in texts]], dtype=h5py.ref_dtype)
+            elif matrix.dtype.kind == "U":
+                file[name] = characters([text.ljust(10) for text in matrix])
             else:
                 file[name] = matrix.T
     with Path(path).open("r+b") as file:
@@ -43,6 +52,18 @@ def test_dense_or_sparse_either_way_round(save, store, turned):
     variables = {"data": DATA, "partial_target": SETS.T, "target": TARGET.T}
     save("d.mat", {name: store(matrix.T if name in turned else matrix) for name, matrix in variables.items()})
     assert_is_the_data("d.mat")
+
+
+@pytest.mark.parametrize("save", [scipy.io.savemat, save_version_7_3])
+@pytest.mark.parametrize("kind", [object, str])
+def test_class_names_in_a_cell_array_or_a_char_matrix(save, kind, capsys):
+    def classes(names):
+        save("d.mat", {"data": DATA, "partial_target": SETS.T, "class_names": np.array(names, kind)})
+        return hf_clsp.load("d.mat")["train"].features["candidates"].feature.names
+
+    assert classes(["sea lion", "émeu", "c"]) == ["sea lion", "émeu", "c"]
+    assert classes(["cat", "dog"]) == ["0", "1", "2"]
+    assert "'class_names' is not a cell array of 3 different names" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("first", [0, 1])
