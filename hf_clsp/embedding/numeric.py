@@ -1,111 +1,97 @@
 """Numeric columns as embeddings."""
 
-import re
-from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 from datasets import Dataset
 
-from hf_clsp.core.arrow_types import is_list_type
-from hf_clsp.core.columns import (
-    EMBEDDING,
-    FEATURES,
-    LABEL_NAMES,
-    LOOSE_LABEL_NAMES,
-    find_column,
-    plain_name,
-    require_column,
-)
-from hf_clsp.core.errors import InputError, listing
+from hf_clsp.core.arrow_types import is_list_type, is_text
+from hf_clsp.core.columns import EMBEDDING, find_column
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.numbers import decimal_mark, matches, proven_marks
 from hf_clsp.core.vectors import read_numbers, read_vectors
-from hf_clsp.plumbing.tables import (
-    Splits,
-    arrow_column,
-    class_names,
-    column_type,
-    holds_numbers,
-    is_id_column,
-    vectors_column,
-)
+from hf_clsp.embedding.feature_columns import find_feature_columns, notify_of_left_out
+from hf_clsp.plumbing.places import places_of_column
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.provenance import label_columns, provenance_of
+from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column
 
-_LABEL_NAME = re.compile(r"(.*_)?(labels?|class|target|truth|candidates?|majority|consensus)(_.*|\d+)?|y|fold|split")
+__all__ = ["embed_numbers", "find_feature_columns", "standardise_as_before"]
 
-
-def find_feature_columns(dataset: Dataset, named: Sequence[str] | None, spell_labels: Collection[str]) -> list[str]:
-    """The columns that the user named, or else all numeric ones. An id or a label is never a feature."""
-    if named is not None:
-        columns = [require_column(name, dataset.column_names, "feature_columns") for name in named]
-        if labels := [name for name in columns if name in spell_labels or class_names(dataset, name)]:
-            raise InputError(f"The columns {listing(labels)} hold labels, and cannot be features. Leave them out.")
-        return columns
-    if (whole := find_column(FEATURES, dataset.column_names)) and is_list_type(column_type(dataset, whole)):
-        return [whole]
-    # `y` beside `x` is a coordinate.
-    has_x = find_column("x", dataset.column_names) is not None
-    return [
-        name
-        for name in dataset.column_names
-        if name not in spell_labels
-        and not _is_id(dataset, name)
-        and not (_is_label_name(name) and not (has_x and plain_name(name) == "y"))
-        and holds_numbers(dataset, name)
-    ]
+# With more independent directions than this, rows have nearly one length, and their angles tell their distances.
+_FEW_DIRECTIONS = 24
+_ROWS_TO_SAMPLE = 1000
 
 
 def embed_numbers(splits: Splits, columns: list[str]) -> tuple[Splits, dict[str, Any]]:
-    """Each split's columns, standardised by the first split's mean and spread; and those, for the provenance."""
-    matrices = {split: _matrix(dataset, split, columns) for split, dataset in splits.items()}
+    """Each split's columns, standardised by the first split's mean and spread; and those, for the provenance.
+
+    Neighbours are found by angle, and of one feature an angle keeps only the sign. So a few features get a `constant`
+    as a last number, twice the length of a usual row: seen from that far, the angle grows with the distance.
+    """
+    notify_of_left_out(next(iter(splits.values())), columns, label_columns(splits))
+    matrices = _matrices(splits, dict.fromkeys(splits, columns))
     first = next(iter(matrices.values()))
     mean, spread = first.mean(axis=0), first.std(axis=0)
     # A column that is constant, to within rounding, is left unscaled.
-    spread = np.where(spread > 1e-12 * np.abs(mean), spread, 1)
-    embedded = {split: _standardised(matrix, mean, spread) for split, matrix in matrices.items()}
-    return embedded, {"standardised": columns, "mean": mean.tolist(), "spread": spread.tolist()}
+    varies = spread > 1e-12 * np.abs(mean)
+    spread = np.where(varies, spread, 1)
+    facts: dict[str, Any] = {"standardised": columns, "mean": mean.tolist(), "spread": spread.tolist()}
+    if _count_directions((first[:: len(first) // _ROWS_TO_SAMPLE + 1] - mean) / spread) <= _FEW_DIRECTIONS:
+        facts["constant"] = 2 * max(int(varies.sum()), 1) ** 0.5
+    return {split: _standardised(matrix, facts) for split, matrix in matrices.items()}, facts
 
 
 def standardise_as_before(splits: Splits, facts: dict[str, Any]) -> Splits:
     """New rows' columns, standardised by the mean and spread that `embed_numbers` recorded."""
-    embedded, mean, spread = {}, np.array(facts["mean"]), np.array(facts["spread"])
+    columns = {}
     for split, dataset in splits.items():
-        columns = {name: find_column(name, dataset.column_names) for name in facts["standardised"]}
-        if missing := [name for name, found in columns.items() if found is None]:
+        found = {name: find_column(name, dataset.column_names) for name in facts["standardised"]}
+        if missing := [name for name, column in found.items() if column is None]:
             raise InputError(f"The model needs the numeric columns {listing(missing)}, which the data lacks. Add them.")
-        matrix = _matrix(dataset, split, list(map(str, columns.values())))
-        if matrix.shape[1] != len(mean):
-            raise InputError(f"The model was trained on {len(mean)} features, and the data has {matrix.shape[1]}.")
-        embedded[split] = _standardised(matrix, mean, spread)
-    return embedded
+        columns[split] = list(map(str, found.values()))
+    matrices, width = _matrices(splits, columns), len(facts["mean"])
+    for matrix in matrices.values():
+        if matrix.shape[1] != width:
+            raise InputError(f"The model was trained on {width} features, and the data has {matrix.shape[1]}.")
+    return {split: _standardised(matrix, facts) for split, matrix in matrices.items()}
 
 
-def _standardised(matrix: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> Dataset:
-    return vectors_column(EMBEDDING, ((matrix - mean) / spread).astype(np.float32))
+def _standardised(matrix: np.ndarray, facts: dict[str, Any]) -> Dataset:
+    vectors = ((matrix - facts["mean"]) / facts["spread"]).astype(np.float32)
+    if "constant" in facts:
+        vectors = np.pad(vectors, ((0, 0), (0, 1)), constant_values=facts["constant"])
+    return vectors_column(EMBEDDING, vectors)
 
 
-def _matrix(dataset: Dataset, split: str, columns: list[str]) -> np.ndarray:
-    parts = []
-    for name in columns:
-        if name not in dataset.info.features:
+def _count_directions(centred: np.ndarray) -> float:
+    """The participation ratio: d for d independent features, and 1 for any number of copies of one."""
+    products = centred @ centred.T
+    return float(np.trace(products) ** 2 / (np.sum(products**2) or 1))
+
+
+def _matrices(splits: Splits, columns: dict[str, list[str]]) -> dict[str, np.ndarray]:
+    for split, dataset in splits.items():
+        if missing := [name for name in columns[split] if name not in dataset.info.features]:
             raise InputError(
-                f"Split {split!r} has no column {name!r}. Add it, or choose others with --feature-columns."
+                f"Split {split!r} has no column {missing[0]!r}. Add it, or choose others with --feature-columns."
             )
-        column = arrow_column(dataset, name)
-        is_vector = is_list_type(column.type)
-        parts.append(
-            read_vectors(column, name, split, np.float64) if is_vector else read_numbers(column, name, split)[:, None]
+    all_columns = (arrow_column(dataset, name) for split, dataset in splits.items() for name in columns[split])
+    mark = decimal_mark(all_columns, provenance_of(splits).get("source", {}).get("decimal"))
+    return {split: np.hstack([_numbers(splits, split, name, mark) for name in columns[split]]) for split in splits}
+
+
+def _numbers(splits: Splits, split: str, name: str, mark: str | None) -> np.ndarray:
+    column = arrow_column(splits[split], name)
+    with places_of_column(splits, name):
+        if is_list_type(column.type):
+            return read_vectors(column, name, split, np.float64)
+        numbers = read_numbers(column, name, split, mark)
+    is_in_doubt = mark is None and is_text(column.type) and not proven_marks(column)
+    if is_in_doubt and pc.any(matches(column, r"-?\d+\.\d{3}")).as_py():
+        notify(
+            f"The points in column {name!r} are read as decimal marks. If they separate thousands, give "
+            f"{option('decimal')} ','."
         )
-    return np.hstack(parts)
-
-
-def _is_label_name(name: str) -> bool:
-    return plain_name(name) in (*LABEL_NAMES, *LOOSE_LABEL_NAMES) or bool(_LABEL_NAME.fullmatch(plain_name(name)))
-
-
-def _is_id(dataset: Dataset, name: str) -> bool:
-    """By its name, or by being whole numbers that count the rows."""
-    if is_id_column(dataset, name):
-        return True
-    column = arrow_column(dataset, name)
-    is_whole = pa.types.is_integer(column.type) and not column.null_count and len(column) >= 10
-    return is_whole and bool((np.diff(np.sort(np.asarray(column))) == 1).all())
+    return numbers[:, None]

@@ -1,0 +1,74 @@
+"""Find a column that repeats the labels under another name. As a feature it would give the answer away."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from datasets import Dataset
+from scipy.sparse import csr_array
+
+from hf_clsp.core.arrow_types import is_list_type
+from hf_clsp.core.columns import CANDIDATES, LABEL, UNKNOWN_LABEL, unpruned_column
+from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, read_sets
+
+# A copy may differ in this share of the rows in which an unrelated column would.
+_MOST_MISSES = 0.05
+# An unrelated column passes with a chance of about e to the power of minus this.
+_LEAST_EVIDENCE = 8
+
+
+class LabelCopies:
+    """A copy has one value for each class: the true label of the rows with that value, or in all their sets."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def __contains__(self, name: str) -> bool:
+        column = arrow_column(self._dataset, name)
+        if pa.types.is_nested(column.type) or not self._labellings:
+            return False
+        # One more than the classes, for a value that means "unknown".
+        most_values = max(labelling.shape[1] for labelling in self._labellings) + 1
+        if len(pc.unique(column.slice(0, 4 * most_values)).drop_null()) > most_values:
+            return False
+        values = _value_matrix(column)
+        return any(_repeats(values, labelling) for labelling in self._labellings)
+
+    @cached_property
+    def _labellings(self) -> list[csr_array]:
+        """Rows × classes, for the true labels and for the sets."""
+        dataset, found = self._dataset, []
+        if LABEL in dataset.column_names and not pa.types.is_nested(column_type(dataset, LABEL)):
+            found.append(_value_matrix(arrow_column(dataset, LABEL)))
+        name = unpruned_column(dataset.column_names, CANDIDATES)
+        if name in dataset.column_names and is_list_type(column_type(dataset, name)) and class_names(dataset, name):
+            sets = read_sets(dataset, name)
+            found.append(
+                csr_array((np.ones(len(sets.values)), sets.values, sets.offsets), (len(sets), sets.num_classes))
+            )
+        return found
+
+
+def _value_matrix(column: pa.ChunkedArray) -> csr_array:
+    """Rows × distinct values, with a 1 for each row's value. A blank or -1 is none."""
+    distinct = pc.unique(column).drop_null()
+    distinct = distinct.filter(
+        pa.array([value == value != UNKNOWN_LABEL for value in distinct.to_pylist()], pa.bool_())
+    )
+    positions = np.asarray(pc.index_in(column, distinct).fill_null(-1))
+    rows = np.flatnonzero(positions >= 0)
+    return csr_array((np.ones(len(rows)), (rows, positions[rows])), (len(column), len(distinct)))
+
+
+def _repeats(values: csr_array, labelling: csr_array) -> bool:
+    both = np.flatnonzero(np.diff(values.indptr) * np.diff(labelling.indptr))
+    values, labelling = values[both], labelling[both]
+    sizes, num_classes = values.sum(axis=0), labelling.shape[1]
+    if not 2 <= np.count_nonzero(sizes) <= num_classes + 1:
+        return False
+    together = (values.T @ labelling).tocsr()[np.flatnonzero(sizes)]
+    sizes, hits = sizes[sizes > 0], together.max(axis=1).toarray().ravel()
+    by_chance = labelling.sum(axis=0)[np.ravel(together.argmax(axis=1))] / len(both)
+    evidence = -hits @ np.log(by_chance) - len(sizes) * np.log(num_classes)
+    return bool(evidence >= _LEAST_EVIDENCE and (sizes - hits).sum() <= _MOST_MISSES * sizes @ (1 - by_chance))
