@@ -35,9 +35,9 @@ def report_bytes(rows: int, classes: int) -> int:
         vectors_column("embedding", vectors),
         one_column("text", pa.array(["a few words " * 30] * rows), Value("string")),
     ]
-    facts = {"settings": pruning_settings(k=K, tau=1).as_dict(), "provenance": {"pruning": {}}}
-    facts["metrics"] = pruning_metrics(sets, after)
-    return len(build_report(concatenate_datasets(columns, axis=1), facts, evidence).encode())
+    step = {"settings": pruning_settings(k=K, tau=1).as_dict()}
+    facts = {"provenance": {"pruning": step}, "metrics": pruning_metrics(sets, after), "votes": None}
+    return len(build_report(concatenate_datasets(columns, axis=1), "default", facts, None, evidence).encode())
 
 
 if __name__ == "__main__":

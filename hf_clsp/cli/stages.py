@@ -61,7 +61,7 @@ def _reading(args: Namespace) -> stages.Reading:
 def _features(args: Namespace) -> stages.Features:
     flags = vars(args)
     return stages.Features(
-        **{name: flags.get(name) for name in (*_EMBEDDING_FLAGS, "image_size", "precision")},
+        **{name: flags.get(name) for name in (*_EMBEDDING_FLAGS, "image_size", "precision", "prompt")},
         batch_size=flags.get("encoder_batch_size"),
         ready_made=bool(flags.get("embeddings") or flags.get("embedding_column")),
     )

@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix, chunks
 from hf_clsp.pruning.entries import as_matrix, class_totals, row_softmax
-from hf_clsp.pruning.search.ranking import normalise
 
 SOFTMAX_STEPS = 100
 _ROWS_PER_STEP = 8192

@@ -3,6 +3,7 @@
 from hf_clsp.core.citations import CLSP_CITATION
 from hf_clsp.core.manifest import Manifest
 from hf_clsp.core.provenance import with_every_step
+from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import hardest_hit
 from hf_clsp.plumbing.markdown import card_templates
 
@@ -22,4 +23,5 @@ def config_text(config_name: str, manifest: Manifest, location: str) -> str:
     steps = with_every_step(manifest["provenance"])
     worst = hardest_hit(manifest["metrics"], most=5) if manifest["metrics"] else []
     values = manifest | steps | {"config": config_name, "location": location, "hardest_hit": worst}
+    values["vote_sentences"] = VoteSummary(**votes).sentences() if (votes := manifest.get("votes")) else []
     return _TEMPLATES.get_template("config.md.jinja").render(values)

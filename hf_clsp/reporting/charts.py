@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from markupsafe import Markup
 
 WIDTH, HEIGHT = 400, 260
@@ -23,11 +24,11 @@ class Series:
 
 
 def plain(value: float) -> str:
-    return f"{value:,.6g}"
+    return np.format_float_positional(value, 6, fractional=False, trim="-") if abs(value) < 1 else f"{value:,.10g}"
 
 
 def percent(value: float) -> str:
-    return f"{100 * value:.4g}%"
+    return f"{plain(round(100 * value, 6))}%"
 
 
 def line_chart(
@@ -41,11 +42,12 @@ def line_chart(
     chosen: Point | None = None,
     from_zero: bool = True,
 ) -> Markup:
-    """Both axes start at 0, unless `x_ticks` or `from_zero` say otherwise. `chosen` is ringed and named."""
+    """Both axes start at 0, unless `x_ticks` or `from_zero` say otherwise. `chosen` gets a ring."""
     points = [point for line in series for point in line.points] + ([chosen] if chosen else [])
     x_ticks = x_ticks or _round_ticks(max(x for x, _ in points))
     heights = [y for _, y in points]
-    frame = _Frame(x_ticks[0], x_ticks[-1], _round_ticks(max(heights), 0 if from_zero else min(heights)), log_x)
+    lowest = min([*heights, 0]) if from_zero else min(heights)
+    frame = _Frame(x_ticks[0], x_ticks[-1], _round_ticks(max(heights), lowest), log_x)
     parts = [frame.axes([(tick, plain(tick)) for tick in x_ticks], x_title, y_title, y_format)]
     for number, line in enumerate(series):
         colour, places = _COLOURS[number % len(_COLOURS)], [(frame.x(x), frame.y(y)) for x, y in line.points]
@@ -53,11 +55,8 @@ def line_chart(
         parts.append(_tag("polyline", points=path, fill="none", **_stroke(colour, line.is_dashed)))
         parts += [_tag("circle", cx=x, cy=y, r=2.5, fill=colour) for x, y in places if len(places) <= 15]
     if chosen:
-        x, y = frame.x(chosen[0]), frame.y(chosen[1])
-        parts.append(_tag("circle", cx=x, cy=y, r=6, fill="none", stroke="currentColor", stroke_width=2))
-        # Curves rise to the right, so the room is above and to the left.
-        parts.append(_text("chosen", max(x - 8, _LEFT + 50), max(y - 14, _TOP + 12), "end"))
-    return _svg(parts, series, f"{y_title}, by {x_title}")
+        parts.append(_ring(frame.x(chosen[0]), frame.y(chosen[1])))
+    return _svg(parts, series, f"{y_title}, by {x_title}", has_ring=bool(chosen))
 
 
 def bar_chart(labels: Sequence[str], series: Mapping[str, Sequence[float]], *, x_title: str, y_title: str) -> Markup:
@@ -106,22 +105,36 @@ class _Frame:
 
 def _round_ticks(highest: float, lowest: float = 0) -> list[float]:
     """About six round numbers, from at most `lowest` to at least `highest`."""
-    highest, lowest = (highest, lowest) if highest - lowest > 1e-9 else (highest if highest > 1e-9 else 1, 0)
+    highest, lowest = (
+        (highest, lowest) if highest - lowest > 1e-9 else (highest if highest > 1e-9 else 1, min(lowest, 0))
+    )
     power = 10 ** math.floor(math.log10((span := highest - lowest) / 5))
     step = next(factor * power for factor in (1, 2, 5, 10) if 5 * factor * power >= span * (1 - 1e-9))
     return [step * count for count in range(math.floor(lowest / step + 1e-9), math.ceil(highest / step - 1e-9) + 1)]
 
 
-def _svg(parts: list[Markup], series: Sequence[Series], description: str) -> Markup:
+def _svg(parts: list[Markup], series: Sequence[Series], description: str, *, has_ring: bool = False) -> Markup:
+    """Lines and the ring are named in a legend below the chart, where no name can cover a curve."""
+    named: list[tuple[str, Series | None]] = [(line.name, line) for line in series if len(series) > 1]
+    named += [("chosen cut", None)] * has_ring
     x, y = float(_LEFT), HEIGHT + 10
-    for number, line in enumerate(series if len(series) > 1 else ()):
-        if x > _LEFT and x + 24 + 8 * len(line.name) > WIDTH:
+    for number, (name, line) in enumerate(named):
+        if x > _LEFT and x + 24 + 8 * len(name) > WIDTH:
             x, y = _LEFT, y + _LEGEND_LINE
-        stroke = _stroke(_COLOURS[number % len(_COLOURS)], line.is_dashed)
-        parts += [_tag("path", d=f"M{x} {y - 4}h18", **stroke), _text(line.name, x + 23, y, "start")]
-        x += 36 + 8 * len(line.name)
-    box = f"0 0 {WIDTH} {y + 8 if len(series) > 1 else HEIGHT}"
+        if line is None:
+            parts.append(_ring(x + 9, y - 4))
+        else:
+            parts.append(
+                _tag("path", d=f"M{x} {y - 4}h18", **_stroke(_COLOURS[number % len(_COLOURS)], line.is_dashed))
+            )
+        parts.append(_text(name, x + 23, y, "start"))
+        x += 36 + 8 * len(name)
+    box = f"0 0 {WIDTH} {y + 8 if named else HEIGHT}"
     return _tag("svg", Markup().join(parts), viewBox=box, role="img", aria_label=description, font_size=13)
+
+
+def _ring(x: float, y: float) -> Markup:
+    return _tag("circle", cx=x, cy=y, r=6, fill="none", stroke="currentColor", stroke_width=2)
 
 
 def _stroke(colour: str, is_dashed: bool) -> dict[str, str]:

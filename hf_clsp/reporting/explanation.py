@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_clsp.core.errors import listing
+from hf_clsp.core.wording import score_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _NEIGHBOURS_SHOWN = 10
@@ -68,10 +69,3 @@ class Explanation:
             rows.append([str(entry["row"]), f"{entry['similarity']:.3f}", shared, *[entry["text"] or ""] * has_text])
         further = len(self.neighbours) - len(shown)
         return aligned(rows) + [f"  and {further} further neighbours, which --json lists."] * bool(further)
-
-
-def score_in_words(value: float) -> str:
-    """Three decimals, and never an exponent."""
-    if isinstance(value, int):
-        return f"{value:,}"
-    return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"

@@ -1,11 +1,13 @@
 """Single HTML files that need no network and run no script. Users' text is escaped wherever it is used."""
 
 import base64
+import re
 from typing import Any
 
 import jinja2
 
 from hf_clsp._version import __version__
+from hf_clsp.core.wording import share_in_words
 from hf_clsp.plumbing.previews import shorten
 
 _TEMPLATES = jinja2.Environment(
@@ -19,6 +21,9 @@ _TEMPLATES.filters.update(
     number="{:,}".format,
     percent=lambda share, places=1: f"{share:.{places}%}",
     decimals=lambda value, places: f"{value:.{places}f}",
+    share=share_in_words,
+    around_commands=re.compile(r"`(hf-clsp [^`]*)`").split,
+    gather=lambda parts, section: [item for part in parts for item in getattr(part, section)],
     name=lambda name: shorten(str(name), 60),
     base64=lambda content: base64.b64encode(content).decode(),
 )

@@ -11,13 +11,13 @@ from datasets import Dataset
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.core.provenance import PruningStep
+from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance, provenance_of
 from hf_clsp.plumbing.tables import arrow_cell, class_names, read_labels, read_sets
 from hf_clsp.pruning.cache import caches_in
 from hf_clsp.pruning.evidence import Evidence
-from hf_clsp.pruning.search.ranking import normalise
 from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.workflows.embed import columns_that_spell_labels
@@ -30,10 +30,12 @@ _MOST_CHARACTERS = 120
 class Explainer:
     """What was kept is read from the data itself, so an explanation can never contradict it."""
 
-    def __init__(self, train: Dataset, evidence: Evidence, settings: PruningSettings) -> None:
+    def __init__(
+        self, train: Dataset, evidence: Evidence, settings: PruningSettings, previews: Previews | None = None
+    ) -> None:
         self._train, self._evidence, self._settings = train, evidence, settings
         self._names = class_names(train, CANDIDATES) or []
-        self.previews = previews_of(train)
+        self._previews = previews or previews_of(train)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -58,7 +60,7 @@ class Explainer:
         ]
         rows = [row, *evidence.neighbours[row, :most_neighbours].tolist()]
         unit = normalise(np.array([arrow_cell(self._train, EMBEDDING, each)[0].as_py() for each in rows]))
-        texts = [shown.text for shown in self.previews.of(rows, picture_size=None, most_characters=_MOST_CHARACTERS)]
+        texts = [shown.text for shown in self._previews.of(rows, picture_size=None, most_characters=_MOST_CHARACTERS)]
         neighbours = [
             {"row": each, "similarity": float(similarity), "text": text}
             | {"candidates": [self._names[label] for label in sets.take(np.array([each])).values]}

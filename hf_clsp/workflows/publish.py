@@ -1,15 +1,18 @@
 """Write a dataset folder, and push one to the Hub."""
 
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 from datasets import Dataset, DatasetDict
 from huggingface_hub import CommitInfo
 
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.provenance import PruningStep
+from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.provenance import checked_provenance
@@ -20,8 +23,9 @@ from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.publishing.model_push import push_model_folder
 from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
+from hf_clsp.workflows.answers import Answers
 from hf_clsp.workflows.report import build_report
-from hf_clsp.workflows.scoring import evidence_for_report
+from hf_clsp.workflows.scoring import current_votes, evidence_for_report
 from hf_clsp.workflows.splits import as_splits, standardise, with_original_candidates
 
 
@@ -47,19 +51,36 @@ def save_splits(
     check_dataset_folder(folder, config_name)
     splits = align_columns(with_original_candidates(splits))
     train, provenance = splits[TRAIN], checked_provenance(splits)
-    has_sets = CANDIDATES in train.column_names
+    has_sets, votes = CANDIDATES in train.column_names, current_votes(train)
     facts: dict[str, Any] = {
         "num_classes": train.info.features[CANDIDATES].feature.num_classes if has_sets else None,
         "embedding_size": train.info.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
         "settings": provenance.get("pruning", {}).get("settings"),
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
+        "votes": asdict(VoteSummary.of(votes)) if votes else None,
+        "answers": _count_answers(train) if has_sets else None,
     }
     if scored is None and (step := provenance.get("pruning")):
         scored = evidence_for_report(train, cast(PruningStep, step), caches_in(folder) if caches is None else caches)
-    report = build_report(train, facts, scored and scored[0]) if facts["settings"] else None
+    report = (
+        build_report(train, config_name, facts, votes, scored[0] if scored else None) if facts["settings"] else None
+    )
     write_config(splits, folder, config_name, facts, report, partial(write_cache, scored[1]) if scored else None)
     return folder
+
+
+def _count_answers(train: Dataset) -> dict[str, Any] | None:
+    answers = Answers.of(train)
+    if not (answered := int(answers.given.sum())):
+        return None
+    return {
+        "answered_rows": answered,
+        "reviewed_rows": int(np.sum(answers.given & ~answers.drawn)),
+        "outside_sets": answered - int(read_sets(train, CANDIDATES).holds(answers.labels).sum()),
+        # An audit of release 1 has its answers in `label` alone.
+        "column": CHECKED_LABEL if CHECKED_LABEL in train.column_names else LABEL,
+    }
 
 
 def push(folder: str | Path, repo_id: str, *, private: bool | None = None, token: str | None = None) -> CommitInfo:

@@ -10,6 +10,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, UNKNOWN_LABEL
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
+from hf_clsp.core.votes import Votes
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import read_votes
 from hf_clsp.plumbing.progress import notify
@@ -49,10 +50,13 @@ def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:
     data = replace(ScoringInput.of_sets(sets, read_embeddings(train), np.empty((0, 0)), seed), class_names=names)
     if scorer.reads_only_sets:
         return data
-    votes = read_votes(train)
-    # Votes for other classes are left over from sets that were replaced since.
-    is_current = votes is not None and votes.num_classes == sets.num_classes
-    return replace(data, votes=votes if is_current else None, answers=review_answers(train))
+    return replace(data, votes=current_votes(train), answers=review_answers(train))
+
+
+def current_votes(train: Dataset) -> Votes | None:
+    """The votes, unless they are for other classes and so left over from sets that were replaced."""
+    votes, names = read_votes(train), class_names(train, CANDIDATES) if CANDIDATES in train.column_names else None
+    return votes if votes is not None and votes.num_classes == len(names or ()) else None
 
 
 def key_of_input(data: ScoringInput, settings: PruningSettings) -> str:

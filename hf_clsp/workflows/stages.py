@@ -43,6 +43,7 @@ class Features:
     image_size: int | None = None
     batch_size: int | None = None
     precision: str | None = None
+    prompt: str | None = None
     # The user named a column or a file of embeddings.
     ready_made: bool = False
 
@@ -91,6 +92,7 @@ def add_embeddings(data: DatasetDict, features: Features, *, for_preset: bool) -
         image_size=features.image_size,
         batch_size=features.batch_size,
         precision=features.precision,
+        prompt=features.prompt,
     )
 
 

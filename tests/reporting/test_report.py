@@ -1,13 +1,20 @@
+import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import ClassLabel, List
 
 import hf_clsp
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.votes import Votes
+from hf_clsp.plumbing.label_tables import votes_column
+from hf_clsp.plumbing.tables import sets_column, with_columns
 from hf_clsp.reporting.checks import duplicates, frequent_pairs
-from tests.support.data import blobs, pictures, typed_dataset, vectors_of
+from tests.support.data import CLASSES, blobs, pictures, typed_dataset, vectors_of
 from tests.support.pages import Page
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</table><iframe>&amp;", "{{ 7 * 7 }}"]
@@ -22,33 +29,73 @@ def report_of(data, **setting):
 def test_findings_come_first_and_are_those_of_the_metrics():
     result = hf_clsp.prune(blobs(), coverage=1)
     result.save("out")
-    top, _, rest = Page(REPORT).text.partition("Set sizes")
-    assert f"α, error {result.metrics['alpha']:.2%}" in top
-    assert f"{result.metrics['labels_removed']} labels removed" in top
-    assert "No warnings" in top
-    assert rest.count("chosen") == 2
+    text = Page(REPORT).text
+    headings = ["What happened", "What to do next", "Rows to look at", "Classes", "Curves and details"]
+    assert sorted(headings, key=text.index) == headings
+    top, _, rest = text.partition("What to do next")
+    assert f"True labels lost (α) {result.metrics['alpha']:.2%}" in top
+    assert f"It removed {result.metrics['labels_removed']} labels" in top
+    assert "They cannot tell whether the labels are right" in top
+    assert rest.count("chosen cut") == 2
+    assert not re.search(r"\de-\d", text)
 
 
 @pytest.mark.parametrize("setting", [{}, {"tau": 0.5}], ids=str)
-def test_without_true_labels_it_still_has_a_curve_and_close_calls(setting):
-    page = report_of(blobs().remove_columns("label"), **setting)
-    assert "α, error unknown" in page.text
-    assert (page.tags.count("polyline"), page.text.count("this row")) == (1, 8)
+def test_without_true_labels_it_still_has_a_curve_and_names_rows_by_their_id(setting):
+    data = blobs().remove_columns("label").add_column("item_id", [f"item-{row}" for row in range(120)])
+    page = report_of(data, **setting)
+    assert "True labels lost (α) unknown" in page.text
+    assert "hf-clsp audit DIR" in page.text
+    listed = re.findall(r"item-(\d+) row (\d+)", page.text.partition("The most doubtful removals")[2])
+    assert (page.tags.count("polyline"), len(listed)) == (1, 8)
+    assert all(name == row for name, row in listed)
+
+
+def test_it_warns_of_sparse_noisy_votes_and_lists_overruled_rows_and_voters():
+    data = blobs()
+    truth = np.array(data["label"])
+    labels = np.column_stack([truth, (truth + 1 + np.arange(120) % 3) % 4]).ravel()
+    rows, voters = np.append([0], np.repeat(np.arange(120), 2)), np.append([2], np.tile([0, 1], 120))
+    votes = Votes(rows, voters, np.append(labels[1], labels), np.full(241, np.nan), ("good", "bad", "once"), 120, 4)
+    data = with_columns(data, votes_column(votes, CLASSES), sets_column("candidates", votes.to_sets(), CLASSES))
+    text = report_of(data, k=10, tau=1).text
+    assert "Few votes. A row has 2.0 votes on average" in text
+    assert "Noisy votes. Two votes on the same row differ 100% of the time" in text
+    assert "hf-clsp resolve DIR" in text
+    true, false = CLASSES[labels[0]], CLASSES[labels[1]]
+    assert f"Row 0 {false} (2), {true} (1) {true} {true} " in text.partition("majority was overruled")[2]
+    assert re.search(r"bad 120 \d\d+(\.\d)?% good 120 \d(\.\d)?% once 1 100%", text)
+    summary = json.loads(Path("out/default/metrics.json").read_text())["votes"]
+    assert (summary["votes"], summary["voters"], summary["agreement"]) == (241, 3, pytest.approx(1 / 360))
+    assert "241 votes from 3 voters" in Path("out/README.md").read_text()
+
+
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_the_curve_stays_after_an_audit_and_gains_its_errors(cli, has_cache):
+    data = blobs()
+    hf_clsp.prune(data.remove_columns("label")).save("pruned")
+    cli("audit", "pruned", "--rows", 60, "--out", "sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    sheet.assign(label=[CLASSES[data[row]["label"]] for row in sheet["row"]]).to_csv("sheet.csv", index=False)
+    if not has_cache:
+        shutil.rmtree("pruned/default/.cache")
+    cli("audit", "pruned", "--read", "sheet.csv", "--out", "out")
+    assert ("found again" in cli.err) != has_cache
+    assert Page(REPORT).tags.count("polyline") == 3
+    assert "A person answered 60 training rows: 60 in an audit" in Path("out/README.md").read_text()
 
 
 def test_markup_in_names_and_texts_is_shown_as_text_and_nothing_is_fetched():
     data = hf_clsp.embed(hf_clsp.simulate(pictures(40), "uniform:0.5"), "pixels", image_size=2)
     data = data.cast_column("candidates", List(ClassLabel(names=MARKUP))).cast_column("label", ClassLabel(names=MARKUP))
     data = data.add_column("text", [f"<object>words of row {row}</object>" for row in range(40)])
-    hf_clsp.draw_audit(data, "sheet.csv", rows=40)
     report = report_of(data, coverage=0.9)
     assert "<object>words of row" in report.text
-    assert report.tags.count("img") == 8 * 6
-    for page in (report, Page("sheet.csv.html")):
-        assert all(name in page.text for name in MARKUP)
-        assert not {"script", "iframe", "object", "link"} & set(page.tags)
-        assert not [name for name, _ in page.attributes if name.startswith("on") or name == "href"]
-        assert all(value.startswith("data:image/jpeg;") for name, value in page.attributes if name == "src")
+    assert report.text.count("this row") == 8 < report.tags.count("img") / 5
+    assert all(name in report.text for name in MARKUP)
+    assert not {"script", "iframe", "object", "link"} & set(report.tags)
+    assert not [name for name, _ in report.attributes if name.startswith("on") or name == "href"]
+    assert all(value.startswith("data:image/jpeg;") for name, value in report.attributes if name == "src")
 
 
 def test_it_warns_of_duplicates_emptied_classes_and_weak_features():

@@ -1,0 +1,21 @@
+"""Numbers as a reader would say them."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def share_in_words(share: float) -> str:
+    """A percentage that never rounds to 0% or 100% unless it is that."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def score_in_words(value: float) -> str:
+    """Three decimals, and never an exponent."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"

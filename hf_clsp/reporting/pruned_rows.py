@@ -1,0 +1,86 @@
+"""Where a pruning went against the votes, which sets look wrong as a whole, and how each voter fared."""
+
+import numpy as np
+
+from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.votes import NO_VOTER, Votes
+from hf_clsp.plumbing.previews import shorten
+from hf_clsp.reporting.report import RowList, Share, Table, first_of
+from hf_clsp.reporting.row_lists import RowLister
+
+_MOST_VOTERS, _FEWEST_VOTES = 20, 5
+
+
+def overruled_rows(lister: RowLister, votes: Votes, after: CandidateSets) -> RowList:
+    """Those in which a removed label had more votes than any that was kept, the widest lead first."""
+    before, cast = lister.sets, _opinions(votes)
+    places, is_held = _entries_of(cast, before)
+    tally = np.bincount(places[is_held], cast.counts[is_held], minlength=len(before.values))
+    is_kept = np.isin(_keys(before), _keys(after), assume_unique=True)
+    lead = np.maximum.reduceat(tally, before.offsets[:-1]) - np.maximum.reduceat(tally * is_kept, before.offsets[:-1])
+    rows = np.argsort(-lead, kind="stable")[: np.count_nonzero(lead)]
+    intro = (
+        "In these rows, the label with the most votes was removed."
+        if rows.size
+        else "None: every row kept a label with the most votes."
+    )
+    return lister.list_of("Rows where the majority was overruled", intro, rows, {"Kept": lister.labels_in(after)})
+
+
+def lonely_rows(lister: RowLister, rows: np.ndarray, neighbours: np.ndarray) -> RowList:
+    """`rows` share no label with any of their `neighbours`."""
+
+    def commonest(row: int) -> str:
+        return shorten(lister.names[np.bincount(lister.sets.take(neighbours[row]).values).argmax()], 50)
+
+    intro = (
+        f"None of the {neighbours.shape[1]} most similar rows has any of this row's labels. The true label may be "
+        "outside the set, and pruning cannot add it."
+    )
+    return lister.list_of("Sets that may lack the true label", intro, rows, {"Similar rows mostly have": commonest})
+
+
+def doubtful_removals(lister: RowLister, rows: np.ndarray, after: CandidateSets) -> RowList:
+    """For data without pictures or texts, whose neighbours would show nothing."""
+    intro = "Of all removed labels, those of these rows were the most likely to be true."
+    return lister.list_of("The most doubtful removals", intro, rows, {"Kept": lister.labels_in(after)})
+
+
+def voters_after_pruning(votes: Votes, after: CandidateSets) -> list[Table]:
+    cast = _opinions(votes)
+    cast = cast.keep(cast.voters != NO_VOTER)
+    if not len(cast):
+        return []
+    given = np.bincount(cast.voters)
+    removed = np.bincount(cast.voters, ~_entries_of(cast, after)[1]) / np.maximum(given, 1)
+    order = [voter for voter in np.lexsort((-removed, given < _FEWEST_VOTES)) if given[voter]]
+    rows: list[list[str | int | Share]] = [
+        [shorten(votes.voter_names[voter], 60), int(given[voter]), Share(removed[voter])]
+        for voter in order[:_MOST_VOTERS]
+    ]
+    intro = (
+        f"Those whose labels were removed most often come first. {first_of(len(rows), len(order), 'voters')} "
+        "`hf-clsp resolve` estimates each voter's accuracy."
+    )
+    return [Table("Whose labels were removed", intro, ["Voter", "Votes", "Removed"], rows)]
+
+
+def _opinions(votes: Votes) -> Votes:
+    """The votes, with a model's highest score in a row as its one vote."""
+    scored = np.flatnonzero(votes.is_score)
+    scored = scored[np.lexsort((-votes.scores[scored], votes.voters[scored], votes.rows[scored]))]
+    is_first = (np.diff(votes.rows[scored], prepend=-1) != 0) | (np.diff(votes.voters[scored], prepend=-2) != 0)
+    counts = ~votes.is_score
+    counts[scored[is_first]] = True
+    return votes.keep(counts)
+
+
+def _keys(sets: CandidateSets) -> np.ndarray:
+    return sets.rows * sets.num_classes + sets.values
+
+
+def _entries_of(votes: Votes, sets: CandidateSets) -> tuple[np.ndarray, np.ndarray]:
+    """Each vote's entry in the sets, and whether the set holds its label at all."""
+    keys, wanted = _keys(sets), votes.rows * sets.num_classes + votes.labels
+    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return places, keys[places] == wanted
