@@ -10,12 +10,15 @@ HELP = "upload a dataset's or a model's folder to the Hub, in one commit"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=path, metavar="DIR", help="a folder that hf-clsp wrote")
-    parser.add_argument("repo", metavar="REPO", help="the repository, as owner/name; made if it is missing")
+    parser.add_argument(
+        "repo", metavar="REPO", help="the repository, as owner/name; it is created if it does not exist"
+    )
     add_private_option(parser)
 
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.core.manifest import read_manifests
+    from hf_clsp.plumbing.model_folder import read_record
     from hf_clsp.workflows.publish import push
 
     commit = push(args.folder, args.repo, private=args.private or None)
@@ -23,6 +26,8 @@ def run(args: Namespace) -> Outcome:
     lines = [f"Pushed {args.folder} to {commit.repo_url}"]
     if commit.repo_url.repo_type == "dataset":
         lines += ["Plain `datasets` reads it:", *(f'  load_dataset("{repo}", "{config}")' for config in configs)]
+    elif (read_record(args.folder, "model") or {}).get("export"):
+        lines += ["Its card shows how to use it."]
     else:
         lines += ["Use it:", f"  {command_line('predict', repo, 'INPUT')}"]
     return Outcome(

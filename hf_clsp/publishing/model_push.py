@@ -25,10 +25,9 @@ def push_model_folder(
     token: str | None,
 ) -> CommitInfo:
     """Upload the model's own files alone. `with_model` puts the run into the repository's card."""
-    present = visible_files(folder)
-    listed = record.get("files") or filter(is_model_file, present)
+    listed = record.get("files") or filter(is_model_file, visible_files(folder))
     uploads = [name for name in listed if name != CARD_NAME]
-    if missing := [name for name in (*uploads, "config.json") if name not in present]:
+    if missing := [name for name in (*uploads, "config.json") if not _is_inside(folder, name)]:
         raise InputError(f"{folder / missing[0]} is missing. Copy the folder again, or train the model again.")
     local_card = Card.read(folder / CARD_NAME)
 
@@ -42,3 +41,8 @@ def push_model_folder(
         ]
 
     return commit(repo_id, "model", changes, "Upload a model with hf_clsp", private=private, token=token)
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    """The names come from a file in the folder, and must not lead to the user's other files."""
+    return not Path(name).is_absolute() and ".." not in Path(name).parts and (folder / name).is_file()
