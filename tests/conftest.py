@@ -61,7 +61,7 @@ def _isolated(tmp_path, monkeypatch):
 def hub():
     HUB.requests.clear()
     yield HUB
-    HUB.before_commit = None
+    HUB.before_commit, HUB.is_full = None, False
     HUB.faults.clear()
 
 

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.utils import httpx
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.retries import CONFLICTS, with_retries
+from hf_clsp.plumbing.retries import CONFLICTS, ErrorPage, httpx, with_retries
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 LOG_IN = "Run `hf auth login` or set HF_TOKEN"
+# The Hub answers 403 both for a token without rights and for a full account, and only its message differs.
+_QUOTA = re.compile(r"storage|quota|limit reached", re.IGNORECASE)
 _FAILED_REQUESTS = (errors.HfHubHTTPError, httpx.TransportError)
 
 
@@ -33,7 +34,11 @@ def hub_errors(action: str, *, when_offline: str = "Check the connection and try
             raise
         if isinstance(answer, errors.HfHubHTTPError):
             raise InputError(f"Cannot {action}: {_explain(answer)}") from error
-        # Xet, through which large files go, gives the status in its words alone.
+        if isinstance(answer, ErrorPage):
+            raise InputError(
+                f"Cannot {action}: the Hub answered with an error page ({answer}). Try again later."
+            ) from error
+        # Xet, through which large files go, gives the status only in its message.
         if isinstance(answer, ConnectionError) and (status := re.search(r"\(([45]\d\d) [A-Z]", str(answer))):
             raise InputError(f"Cannot {action}: {_explain_status(int(status[1]), cause(answer))}") from error
         if constants.is_offline_mode():
@@ -59,19 +64,31 @@ def fetch_model_config(name: str, action: str, revision: str | None = None) -> t
 
 
 def _explain(error: errors.HfHubHTTPError) -> str:
-    status = error.response.status_code
+    status, message = error.response.status_code, error.server_message or error.response.reason_phrase
     if isinstance(error, errors.GatedRepoError):
         return f"the repository is gated. Ask for access on its page. Then: {LOG_IN}."
-    if error.response.request.method in ("GET", "HEAD") and status in (401, 403, 404):
-        return f"the Hub does not have it, or does not show it to you. Check the spelling. If it is private: {LOG_IN}."
-    return _explain_status(status, error.server_message or cause(error))
+    request = error.response.request
+    is_reading = request.method in ("GET", "HEAD") and "/xet-write-token/" not in request.url.path
+    if is_reading and status in (401, 403, 404) and not _QUOTA.search(message):
+        return (
+            f"the Hub does not have it, or does not show it to you ({_answer(status, message)}). Check the spelling. "
+            f"If it is private: {LOG_IN}."
+        )
+    return _explain_status(status, message)
 
 
-def _explain_status(status: int, detail: str) -> str:
+def _explain_status(status: int, message: str) -> str:
+    answer = _answer(status, message)
+    if status in (402, 403) and _QUOTA.search(message):
+        return f"the account has reached a limit on the Hub ({answer}). Free some storage there, or raise the limit."
     if status in (401, 403):
-        return f"the Hub refused the token (HTTP {status}). {LOG_IN}, with a token that may write there."
+        return f"the Hub refused the token ({answer}). {LOG_IN}, with a token that may write there."
     if status in CONFLICTS:
-        return "the repository changed in the meantime, at every try, and was left as it is. Run the command again."
+        return f"someone else changed the repository at every try ({answer}). Nothing was pushed. Try again."
     if status == 429:
-        return "the Hub limits how many requests you may make (HTTP 429). Try again later."
-    return f"the Hub answered HTTP {status} ({detail}). Try again later."
+        return f"the Hub limits how many requests you may make ({answer}). Try again later."
+    return f"the Hub answered {answer}." + " Try again later." * (status >= 500 or status == 408)
+
+
+def _answer(status: int, message: str) -> str:
+    return f"HTTP {status}: {' '.join(message.split()).rstrip('.')}"

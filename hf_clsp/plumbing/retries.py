@@ -1,4 +1,8 @@
-"""Try again where the Hub's client does not."""
+"""Try again where the Hub's client does not.
+
+Its `http_backoff` repeats one bare request, and `HfApi` uses it for files only. Creating a repository, reading its
+state, validating a card and committing are each sent once, and after a conflict the commit must be made anew.
+"""
 
 import random
 import re
@@ -7,9 +11,15 @@ from time import sleep
 from typing import TypeVar
 
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from huggingface_hub.utils import httpx, parse_ratelimit_headers
+from huggingface_hub.utils import parse_ratelimit_headers
 
 from hf_clsp.plumbing.progress import notify
+
+try:
+    from huggingface_hub.utils import httpx
+except ImportError:
+    # Older clients do not export their HTTP library, which is plain httpx.
+    import httpx  # type: ignore[no-redef, import-not-found, unused-ignore]
 
 Result = TypeVar("Result")
 
@@ -22,17 +32,21 @@ _LONGEST_WAIT = 300
 _RETRIED_BY_THE_CLIENT = re.compile(r"/preupload/[^/]+$|\.git/info/lfs/")
 
 
+class ErrorPage(ConnectionError):
+    """A proxy before the Hub answered with a web page, on which the client failed before it looked at the status."""
+
+
 def with_retries(attempt: Callable[[], Result], *, was_reached: bool = False) -> Result:
     """Unless the Hub `was_reached` just now, a refused connection means no network, and fails at once."""
     waits, conflicts = iter(_WAITS), 0
     while True:
         try:
             return attempt()
-        except (HfHubHTTPError, LocalEntryNotFoundError, httpx.TransportError) as error:
+        except (ErrorPage, HfHubHTTPError, LocalEntryNotFoundError, httpx.TransportError) as error:
             failure = error.__cause__ if isinstance(error, LocalEntryNotFoundError) else error
             status = failure.response.status_code if isinstance(failure, HfHubHTTPError) else None
             if status in CONFLICTS and (conflicts := conflicts + 1) <= _MOST_CONFLICTS:
-                notify("The repository has just changed. Merging with that.")
+                notify("Someone has just changed the repository. Trying again on top of that change.")
                 # Unequal waits keep two runs from colliding again.
                 sleep(random.SystemRandom().random())
                 continue
@@ -40,7 +54,7 @@ def with_retries(attempt: Callable[[], Result], *, was_reached: bool = False) ->
                 raise
             if (wait := max(wait, _wait_asked_for(failure))) > _LONGEST_WAIT:
                 raise
-            problem = f"answered HTTP {status}" if status else "dropped the connection"
+            problem = f"answered HTTP {status}" if status else "did not answer properly"
             notify(f"The Hub {problem}. Trying again in {wait} s.")
             sleep(wait)
 
@@ -53,7 +67,7 @@ def _may_pass(failure: BaseException | None, was_reached: bool) -> bool:
         request = failure.request
         is_passing = was_reached or not isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout)
     else:
-        return False
+        return isinstance(failure, ErrorPage)
     return is_passing and request.method != "PUT" and not _RETRIED_BY_THE_CLIENT.search(request.url.path)
 
 

@@ -127,7 +127,7 @@ def test_a_config_is_not_put_where_another_would_read_it(hub, repo_id):
 def test_a_commit_made_meanwhile_is_not_overwritten(hub, repo_id, waits):
     repo = hub.add_repo(repo_id)
     hub.before_commit = lambda: repo.commit({"README.md": b"Just written."})
-    with pytest.raises(InputError, match="changed in the meantime"):
+    with pytest.raises(InputError, match="changed the repository at every try"):
         hf_clsp.prune(blobs()).push_to_hub(repo_id)
     assert repo.files == {"README.md": b"Just written."}
 
@@ -143,7 +143,7 @@ def test_private_data_never_lands_in_a_public_repository(hub, repo_id):
 
 def test_tokens(hub, repo_id, monkeypatch):
     hf_clsp.save(blobs(), "out")
-    with pytest.raises(InputError, match=r"refused the token \(HTTP 401\)"):
+    with pytest.raises(InputError, match=r"refused the token \(HTTP 401: Invalid credentials\)"):
         hf_clsp.push("out", repo_id, token="hf_wrong")
     hub.requests.clear()
     monkeypatch.delenv("HF_TOKEN")

@@ -9,8 +9,12 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from tests.support.hub_cards import card_errors
+
 TOKEN = "hf_loopback"
 LARGE = (".parquet", ".safetensors")
+FULL = "Private repository storage limit reached, please upgrade your plan to increase your private storage limit"
+ERROR_PAGE = b"<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1></body></html>"
 REPO = r"(?P<repo>[^/]+/[^/]+?)"
 
 
@@ -60,8 +64,9 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests = {}, {}, []
         self.before_commit = None
-        # By route, what the next requests get: a status, `(status, headers)`, "drop" or "drop after".
+        # By route, what the next requests get: a status, `(status, headers)`, "page", "drop" or "drop after".
         self.faults = {}
+        self.is_full = False
         self.commit_lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -81,6 +86,7 @@ class Hub(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     routes = (
         ("POST", r"/api/repos/create", "create"),
+        ("DELETE", r"/api/repos/delete", "delete"),
         ("POST", r"/api/validate-yaml", "validate"),
         ("PUT", r"/blobs/(?P<oid>\w+)", "put_blob"),
         ("POST", rf"/((?P<kind>datasets)/)?{REPO}\.git/info/lfs/objects/batch", "lfs_batch"),
@@ -99,11 +105,15 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, url.path))
         for method, pattern, name in self.routes:
             if method == self.command.replace("HEAD", "GET") and (match := re.fullmatch(pattern, unquote(url.path))):
-                if name in ("create", "commit") and self.headers.get("Authorization") != f"Bearer {TOKEN}":
+                if name in ("create", "delete", "commit") and self.headers.get("Authorization") != f"Bearer {TOKEN}":
                     return self.reply({"error": "Invalid credentials"}, 401)
                 fault = next(self.server.faults.get(name, iter(())), None)
                 if fault == "drop":
                     return None
+                if fault == "page":
+                    return self.reply(ERROR_PAGE, 502, {"Content-Type": "text/html"})
+                if self.server.is_full and name in ("lfs_batch", "xet_token"):
+                    return self.reply({"error": FULL}, 403, {"X-Error-Message": FULL})
                 if fault == "drop after":
                     self.reply = lambda *args, **kwargs: None
                 elif fault:
@@ -114,9 +124,9 @@ class Handler(BaseHTTPRequestHandler):
                     if values["repo"] is None:
                         return self.missing("RepoNotFound")
                 return getattr(self, name)(**values)
-        return self.missing("EntryNotFound")
+        return self.missing("RepoNotFound" if re.fullmatch(r"/api/\w+/[^/]+", url.path) else "EntryNotFound")
 
-    do_GET = do_HEAD = do_POST = do_PUT = dispatch
+    do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = dispatch
 
     def log_message(self, *args):
         pass
@@ -133,17 +143,26 @@ class Handler(BaseHTTPRequestHandler):
     def missing(self, code):
         self.reply({"error": code}, 404, {"X-Error-Code": code})
 
-    def create(self):
+    def named_repo(self):
         request = json.loads(self.body)
-        name = f"{request['organization'] or 'me'}/{request['name']}"
         kind = "datasets" if request.get("type") == "dataset" else "models"
+        return kind, f"{request['organization'] or 'me'}/{request['name']}"
+
+    def delete(self):
+        return self.reply({}) if self.server.repos.pop(self.named_repo(), None) else self.missing("RepoNotFound")
+
+    def create(self):
+        (kind, name), request = self.named_repo(), json.loads(self.body)
         exists = (kind, name) in self.server.repos
         if not exists:
-            self.server.add_repo(name, kind=kind, private=request.get("visibility") == "private")
+            self.server.add_repo(
+                name, kind=kind, private=request.get("visibility") == "private" or bool(request.get("private"))
+            )
         self.reply({"url": f"{self.server.url}/{self.server.repos[kind, name].path}"}, 409 if exists else 200)
 
     def validate(self):
-        self.reply({"errors": [], "warnings": []})
+        errors = [{"message": message} for message in card_errors(json.loads(self.body)["content"])]
+        self.reply({"errors": errors, "warnings": []}, 400 if errors else 200)
 
     def info(self, repo, revision):
         sha, files = repo.at(revision)
