@@ -4,11 +4,12 @@ import io
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from datasets import Dataset
 
 from hf_clsp.core.arrow_types import is_number, is_text
-from hf_clsp.core.columns import FILE_NAME, TRAIN
+from hf_clsp.core.columns import CHECKED_LABEL, FILE_NAME, RESOLVED_COLUMNS, TRAIN
 from hf_clsp.core.errors import InputError
 from hf_clsp.plumbing.images import holds_images, image_files
 from hf_clsp.plumbing.pictures import decode_image
@@ -29,14 +30,19 @@ class Previews:
 
     def __init__(self, train: Dataset, embedded_column: str | None, spell_labels: Collection[str]) -> None:
         self._train = train
+        # An export that is read again has these as plain columns, and an audit must not show them.
+        guesses = [name for name in train.column_names if name.endswith((*RESOLVED_COLUMNS, CHECKED_LABEL))]
+        spell_labels = {*spell_labels, *guesses}
         embedded = [name for name in train.column_names if name == embedded_column]
         # Where several columns would do, the one that was embedded is shown, or else the first.
         columns = [name for name in dict.fromkeys([*embedded, *train.column_names]) if name not in spell_labels]
         self.image_column = next((name for name in columns if holds_images(train, name)), None)
         texts = [name for name in embedded if is_text(column_type(train, name))]
-        self.text_column = next(iter(texts or text_columns(train, spell_labels, eager=True)), None)
+        self.text_columns = text_columns(train, spell_labels, eager=True) or texts
+        self.text_column = next(iter(texts or self.text_columns), None)
         plain = [name for name in columns if is_text(kind := column_type(train, name)) or is_number(kind)]
-        self.name_column = next((name for name in plain if name == FILE_NAME or is_id_column(train, name)), None)
+        self.id_columns = [name for name in plain if name == FILE_NAME or is_id_column(train, name)]
+        self.name_column = next(iter(self.id_columns), None)
         # All that a row of a table has to show.
         self.other_columns = [name for name in plain if name != self.name_column and not class_names(train, name)]
 
@@ -46,9 +52,17 @@ class Previews:
             return None if value is None else shorten(str(value), most_characters)
 
         return [
-            Preview(self.jpeg(row, picture_size), words(self.text_column, row), words(self.name_column, row))
+            Preview(
+                self.jpeg(row, picture_size),
+                words(self.text_column, row),
+                words(self.name_column, row) or self._picture_name(row, most_characters),
+            )
             for row in rows
         ]
+
+    def _picture_name(self, row: int, most_characters: int) -> str | None:
+        image = self.image_column and arrow_cell(self._train, self.image_column, row)[0].as_py()
+        return shorten(PureWindowsPath(image["path"]).name, most_characters) if image and image["path"] else None
 
     def jpeg(self, row: int, size: int | None) -> bytes | None:
         if self.image_column is None or size is None:

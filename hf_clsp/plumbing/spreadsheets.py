@@ -16,18 +16,19 @@ def write_delimited(rows: Iterable[Iterable[Any]], path: Path, delimiter: str) -
     """Text that could be read as a formula gets an apostrophe in front. Return how many cells got one."""
     writer, marked = csv.writer(text := io.StringIO(), delimiter=delimiter), 0
     for row in rows:
-        cells = [(value, _could_be_a_formula(value)) for value in row]
-        writer.writerow(f"'{value}" if is_risky else value for value, is_risky in cells)
-        marked += sum(is_risky for _, is_risky in cells)
+        cells = [(value, never_a_formula(value)) for value in row]
+        writer.writerow(written for _, written in cells)
+        marked += sum(written is not value for value, written in cells)
     content = text.getvalue()
     # Excel needs the byte-order mark to read UTF-8, and scripts are better off without one.
     path.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))
     return marked
 
 
-def _could_be_a_formula(value: Any) -> bool:
-    return (
+def never_a_formula(value: Any) -> Any:
+    is_risky = (
         isinstance(value, str)
         and (value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS))
         and not _SIGN_OR_NUMBER.fullmatch(value)
     )
+    return f"'{value}" if is_risky else value

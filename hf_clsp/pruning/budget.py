@@ -27,10 +27,12 @@ def rows_needed(max_error: float, errors: int = 0) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """The rows that have a true label, and those that were drawn for one. Each of the latter without it is an error."""
+    """The rows that have a true label, and those that were drawn for one. A drawn row without a label is an error."""
 
     labels: np.ndarray
     drawn: np.ndarray
+    # Whether each row arrived after the audit was drawn. None if no row did.
+    uncovered: np.ndarray | None = None
 
     @property
     def labelled(self) -> int:
@@ -51,8 +53,8 @@ class Audit:
         budget = f"An error budget of {100 * max_error:g}% needs at least {rows_needed(max_error)} audited rows"
         if self.blank:
             return (
-                f"{budget}, and {needed} with {self.blank:,} left blank, as those count as errors. There are "
-                f"{self.rows:,}. Fill in the blanks and read the sheet again, or raise the budget."
+                f"{budget}, and {needed} with {self.blank:,} left blank, because blank rows count as errors. The audit "
+                f"has {self.rows:,} rows. Fill in the blank rows and read the sheet again, or raise the budget."
             )
         if needed > len(self.labels):
             return f"{budget}, and the training split has only {len(self.labels):,}. Raise the budget."
@@ -72,14 +74,26 @@ class Audit:
         above it must have passed its own test.
         """
         self.require_enough(max_error)
-        errors = ladder.losses(self.labels, cuts) + self.blank
-        bounds = upper_bound(errors, self.rows)
+        bounds = self.bounds(ladder, cuts)
         last = int(np.argmax(np.append(bounds > max_error, True))) - 1
-        return int(cuts[last]), {
+        facts = {
             "max_error": max_error,
             "confidence": CONFIDENCE,
             "alpha_bound": float(bounds[last]),
             "audited_rows": self.rows,
             "blank_rows": self.blank,
-            "errors": int(errors[last]),
+            "errors": int(ladder.losses(self.labels, cuts)[last]) + self.blank,
+            "audited_missing": self.labelled - int(ladder.sets.holds(self.labels).sum()),
         }
+        return int(cuts[last]), facts | (
+            {} if self.uncovered is None else {"uncovered_rows": int(self.uncovered.sum())}
+        )
+
+    def bounds(self, ladder: Ladder, cuts: np.ndarray) -> np.ndarray:
+        """On α over all rows, at each cut. An uncovered row is an error once it loses any label."""
+        bounds = upper_bound(ladder.losses(self.labels, cuts) + self.blank, self.rows)
+        if self.uncovered is None:
+            return bounds
+        rows, first_losses = np.unique(ladder.sets.rows[ladder.order], return_index=True)
+        touched = np.searchsorted(np.sort(first_losses[self.uncovered[rows]]), cuts)
+        return (bounds * np.sum(~self.uncovered) + touched) / len(self.uncovered)

@@ -1,4 +1,4 @@
-"""The random rows of an audit, in a code from which they can be drawn again."""
+"""The random rows of an audit."""
 
 import re
 from dataclasses import dataclass
@@ -6,35 +6,30 @@ from typing import Self
 
 import numpy as np
 
+from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.digests import digest
 
 _CODE = re.compile(r"s(\d{1,10})-n(\d{1,10})-([0-9a-f]{8})")
 
 
 @dataclass(frozen=True)
-class Draw:
-    """A sheet carries this in every row, so that rows which were deleted from it can still be counted."""
+class PositionalDraw:
+    """The code in every line of a sheet of release 1, which knows rows by their position alone."""
 
     seed: int
     size: int
-    # Of the data, and of the rows that came out.
+    # Of the data's sets, and of the rows that came out.
     check: str
 
     @classmethod
-    def of(cls, data_key: str, num_rows: int, size: int, seed: int) -> Self:
-        return cls(seed, size, digest(data_key, shuffled_rows(num_rows, seed)[:size], size)[:8])
-
-    @classmethod
-    def from_code(cls, code: str) -> Self | None:
+    def parse(cls, code: str) -> Self | None:
         match = _CODE.fullmatch(code.strip().lower())
         return cls(int(match[1]), int(match[2]), match[3]) if match else None
 
-    @property
-    def code(self) -> str:
-        return f"s{self.seed}-n{self.size}-{self.check}"
-
-    def rows(self, num_rows: int) -> np.ndarray:
-        return shuffled_rows(num_rows, self.seed)[: self.size]
+    def rows(self, sets_key: str, num_rows: int) -> np.ndarray | None:
+        """None if the draw was from other sets."""
+        rows = shuffled_rows(num_rows, self.seed)[: self.size]
+        return rows if digest(sets_key, rows, self.size)[:8] == self.check else None
 
 
 def shuffled_rows(num_rows: int, seed: int) -> np.ndarray:
@@ -44,3 +39,13 @@ def shuffled_rows(num_rows: int, seed: int) -> np.ndarray:
     keeps the draw apart from all else that the seed decides.
     """
     return np.argsort(np.random.PCG64([seed, 0xA0D17]).random_raw(num_rows), kind="stable")
+
+
+def extending_order(drawn: np.ndarray, covered: np.ndarray, seed: int) -> np.ndarray:
+    """An order of all rows whose every start holds old and new rows in proportion, the old audit's rows first."""
+    order, places = shuffled_rows(len(drawn), seed), np.empty(len(drawn))
+    order = order[np.argsort(~drawn[order], kind="stable")]
+    offsets = random_stream(seed, "extending an audit").random(2)
+    for rows, offset in zip((order[covered[order]], order[~covered[order]]), offsets, strict=True):
+        places[rows] = (np.arange(len(rows)) + offset) / len(rows)
+    return np.argsort(places, kind="stable")

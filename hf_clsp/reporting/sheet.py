@@ -1,4 +1,4 @@
-"""An audit sheet for a person to fill in: a workbook with the pictures in it, or a CSV file with a page of them."""
+"""A sheet for a person to fill in: a workbook with the pictures in it, or a CSV file with a page of them."""
 
 import io
 from dataclasses import dataclass
@@ -9,47 +9,85 @@ import PIL.Image
 import xlsxwriter
 
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, LABEL
+from hf_clsp.plumbing.previews import shorten
+from hf_clsp.plumbing.sheet_codes import REVIEW_CODE
 from hf_clsp.plumbing.spreadsheets import write_delimited
 from hf_clsp.reporting.pages import render_page
 
 PICTURE_SIZE = 160
-PICTURE = "picture"
-OWN_COLUMNS = (AUDIT_ROW, PICTURE, CANDIDATES, LABEL, AUDIT_DRAW)
+PICTURE, SUGGESTION, WHY = "picture", "suggestion", "why"
+OWN_COLUMNS = (AUDIT_ROW, PICTURE, CANDIDATES, SUGGESTION, WHY, LABEL, AUDIT_DRAW, REVIEW_CODE)
 _MARGIN = 4
+_MOST_CANDIDATES, _MOST_CHARACTERS = 50, 2000
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a review tells the person of a row. An audit tells nothing."""
+
+    # The likeliest class first.
+    likeliest: list[int]
+    why: str
 
 
 @dataclass(frozen=True)
 class SheetRow:
     row: int
+    code: str
     jpeg: bytes | None
     # What else shows the row, by column.
     fields: dict[str, str]
-    candidates: str
-    label: str
+    candidates: list[int]
+    label: int | None
+    advice: Advice | None
 
 
 @dataclass(frozen=True)
 class Sheet:
     rows: list[SheetRow]
     classes: list[str]
-    draw_code: str
+    # The fields that hold the row's text.
+    text_fields: list[str]
 
     @property
     def has_pictures(self) -> bool:
         return any(row.jpeg for row in self.rows)
 
+    @property
+    def is_audit(self) -> bool:
+        return self.rows[0].advice is None
+
+    @property
+    def code_column(self) -> str:
+        return AUDIT_DRAW if self.is_audit else REVIEW_CODE
+
+    @property
+    def instruction(self) -> str:
+        blank = "A row left blank or deleted counts as an error." if self.is_audit else "You may leave rows blank."
+        return f"Give the true class, even if it is not among the candidates. {blank}"
+
     def table(self) -> list[list[Any]]:
-        header = [AUDIT_ROW, *self.rows[0].fields, CANDIDATES, LABEL, AUDIT_DRAW]
-        return [
-            header,
-            *([row.row, *row.fields.values(), row.candidates, row.label, self.draw_code] for row in self.rows),
-        ]
+        advised = [] if self.is_audit else [SUGGESTION, WHY]
+        lines: list[list[Any]] = [[AUDIT_ROW, *self.rows[0].fields, CANDIDATES, *advised, LABEL, self.code_column]]
+        for row in self.rows:
+            advice = [self.classes[row.advice.likeliest[0]], row.advice.why] if row.advice else []
+            label = "" if row.label is None else self.classes[row.label]
+            candidates = candidates_cell(row.candidates, self.classes)
+            lines.append([row.row, *row.fields.values(), candidates, *advice, label, row.code])
+        return lines
+
+
+def candidates_cell(candidates: list[int], classes: list[str]) -> str:
+    names = [classes[label] for label in candidates[:_MOST_CANDIDATES]]
+    return shorten(" | ".join(names + ["…"] * (len(candidates) > _MOST_CANDIDATES)), _MOST_CHARACTERS)
 
 
 def write_text_sheet(sheet: Sheet, path: Path, delimiter: str) -> None:
     write_delimited(sheet.table(), path, delimiter)
     if sheet.has_pictures:
-        pictures_page(path).write_text(render_page("audit", rows=sheet.rows, file=path.name), encoding="utf-8")
+        tiles = [(row, candidates_cell(row.candidates, sheet.classes)) for row in sheet.rows]
+        page = render_page("audit", tiles=tiles, file=path.name, instruction=sheet.instruction)
+        pictures_page(path).write_text(page, encoding="utf-8")
 
 
 def pictures_page(path: Path) -> Path:
@@ -63,14 +101,19 @@ def write_workbook(sheet: Sheet, path: Path) -> None:
         rows = [[row[0], "", *row[1:]] for row in rows]
     answers = header.index(LABEL)
     with xlsxwriter.Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False}) as workbook:
-        page, classes = workbook.add_worksheet("audit"), workbook.add_worksheet("classes")
+        page = workbook.add_worksheet("audit" if sheet.is_audit else "review")
+        classes = workbook.add_worksheet("classes")
+        # Not wrapped, or its length would set the height of every line.
+        code = workbook.add_format({"valign": "vcenter", "font_color": "#999999"})
         shown = workbook.add_format({"text_wrap": True, "valign": "vcenter"})
         # As text, or Excel would make a date of a class called 1-2.
         asked = workbook.add_format({"num_format": "@", "valign": "vcenter", "bg_color": "#FFF8DC", "border": 4})
         page.freeze_panes(1, 0)
+        # Sorting by these buttons moves whole lines.
+        page.autofilter(0, 0, len(rows), len(header) - 1)
         for place, name in enumerate(header):
             longest = max(len(str(row[place])) for row in [header, *rows])
-            width = {PICTURE: PICTURE_SIZE + 2 * _MARGIN, LABEL: 200}.get(str(name), min(8 * longest + 20, 420))
+            width = {PICTURE: PICTURE_SIZE + 2 * _MARGIN, LABEL: 200}.get(str(name), min(8 * longest + 36, 420))
             page.set_column_pixels(place, place, width)
             page.write_string(0, place, name, workbook.add_format({"bold": True}))
         for number, (row, cells) in enumerate(zip(sheet.rows, rows, strict=True), 1):
@@ -78,7 +121,7 @@ def write_workbook(sheet: Sheet, path: Path) -> None:
                 write = (
                     page.write_number if isinstance(value, int) else page.write_string if value else page.write_blank
                 )
-                write(number, place, value, asked if place == answers else shown)
+                write(number, place, value, {answers: asked, answers + 1: code}.get(place, shown))
             if row.jpeg:
                 page.set_row_pixels(number, PICTURE_SIZE + 2 * _MARGIN)
                 scale = PICTURE_SIZE / max(PIL.Image.open(io.BytesIO(row.jpeg)).size)
@@ -90,6 +133,5 @@ def write_workbook(sheet: Sheet, path: Path) -> None:
         classes.set_column(0, 0, 40)
         for number, name in enumerate(["all classes", *sheet.classes]):
             classes.write_string(number, 0, name)
-        hint = "The true class, even if it is no candidate. A row left blank or deleted counts as an error."
         choices = {"validate": "list", "source": f"=classes!$A$2:$A${len(sheet.classes) + 1}", "error_type": "warning"}
-        page.data_validation(1, answers, len(rows), answers, choices | {"input_message": hint})
+        page.data_validation(1, answers, len(rows), answers, choices | {"input_message": sheet.instruction})

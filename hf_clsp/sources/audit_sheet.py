@@ -1,4 +1,4 @@
-"""Read an audit sheet that a person filled in."""
+"""Read the sheet of an audit or a review that a person filled in."""
 
 import re
 from collections.abc import Callable
@@ -6,97 +6,118 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import fold, is_class_number, is_placeholder, tidy
+from hf_clsp.plumbing.sheet_codes import REVIEW_CODE
 from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.tables import read_tables
+
+_GROUPED = re.compile(r"\d{1,3}([.,'\u2019 ]\d{3})+")
+_WHOLE = re.compile(r"(-?\d{1,12})([.,]0*)?")
 
 
 @dataclass(frozen=True)
 class Line:
     row: int
     label: int
-    draw_code: str | None
+    code: str
     # Where it stands in the file.
     place: str
+    # The other cells, by column.
+    cells: dict[str, str]
 
 
-def read_sheet(path: Path, classes: list[str], decimal: str | None = None) -> list[Line]:
-    """Its lines in their order, less any that have neither a row nor an answer."""
+def read_sheet(path: Path, classes: list[str], *, is_audit: bool) -> list[Line]:
+    """Its lines in their order, without those that have neither a row nor an answer."""
     if not path.is_file():
-        raise InputError(f"There is no audit sheet {str(path)!r}. Check the path.")
-    table = next(iter(read_tables([path], SourceOptions(decimal=decimal)).values()))
-    columns = {name: find_column(name, table.column_names) for name in (AUDIT_ROW, AUDIT_DRAW)}
-    columns[LABEL] = first_column(LABEL_NAMES, table.column_names)
-    if missing := [name for name, found in columns.items() if found is None]:
+        raise InputError(f"There is no sheet {str(path)!r}. Check the path.")
+    if path.suffix.lower() in (".html", ".htm"):
         raise InputError(
-            f"{path} lacks the column {listing(missing)}, and has {listing(table.column_names)}. An audit sheet must "
-            "keep the columns 'row', 'label' and 'audit_draw' that `hf-clsp audit` wrote."
+            f"{path} is the page to label in, and holds no answers. Open it in a browser, press 'Save answers', and "
+            "give the CSV file that it saves."
         )
-    cells = (arrow_column(table, str(name)).cast(pa.string()).fill_null("").to_pylist() for name in columns.values())
-    spellings, lines = _Spellings(classes), []
-    places = arrow_column(table, PLACE).to_pylist() if PLACE in table.column_names else []
-    for number, (row, code, answer) in enumerate(zip(*cells, strict=True)):
-        place = places[number] if places else f"entry {number + 1} of {path.name}"
-        label, row = spellings.number_of(answer, place), tidy(row)
-        if re.fullmatch(r"\d{1,12}", row):
-            lines.append(Line(int(row), label, code.strip() or None, place))
-        elif decimal is None and re.fullmatch(r"\d{1,3}\.\d{1,3}", row):
-            # Row numbers are whole, so a point can only group thousands.
-            return read_sheet(path, classes, decimal=",")
+    table = next(iter(read_tables([path], SourceOptions()).values()))
+    own = _own_columns(path, table.column_names, is_audit=is_audit)
+    texts = {
+        name: arrow_column(table, name).cast(pa.string()).fill_null("").to_pylist()
+        for name in table.column_names
+        if not pa.types.is_nested(table.data.schema.field(name).type)
+    }
+    places = texts.pop(PLACE, None) or [f"entry {number} of {path.name}" for number in range(1, len(table) + 1)]
+    rows, answers, codes = (texts.pop(name, [""] * len(table)) for name in own)
+    spellings, lines = Spellings(classes), []
+    for number, (row, answer, code, place) in enumerate(zip(rows, answers, codes, places, strict=True)):
+        label = _label(answer, spellings, place)
+        if (position := _row_number(row)) is not None:
+            cells = {name: column[number] for name, column in texts.items()}
+            lines.append(Line(position, label, code.strip(), place, cells))
         elif label != UNKNOWN_LABEL or code.strip():
             raise InputError(f"Column 'row' in {place} holds {row!r}, which is no row number. Restore it.")
     return lines
 
 
-def labels_by_row(lines: list[Line], drawn: np.ndarray) -> np.ndarray:
-    """The answers, with -1 for all other rows. `drawn` says of each row whether it belongs on the sheet."""
-    labels = np.full(len(drawn), UNKNOWN_LABEL)
-    for line in lines:
-        if line.row >= len(drawn) or not drawn[line.row]:
-            raise InputError(
-                f"Row {line.row}, in {line.place}, was not drawn, and an audit must stay a random sample. Restore its "
-                "number, or delete the line."
-            )
-        if line.label != UNKNOWN_LABEL:
-            if labels[line.row] not in (UNKNOWN_LABEL, line.label):
-                raise InputError(f"Row {line.row} gets a second, different label in {line.place}. Correct one of them.")
-            labels[line.row] = line.label
-    return labels
+def _own_columns(path: Path, columns: list[str], *, is_audit: bool) -> list[str]:
+    """Those of the row, the answer and the code."""
+    (code, command), (other_code, other) = [(AUDIT_DRAW, "audit"), (REVIEW_CODE, "review")][:: 1 if is_audit else -1]
+    found = {AUDIT_ROW: find_column(AUDIT_ROW, columns), LABEL: first_column(LABEL_NAMES, columns)}
+    found[code] = find_column(code, columns)
+    if found[code] is None and find_column(other_code, columns):
+        raise InputError(
+            f"{path} was written by `hf-clsp {other}`. Read it with `hf-clsp {other} SOURCE --read SHEET --out DIR` "
+            f"(hf_clsp.read_{other} in Python)."
+        )
+    if missing := [name for name, column in found.items() if column is None]:
+        raise InputError(
+            f"{path} lacks the column {listing(missing)}, and has {listing(columns)}. A sheet must keep the columns "
+            f"'row', 'label' and {code!r} that `hf-clsp {command}` wrote."
+        )
+    return [str(column) for column in found.values()]
 
 
-class _Spellings:
+def _row_number(cell: str) -> int | None:
+    text = " ".join(cell.split())
+    whole = _WHOLE.fullmatch(re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text)
+    return int(whole[1]) if whole and int(whole[1]) >= 0 else None
+
+
+def _label(answer: str, spellings: "Spellings", place: str) -> int:
+    if (number := spellings.number_of(answer)) is not None:
+        return number
+    if is_placeholder(tidy(answer)) or _loosely(answer) == "-1":
+        return UNKNOWN_LABEL
+    close = get_close_matches(answer, spellings.classes, n=3)
+    raise InputError(
+        f"Column 'label' in {place} holds {answer!r}, which is not one of the classes "
+        f"({'the closest: ' + listing(close) if close else listing(spellings.classes)}). Write one class, or leave the "
+        "cell blank."
+    )
+
+
+class Spellings:
     """A class may be typed in any letter case, or with spaces for underscores, where no other class then fits."""
 
     def __init__(self, classes: list[str]) -> None:
-        self._classes = classes
+        self.classes = classes
         self._numbers: list[dict[str, list[int]]] = [{} for _ in _READINGS]
         for number, name in enumerate(classes):
             for numbers, reading in zip(self._numbers, _READINGS, strict=True):
                 numbers.setdefault(reading(name), []).append(number)
 
-    def number_of(self, answer: str, place: str) -> int:
+    def number_of(self, answer: str) -> int | None:
         for numbers, reading in zip(self._numbers, _READINGS, strict=True):
             if answer.strip() and len(found := numbers.get(reading(answer), [])) == 1:
                 return found[0]
-        if is_placeholder(tidy(answer)) or tidy(answer) == "-1":
-            return UNKNOWN_LABEL
-        close = get_close_matches(answer, self._classes, n=3)
-        raise InputError(
-            f"Column 'label' in {place} holds {answer!r}, which is not one of the classes "
-            f"({'the closest: ' + listing(close) if close else listing(self._classes)}). Write one class, or leave the "
-            "cell blank, which counts as an error."
-        )
+        return None
 
 
 def _loosely(name: str) -> str:
-    """Spreadsheets drop the zeros of 007."""
-    name = tidy(name)
+    """Spreadsheets drop the zeros of 007 and the sign of +1, and pandas writes 3.0 for 3."""
+    name = tidy(name).removeprefix("+") if re.fullmatch(r"\s*\+\d+\s*", name) else tidy(name)
+    name = whole[1] if (whole := _WHOLE.fullmatch(name)) else name
     return str(int(name)) if is_class_number(name) else " ".join(fold(name).casefold().replace("_", " ").split())
 
 

@@ -1,58 +1,25 @@
-"""Draw rows for a person to label, and read the answers back."""
+"""Draw random rows for a person to label, and read the answers back."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from datasets import ClassLabel, Dataset, DatasetDict, Value
+from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.columns import (
-    AUDIT_DRAWN,
-    CANDIDATES,
-    LABEL,
-    LABEL_NAMES,
-    TRAIN,
-    UNKNOWN_LABEL,
-    find_column,
-    unpruned_column,
-)
-from hf_clsp.core.errors import InputError, listing, require_seed, require_whole_number
-from hf_clsp.plumbing.digests import digest, sets_digest
-from hf_clsp.plumbing.previews import shorten
-from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.staging import check_output_file, staging_file
-from hf_clsp.plumbing.tables import (
-    arrow_cell,
-    arrow_column,
-    class_names,
-    one_column,
-    read_labels,
-    read_sets,
-    with_columns,
-)
+from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.errors import require_seed
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.tables import Splits, read_labels
 from hf_clsp.pruning.budget import Audit, rows_needed
-from hf_clsp.pruning.draw import Draw, shuffled_rows
+from hf_clsp.pruning.draw import extending_order, shuffled_rows
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
-from hf_clsp.reporting.sheet import (
-    OWN_COLUMNS,
-    PICTURE_SIZE,
-    Sheet,
-    SheetRow,
-    pictures_page,
-    write_text_sheet,
-    write_workbook,
-)
-from hf_clsp.sources.audit_sheet import Line, labels_by_row, read_sheet
-from hf_clsp.workflows.explain import previews_of
+from hf_clsp.workflows.answers import Answers, notify_of_uncovered, up_to_date, with_answers
+from hf_clsp.workflows.sheet_answers import sheet_answers
+from hf_clsp.workflows.sheets import check_sheet, is_page, write_sheet
 from hf_clsp.workflows.splits import Data, like, splits_with_sets
 
-MOST_ROWS = 100_000
-_DELIMITERS = {".xlsx": None, ".csv": ",", ".tsv": "\t"}
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
 _ERRORS_TO_SURVIVE = 5
-_MOST_CHARACTERS, _MOST_FIELDS, _MOST_CANDIDATES = 2000, 20, 50
 
 
 def draw_audit(
@@ -68,141 +35,85 @@ def draw_audit(
 
     Args:
         data: A `Dataset` or a `DatasetDict` with candidate sets. It need not have embeddings.
-        file: An .xlsx file, which holds the pictures; or a .csv or .tsv file, beside which they go into FILE.html.
+        file: An .html page to label in, an .xlsx workbook, or a .csv or .tsv file, whose pictures go into FILE.html.
             Without it nothing is written, and the result only says how many rows the budget needs.
         max_error: The error budget that the audit is for.
         rows: How many to draw. By default enough, with those that have a label, to keep the budget despite 5 errors.
+            If rows arrived after an earlier audit, the sheet holds that audit and a like share of the new rows.
         seed: Seeds the draw. With the same seed, a larger draw starts with the rows of a smaller one.
         overwrite: Replace the file if it exists.
 
     Returns:
         `rows_needed`, the least that the budget needs; `rows_recommended`; `labelled_rows`, which count already;
-        `rows_drawn`; and the `files` that were written, of which there are none if no row is needed.
+        `uncovered_rows`, which arrived after an earlier audit; `rows_drawn`; `rows_to_label`, those of them that have
+        no answer yet; and the `files` that were written, of which there are none if no row is needed.
     """
     max_error, seed = require_budget(max_error), require_seed(seed)
     path = None if file is None else Path(file).expanduser()
     check_sheet(path, rows, overwrite=overwrite)
     train = splits_with_sets(data)[TRAIN]
-    audit, recommended = audit_of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
+    audit, answers, recommended = audit_of(train), Answers.of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
     if rows is not None and rows > len(train):
         notify(f"There are only {len(train):,} training rows, so all are drawn.")
-    size = min(_rows_to_reach(recommended, audit, seed) if rows is None else rows, len(train))
+    drawn = _draw(audit, answers, rows, recommended, seed) if path else np.empty(0, dtype=int)
 
     files: list[Path] = []
-    if path is not None and size:
-        check_sheet(path, size, overwrite=overwrite)
-        files = _write(_sheet(train, Draw.of(sets_digest(_original_sets(train)), len(train), size, seed)), path)
+    # A page opens at the first row without an answer, and would have none to show if it took them from `label`.
+    known = answers.labels if path and is_page(path) else np.where(answers.given, answers.labels, read_labels(train))
+    if path is not None and drawn.size:
+        check_sheet(path, len(drawn), overwrite=overwrite)
+        files = write_sheet(train, drawn, path, known, seed)
     needs = {"max_error": max_error, "rows_needed": rows_needed(max_error), "rows_recommended": recommended}
-    counts = {"rows": len(train), "labelled_rows": audit.labelled, "rows_drawn": size if files else 0}
+    counts = {"rows": len(train), "labelled_rows": audit.labelled, "uncovered_rows": int(answers.uncovered.sum())}
+    counts |= {"rows_drawn": len(drawn), "rows_to_label": int(np.sum(known[drawn] == UNKNOWN_LABEL))}
     return needs | counts | {"files": list(map(str, files))}
 
 
-def read_audit(data: Data, file: str | Path) -> Data:
-    """The data with a filled-in sheet's answers in `label`, ready for `prune(data, max_error=...)`.
+def read_audit(data: Data, file: str | Path, *, replace_answers: bool = False) -> Data:
+    """The data with a filled-in sheet's answers in `checked_label` and `label`.
 
-    The drawn rows are marked in a column `audit_drawn`, so that those left blank or deleted count as errors.
+    The drawn rows are marked in a column `audit_drawn`, so that those left blank or deleted count as errors. The result
+    is ready for `prune(data, max_error=...)` and `resolve(data, min_accuracy=...)`. Resolved data is resolved again.
 
     Args:
-        data: What the sheet was drawn from. It may have been embedded or pruned since. It is not changed.
+        data: What the sheet was drawn from. Since then it may have been embedded, pruned or resolved, and rows may
+            have been added, removed or reordered. It is not changed.
         file: The sheet, as a workbook or a CSV file.
+        replace_answers: Let the sheet replace earlier answers that differ from it. Otherwise they are an error.
     """
-    splits, path = splits_with_sets(data), Path(file).expanduser()
-    train = splits[TRAIN]
-    names, known = class_names(train, CANDIDATES) or [], audit_of(train)
-    lines = read_sheet(path, names)
-    drawn = _drawn_rows(lines, train, path)
-    answers = labels_by_row(lines, drawn)
-    if deleted := int(drawn.sum()) - len({line.row for line in lines}):
-        notify(f"{path.name} lacks {deleted:,} of the drawn rows. They count as left blank.")
-    labels = np.where(answers == UNKNOWN_LABEL, known.labels, answers)
-    if (changed := np.flatnonzero((known.labels != UNKNOWN_LABEL) & (labels != known.labels))).size:
-        notify(f"The sheet replaces the label of row {listing(changed.tolist(), most=5)}.")
-    drawn |= known.drawn
-    splits[TRAIN] = with_columns(
-        train,
-        one_column(LABEL, pa.array(labels), ClassLabel(names=names), digest(labels)),
-        one_column(AUDIT_DRAWN, pa.array(drawn), Value("bool"), digest(drawn)),
-    )
-    return like(data, splits)
+    splits = with_sheet(splits_with_sets(data), Path(file).expanduser(), is_audit=True, replace_answers=replace_answers)
+    return like(data, up_to_date(splits))
+
+
+def with_sheet(splits: Splits, path: Path, *, is_audit: bool, replace_answers: bool) -> Splits:
+    """The splits with the answers of an audit's or a review's sheet."""
+    added = sheet_answers(splits[TRAIN], path, is_audit=is_audit)
+    train = with_answers(splits[TRAIN], added, path.name, replace_answers=replace_answers)
+    if is_audit:
+        notify_of_uncovered(train)
+    return splits | {TRAIN: train}
 
 
 def audit_of(train: Dataset) -> Audit:
-    if AUDIT_DRAWN not in train.column_names:
-        return Audit(read_labels(train), np.zeros(len(train), dtype=bool))
-    try:
-        drawn = arrow_column(train, AUDIT_DRAWN).cast(pa.bool_()).fill_null(False)
-    except pa.ArrowException as error:
-        raise InputError(
-            f"Column {AUDIT_DRAWN!r} must say true or false of each row, as `hf-clsp audit` wrote it. Rename it, if it "
-            "is your own."
-        ) from error
-    return Audit(read_labels(train), np.asarray(drawn))
+    """Where every row has a true label, those are the audit, and they cover new rows too."""
+    answers, labels = Answers.of(train), read_labels(train)
+    if not answers.uncovered.any() or np.all(labels != UNKNOWN_LABEL):
+        return Audit(labels, answers.drawn)
+    return Audit(np.where(answers.uncovered, UNKNOWN_LABEL, labels), answers.drawn, answers.uncovered)
 
 
-def check_sheet(path: Path | None, rows: int | None, *, overwrite: bool) -> None:
-    if rows is not None:
-        require_whole_number("The number of rows to draw", rows, least=1, most=MOST_ROWS)
-    if path is not None:
-        check_output_file(path, _DELIMITERS, overwrite=overwrite)
+def _draw(audit: Audit, answers: Answers, rows: int | None, recommended: int, seed: int) -> np.ndarray:
+    if not answers.uncovered.any():
+        order = shuffled_rows(len(audit.labels), seed)
+        return order[: rows or _length_with(audit.labels[order] == UNKNOWN_LABEL, recommended - audit.labelled)]
+    # It takes in the whole earlier audit, unless that asks for more new answers than a fresh audit would.
+    order = extending_order(answers.drawn, answers.covered, seed)
+    whole = _length_with(answers.drawn[order], len(order))
+    affordable = _length_with(~answers.given[order], rows or recommended) or len(order)
+    return order[: max(rows or 0, min(whole, affordable))]
 
 
-def _original_sets(train: Dataset) -> CandidateSets:
-    return read_sets(train, unpruned_column(train.column_names))
-
-
-def _rows_to_reach(wanted: int, audit: Audit, seed: int) -> int:
-    """The smallest draw that, with the rows that have a label already, makes up `wanted`."""
-    is_new = audit.labels[shuffled_rows(len(audit.labels), seed)] == UNKNOWN_LABEL
-    lacking = min(wanted - audit.labelled, int(is_new.sum()))
-    return int(np.searchsorted(np.cumsum(is_new), lacking)) + 1 if lacking > 0 else 0
-
-
-def _sheet(train: Dataset, draw: Draw) -> Sheet:
-    """It shows the original sets: a person who saw the pruned ones would lean towards them."""
-    names, sets, labels = class_names(train, CANDIDATES) or [], _original_sets(train), read_labels(train)
-    previews = previews_of(train)
-    others = [] if previews.image_column or previews.text_column else previews.other_columns[:_MOST_FIELDS]
-    columns = [name for name in (previews.name_column, previews.text_column, *others) if name is not None]
-    headers = [f"source_{name}" if find_column(name, (*OWN_COLUMNS, *LABEL_NAMES)) else name for name in columns]
-
-    def words(value: object) -> str:
-        return "" if value is None else shorten(str(value), _MOST_CHARACTERS)
-
-    rows = []
-    with progress("Drawing", draw.size) as bar:
-        for row in draw.rows(len(train)).tolist():
-            fields = [words(arrow_cell(train, name, row)[0].as_py()) for name in columns]
-            held = [names[label] for label in sets.values[sets.offsets[row] : sets.offsets[row + 1]]]
-            candidates = words(" | ".join(held[:_MOST_CANDIDATES] + ["…"] * (len(held) > _MOST_CANDIDATES)))
-            label = "" if labels[row] == UNKNOWN_LABEL else names[labels[row]]
-            jpeg = previews.jpeg(row, PICTURE_SIZE)
-            rows.append(SheetRow(row, jpeg, dict(zip(headers, fields, strict=True)), candidates, label))
-            bar.update()
-    return Sheet(rows, names, draw.code)
-
-
-def _write(sheet: Sheet, path: Path) -> list[Path]:
-    with staging_file(path) as staged:
-        if delimiter := _DELIMITERS[path.suffix.lower()]:
-            write_text_sheet(sheet, staged, delimiter)
-        else:
-            write_workbook(sheet, staged)
-        pages = [page.replace(pictures_page(path))] if (page := pictures_page(staged)).exists() else []
-    return [path, *pages]
-
-
-def _drawn_rows(lines: list[Line], train: Dataset, path: Path) -> np.ndarray:
-    """Several sheets may have been pasted into one."""
-    drawn, key = np.zeros(len(train), dtype=bool), sets_digest(_original_sets(train))
-    if not (codes := {line.draw_code: line.place for line in reversed(lines) if line.draw_code}):
-        raise InputError(f"Column 'audit_draw' of {path} is empty. Restore it from the sheet as it was written.")
-    for code, place in codes.items():
-        if (draw := Draw.from_code(code)) is None:
-            raise InputError(f"Column 'audit_draw' in {place} holds {code!r}, which hf_clsp did not write. Restore it.")
-        if draw != Draw.of(key, len(train), draw.size, draw.seed):
-            raise InputError(
-                f"By its 'audit_draw' in {place}, the sheet was drawn from other rows or other candidate sets. Give "
-                "the source that it was drawn from, with the same flags."
-            )
-        drawn[draw.rows(len(train))] = True
-    return drawn
+def _length_with(counts: np.ndarray, wanted: int) -> int:
+    """Of the shortest start that has `wanted` rows that count, or all that there are."""
+    wanted = min(wanted, int(counts.sum()))
+    return int(np.searchsorted(np.cumsum(counts), wanted)) + 1 if wanted > 0 else 0

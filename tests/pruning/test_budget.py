@@ -51,6 +51,20 @@ def test_a_blank_row_is_an_error_at_every_cut():
         audit(labels, blank=[98, 99]).boldest_cut(pairs(100), np.arange(101), 0.05)
 
 
+def test_a_row_that_came_after_the_audit_is_an_error_once_it_loses_a_label():
+    uncovered = np.arange(200) % 2 == 1
+    labels = np.where(uncovered, -1, 0)
+    cut, facts = Audit(labels, ~uncovered, uncovered).boldest_cut(pairs(200), np.arange(201), 0.05)
+    # No error in 100 old rows bounds theirs by 2.95, which leaves room for 7 new rows among the 10 errors allowed.
+    assert (cut, facts["uncovered_rows"], facts["errors"]) == (15, 100, 0)
+    assert facts["alpha_bound"] == pytest.approx((2.95 + 7) / 200, abs=1e-4)
+
+
+def test_the_bound_says_how_many_audited_rows_never_had_their_label():
+    labels = np.where(np.arange(100) < 7, 2, 0)
+    assert audit(labels, blank=[0]).boldest_cut(pairs(100), np.arange(101), 0.05)[1]["audited_missing"] == 6
+
+
 def test_a_budget_is_broken_about_as_often_as_promised():
     rng, rows, ladder = np.random.default_rng(0), 4000, pairs(4000)
     truth, steps = (rng.random(rows) < 0.2).astype(int), ladder.steps(200)

@@ -1,4 +1,3 @@
-import csv
 import shlex
 from pathlib import Path
 
@@ -9,10 +8,12 @@ from datasets import Dataset
 
 import hf_clsp
 from hf_clsp import InputError
-from tests.support.data import CLASSES, blobs, named_labels, pictures, typed_dataset, vectors_of
+from tests.support.data import CLASSES, TESTS, blobs, named_labels, pictures, typed_dataset, vectors_of
 from tests.support.pages import Page
+from tests.support.sheets import answer, lines_of, named, sorted_alone, write_lines
 
 TRUTH = named_labels(blobs())
+RELEASE_1 = TESTS / "stored/v1-sheets"
 FORMULAS = ["=1+1", "+x", "-x", "@x"]
 
 
@@ -20,17 +21,8 @@ def unlabelled():
     return blobs().remove_columns("label")
 
 
-def lines_of(file):
-    with Path(file).open(encoding="utf-8-sig", newline="") as text:
-        return list(csv.DictReader(text))
-
-
 def fill_in(file, edit=list, truth=TRUTH, delimiter=","):
-    lines = edit([line | {"label": truth[int(line["row"])]} for line in lines_of(file)])
-    with Path(file).open("w", encoding="utf-8", newline="") as text:
-        writer = csv.DictWriter(text, list(lines[0]), delimiter=delimiter)
-        writer.writeheader()
-        writer.writerows(lines)
+    answer(file, truth, edit, delimiter)
 
 
 def drawn_rows(data, **options):
@@ -82,7 +74,7 @@ def test_a_sheet_may_be_sorted_retyped_and_saved_with_semicolons():
     rows = drawn_rows(unlabelled(), rows=30)
     fill_in("sheet.csv", lambda lines: lines[::-1], [f" {name.upper()} " for name in TRUTH], delimiter=";")
     audited = hf_clsp.read_audit(hf_clsp.prune(unlabelled()).dataset, "sheet.csv")
-    assert named_labels(audited) == [name if row in rows else None for row, name in enumerate(TRUTH)]
+    assert named_labels(audited) == named(audited) == [name if row in rows else None for row, name in enumerate(TRUTH)]
 
 
 @pytest.mark.parametrize("mark", ",.")
@@ -106,6 +98,10 @@ def test_row_numbers_may_have_their_thousands_grouped(mark):
         (lambda lines: [lines[0] | {"row": "first"}], "no row number"),
         (lambda lines: [lines[0] | {"label": name} for name in ("cat", "dog")], "second, different label in line 3"),
         (lambda lines: [lines[0] | {"audit_draw": lines[0]["audit_draw"].replace("n30", "n1")}], "other rows"),
+        (lambda lines: sorted_alone(lines, "row"), "one column is sorted or edited alone"),
+        (lambda lines: sorted_alone(lines, "audit_draw"), "one column is sorted or edited alone"),
+        (lambda lines: sorted_alone(lines, "candidates"), "Column 'candidates' in line .* sorted alone"),
+        (lambda lines: [lines[0], lines[1] | {"audit_draw": ""}], "'audit_draw' is empty in line 3"),
         (lambda lines: [{"row": lines[0]["row"], "label": "cat"}], "lacks the column 'audit_draw'"),
     ],
 )
@@ -119,7 +115,7 @@ def test_a_spoilt_sheet_is_refused_with_its_place(edit, message):
 def test_a_sheet_fits_only_its_own_data_and_is_never_overwritten():
     drawn_rows(unlabelled(), rows=30)
     with pytest.raises(InputError, match="drawn from other rows"):
-        hf_clsp.read_audit(unlabelled().shuffle(seed=0), "sheet.csv")
+        hf_clsp.read_audit(typed_dataset(vectors_of(blobs(seed=1)), unlabelled()["candidates"][:]), "sheet.csv")
     with pytest.raises(InputError, match="exists, and is left as it is"):
         hf_clsp.draw_audit(unlabelled(), "sheet.csv")
 
@@ -155,3 +151,54 @@ def test_no_cell_is_a_formula_and_such_names_come_back():
     assert not any(cell.startswith(tuple("=+-@")) for line in lines_of("sheet.csv") for cell in line.values())
     cells = [cell for page in openpyxl.load_workbook("sheet.xlsx") for row in page.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if cell.value in [*FORMULAS, "=A1 and B1"]} == {"s"}
+
+
+def test_markup_stays_text_beside_the_pictures():
+    data = typed_dataset(np.eye(2), [[0], [1]], classes=["<b>x", "<script>"]).add_column("img", pictures(2).data["img"])
+    hf_clsp.draw_audit(data, "<i>.csv")
+    page = Page("<i>.csv.html")
+    assert not {"script", "i"} & set(page.tags)
+    assert all(text in page.text for text in ("<b>x", "<script>", "<i>.csv"))
+
+
+def test_a_second_answer_must_agree_unless_it_is_to_replace_the_first(cli):
+    hf_clsp.save(unlabelled(), "data")
+    first = drawn_rows(unlabelled(), rows=30)[0]
+    fill_in("sheet.csv")
+    cli("audit", "data", "--read", "sheet.csv", "--out", "audited")
+    other = next(name for name in CLASSES if name != TRUTH[first])
+    fill_in("sheet.csv", lambda lines: [lines[0] | {"label": other}, *(line | {"label": ""} for line in lines[1:])])
+    message = cli.fails("audit", "audited", "--read", "sheet.csv", "--out", "audited")
+    assert f"row {first} has the answer {TRUTH[first]!r}, and sheet.csv gives it {other!r}" in message
+    assert "holds other answers" in cli.fails("audit", "data", "--read", "sheet.csv", "--out", "audited")
+    flags = ("--read", "sheet.csv", "--out", "audited", "--replace-answers")
+    assert "holds 29 answers that the new data lacks" in cli.fails("audit", "data", *flags)
+    assert cli("audit", "audited", *flags)["checked_rows"] == 30
+    train = hf_clsp.load("audited")["train"]
+    assert named(train)[first] == named_labels(train)[first] == other
+
+
+def tickets_of_release_1():
+    return hf_clsp.load(RELEASE_1 / "tickets.csv")["train"]
+
+
+@pytest.mark.parametrize("file", ["v1-sheets/sheet.csv", "v1-sheets/sheet.xlsx", "v2-sheets/sheet.csv"])
+def test_the_sheets_of_every_release_are_read(file):
+    audited = hf_clsp.read_audit(tickets_of_release_1(), TESTS / "stored" / file)
+    answered = [23, 22, 3, 16, 18, 6, 12, 11, 21]
+    assert named(audited) == [
+        ("billing", "delivery", "refund")[row % 3] if row in answered else None for row in range(24)
+    ]
+    assert np.flatnonzero(audited["audit_drawn"]).tolist() == sorted([*answered, 9])
+
+
+def test_a_sheet_of_release_1_is_checked_by_what_it_shows():
+    data, lines = tickets_of_release_1(), lines_of(RELEASE_1 / "sheet.csv")
+    for other in (data.select(range(23, -1, -1)), data.map(lambda row: {"text": row["text"].replace("check", "send")})):
+        with pytest.raises(InputError, match=r"Column 'text' in line \d+ .* drawn from other rows"):
+            hf_clsp.read_audit(other, RELEASE_1 / "sheet.csv")
+    with pytest.raises(InputError, match="one column was sorted alone"):
+        hf_clsp.read_audit(data, write_lines("sheet.csv", sorted_alone(lines, "row")))
+    lines[0]["text"] = lines[0]["text"].replace("return", "returns").upper()
+    retyped = hf_clsp.read_audit(data, write_lines("sheet.csv", lines[::-1], ";", "ascii"))
+    assert named(retyped) == named(hf_clsp.read_audit(data, RELEASE_1 / "sheet.csv"))

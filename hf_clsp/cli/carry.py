@@ -1,0 +1,29 @@
+"""`hf-clsp carry`."""
+
+from argparse import ArgumentParser, Namespace
+
+from hf_clsp.cli import answers
+from hf_clsp.cli.options import add_output_options
+from hf_clsp.cli.outcome import Outcome
+
+HELP = "carry the answers of audits and reviews over to data with new rows or new votes"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the answers")
+    group.add_argument("--answers", required=True, metavar="OLD", help="the folder or Hub id that holds the answers")
+    group.add_argument("--trust-ids", action="store_true", help="find rows by their id, even if most have new content")
+    answers.add_replace_option(group)
+    add_output_options(parser)
+    answers.add_reading_options(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    from hf_clsp.workflows.answers import Answers
+    from hf_clsp.workflows.carry import with_carried_answers
+
+    chosen = {"trust_ids": args.trust_ids, "replace_answers": args.replace_answers}
+    splits = with_carried_answers(answers.read_source(args), args.answers, **chosen)
+    given = Answers.of(splits["train"]).given
+    summary = f"{int(given.sum()):,} of {len(given):,} rows have an answer."
+    return answers.write_with_answers(splits, args, summary, ("resolve", "--out", "resolved"))

@@ -1,0 +1,238 @@
+"use strict";
+// Users' text enters the page through `textContent` alone, so it is never read as markup.
+const byId = (id) => document.getElementById(id);
+const sheet = JSON.parse(byId("content").textContent);
+const { rows, classes } = sheet;
+const search = byId("search");
+const STORAGE_KEY = `hf_clsp:${sheet.key}`;
+const NUMBER_KEYS = "1234567890";
+const MOST_RESULTS = 50;
+const MOST_UNDOS = 1000;
+
+const simplified = (text) =>
+  text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const searchable = classes.map(simplified);
+const count = (number) => number.toLocaleString("en");
+
+// `place` is the line being shown; one past the last line is the closing screen.
+let state = stored() ?? fresh();
+let shownClasses = [];
+let marked = 0;
+
+function fresh() {
+  const answers = rows.map((row) => row.label);
+  return { answers, place: nextBlank(answers, 0), history: [] };
+}
+
+function stored() {
+  try {
+    return JSON.parse(localStorage.getItem(STORAGE_KEY));
+  } catch {
+    return null;
+  }
+}
+
+function store() {
+  try {
+    localStorage.setItem(STORAGE_KEY, JSON.stringify(state));
+  } catch {
+    byId("no-storage").hidden = false;
+  }
+}
+
+function nextBlank(answers, from) {
+  const place = answers.indexOf(null, from);
+  return place < 0 ? answers.length : place;
+}
+
+function goTo(place) {
+  state.place = Math.max(0, Math.min(place, rows.length));
+  search.value = "";
+  // Keys must reach the page, not the search box or the button that was last clicked.
+  document.activeElement?.blur();
+  store();
+  show();
+}
+
+function remember() {
+  state.history = [...state.history.slice(1 - MOST_UNDOS), [state.place, state.answers[state.place]]];
+}
+
+function answer(label) {
+  const { place, answers } = state;
+  if (place === rows.length) return;
+  remember();
+  answers[place] = label;
+  goTo(label === null ? place : nextBlank(answers, place + 1));
+}
+
+function skip() {
+  const { place, answers } = state;
+  if (place === rows.length) return;
+  remember();
+  goTo(answers[place] === null ? nextBlank(answers, place + 1) : place + 1);
+}
+
+function undo() {
+  if (!state.history.length) return;
+  const [place, label] = state.history.pop();
+  state.answers[place] = label;
+  goTo(place);
+}
+
+function save() {
+  const quoted = (cell) => `"${String(cell).replaceAll('"', '""')}"`;
+  const lines = rows.map((row, place) => [row.row, sheet.cells[state.answers[place]] ?? "", row.code]);
+  const text = [sheet.header, ...lines].map((cells) => cells.map(quoted).join(",")).join("\r\n");
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob(["\ufeff", text, "\r\n"], { type: "text/csv" }));
+  link.download = sheet.file;
+  link.click();
+  byId("save").blur();
+  byId("last").textContent = `Saved ${sheet.file} in your downloads.`;
+}
+
+function element(tag, text) {
+  return Object.assign(document.createElement(tag), { textContent: text, dir: "auto" });
+}
+
+function show() {
+  const { place, answers, history } = state;
+  const blank = answers.filter((label) => label === null).length;
+  const row = rows[place];
+  byId("count").textContent = `${count(rows.length - blank)} of ${count(rows.length)} answered`;
+  Object.assign(byId("progress"), { max: rows.length, value: rows.length - blank });
+  byId("work").hidden = !row;
+  byId("done").hidden = Boolean(row);
+  byId("verdict").textContent = blank ? `This is the end. Skipped rows: ${count(blank)}.` : "Every row has an answer.";
+  byId("revisit").hidden = !blank;
+  byId("back").disabled = place === 0;
+  byId("skip").disabled = !row;
+  byId("skip-word").textContent = answers[place] === null ? "Skip" : "Next";
+  byId("undo").disabled = !history.length;
+  byId("clear").disabled = !row || answers[place] === null;
+  const [last] = history.at(-1) ?? [];
+  byId("last").textContent = last === undefined ? "" : `Row ${rows[last].row}: ${classes[answers[last]] ?? "no answer"}`;
+  if (row) showRow(row);
+}
+
+function showRow(row) {
+  byId("place").textContent = `${count(state.place + 1)} of ${count(rows.length)} (row ${row.row})`;
+  byId("picture").hidden = !row.picture;
+  if (row.picture) byId("picture").src = `data:image/jpeg;base64,${row.picture}`;
+  const named = row.texts.length > 1;
+  byId("texts").replaceChildren(
+    ...row.texts.flatMap(([name, text]) => [...(named ? [element("small", name)] : []), element("p", text)]),
+  );
+  byId("fields").replaceChildren(...row.fields.flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
+  byId("nothing").hidden = Boolean(row.picture || row.texts.length || row.fields.length);
+  requestAnimationFrame(() => (byId("shown").scrollTop = byId("choices").scrollTop = 0));
+  marked = 0;
+  showChoices();
+}
+
+function matches(query) {
+  const words = query.split(" ");
+  const rank = (label) =>
+    classes[label] === search.value ? 0 : searchable[label] === query ? 1 : searchable[label].startsWith(query) ? 2 : 3;
+  const found = [...classes.keys()].filter((label) => words.every((word) => searchable[label].includes(word)));
+  return found.sort((first, second) => rank(first) - rank(second));
+}
+
+function showChoices() {
+  const row = rows[state.place];
+  const given = state.answers[state.place];
+  const isSearch = search.value.trim() !== "";
+  const found = isSearch ? matches(simplified(search.value)) : [...new Set([...row.buttons, given ?? []].flat())];
+  shownClasses = found.slice(0, MOST_RESULTS);
+  marked = Math.max(0, Math.min(marked, shownClasses.length - 1));
+  const buttons = shownClasses.map((label, place) => {
+    const button = document.createElement("button");
+    const key = isSearch ? (place === marked ? "Enter" : "") : NUMBER_KEYS[place];
+    const notes = [label === row.suggestion && "suggested", row.candidates.includes(label) && "candidate"];
+    if (key) button.append(element("kbd", key));
+    button.append(element("span", classes[label]), element("small", notes.filter(Boolean).join(", ")));
+    button.setAttribute("aria-pressed", label === given);
+    button.classList.toggle("active", isSearch && place === marked);
+    button.addEventListener("click", () => answer(label));
+    return button;
+  });
+  byId("choices").replaceChildren(...buttons);
+  if (isSearch) buttons[marked]?.scrollIntoView({ block: "nearest" });
+  byId("hint").textContent = isSearch ? searchHint(found.length) : rowHint(row, found.length);
+}
+
+function searchHint(found) {
+  if (found > MOST_RESULTS) return `${count(found - MOST_RESULTS)} more classes match. Type more letters.`;
+  return found ? "" : "No class matches. Press Escape to clear the search.";
+}
+
+function rowHint(row, buttons) {
+  if (row.why) return `Why this row: ${row.why}.`;
+  return buttons ? "" : "Type to find the class.";
+}
+
+function onSearchKey(event) {
+  if (event.key === "Enter" && search.value.trim() && shownClasses.length) {
+    answer(shownClasses[marked]);
+  } else if (event.key === "Escape") {
+    goTo(state.place);
+  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    marked += event.key === "ArrowDown" ? 1 : -1;
+    showChoices();
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+function onPageKey(event) {
+  const actions = {
+    ArrowLeft: () => goTo(state.place - 1),
+    ArrowRight: skip,
+    Backspace: undo,
+    Delete: () => answer(null),
+    "/": () => search.focus(),
+  };
+  const chosen = shownClasses[NUMBER_KEYS.indexOf(event.key)];
+  if (event.key in actions || NUMBER_KEYS.includes(event.key)) {
+    event.preventDefault();
+    // A key that is held down must not answer rows unseen.
+    if (event.repeat && !event.key.startsWith("Arrow")) return;
+    if (event.key in actions) actions[event.key]();
+    else if (chosen !== undefined) answer(chosen);
+  } else if (event.key.length === 1 && event.key !== " ") {
+    search.focus();
+  }
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.isComposing) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) {
+    const action = !event.altKey && { s: save, z: event.target === search ? null : undo }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  } else if (event.target === search) {
+    onSearchKey(event);
+  } else {
+    onPageKey(event);
+  }
+});
+search.addEventListener("input", () => {
+  marked = 0;
+  showChoices();
+});
+// The same sheet may be open in a second tab, and must not write its older answers over these.
+window.addEventListener("storage", (event) => {
+  if (event.key !== STORAGE_KEY) return;
+  state = stored() ?? state;
+  show();
+});
+byId("save").addEventListener("click", save);
+byId("back").addEventListener("click", () => goTo(state.place - 1));
+byId("skip").addEventListener("click", skip);
+byId("undo").addEventListener("click", undo);
+byId("clear").addEventListener("click", () => answer(null));
+byId("revisit").addEventListener("click", () => goTo(nextBlank(state.answers, 0)));
+goTo(state.place);

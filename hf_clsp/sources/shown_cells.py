@@ -1,0 +1,62 @@
+"""Check that the lines of a sheet still show their own rows, whatever a spreadsheet did to the spelling."""
+
+import re
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from difflib import SequenceMatcher
+
+# Accented letters and punctuation do not survive every encoding. Other scripts survive whole, or not at all.
+_FRAGILE = re.compile(r"[^0-9a-z\u0370-\u1fff\u2e80-\ud7ff]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d{1,3})?", re.IGNORECASE)
+_LEAST_LIKENESS = 0.6
+_CHARACTERS_COMPARED = 250
+
+
+def first_misfit(cells: list[str], expected: list[str], *, is_strict: bool) -> int | None:
+    """The first line of a column whose cell belongs to another line.
+
+    With `is_strict`, also the first whose cell is unlike its row's, where that is not just a corrected typo.
+    """
+    essences = {_essence(text) for text in expected}
+    misfits = [line for line, pair in enumerate(zip(cells, expected, strict=True)) if not _fits(*pair)]
+    if moved := [line for line in misfits if _essence(cells[line]) in essences]:
+        return moved[0]
+    telling = [line for line in misfits if is_strict and _survives_saving(cells[line], expected[line])]
+    if 2 * len(telling) > len(cells):
+        return telling[0]
+    return next((line for line in telling if not _is_typo(cells[line], expected[line])), None)
+
+
+def _essence(text: str) -> str:
+    return _FRAGILE.sub("", re.sub(r"[\x80-\u036f]", "", text).lower())[:_CHARACTERS_COMPARED]
+
+
+def _fits(cell: str, expected: str) -> bool:
+    """A number may have been rounded, or saved with other marks."""
+    if _NUMBER.fullmatch(expected) and (readings := _numbers_in(cell)):
+        value = Decimal(expected)
+        return any(
+            abs(shown - value) <= Decimal("0.51").scaleb(int(shown.as_tuple().exponent)) + abs(value).scaleb(-14)
+            for shown in readings
+        )
+    return _essence(cell) in ("", _essence(expected))
+
+
+def _numbers_in(cell: str) -> list[Decimal]:
+    cell, readings = re.sub(r"[\s']", "", cell).replace("−", "-"), []
+    for text in (cell.replace(",", ""), cell.replace(".", "").replace(",", ".")):
+        with suppress(InvalidOperation):
+            readings += [Decimal(text)] if _NUMBER.fullmatch(text) else []
+    return readings
+
+
+def _survives_saving(cell: str, expected: str) -> bool:
+    """Spreadsheets make dates of some cells, spell dates their own way, and write ? for letters that they lack."""
+    if _NUMBER.fullmatch(expected):
+        return bool(_numbers_in(cell))
+    return bool(re.search(r"[^\W\d]{2}", expected)) and "??" not in cell and "\ufffd" not in cell
+
+
+def _is_typo(cell: str, expected: str) -> bool:
+    likeness = SequenceMatcher(None, _essence(cell), _essence(expected), autojunk=False).ratio()
+    return not _NUMBER.fullmatch(expected) and likeness >= _LEAST_LIKENESS

@@ -1,0 +1,198 @@
+"""Give the answers in a filled-in sheet to the rows that they are about, or refuse the sheet."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+from datasets import Dataset
+
+from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, UNKNOWN_LABEL, find_column
+from hf_clsp.core.errors import InputError, listing
+from hf_clsp.plumbing.digests import sets_digest
+from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.row_keys import Content, RowKeys
+from hf_clsp.plumbing.row_matching import Match, match_rows
+from hf_clsp.plumbing.sheet_codes import REVIEW_CODE, LineCode, SheetCode, keys_of_lines, surely_old_rows
+from hf_clsp.pruning.draw import PositionalDraw, shuffled_rows
+from hf_clsp.sources.audit_sheet import Line, read_sheet
+from hf_clsp.sources.shown_cells import first_misfit
+from hf_clsp.workflows.answers import Answers
+from hf_clsp.workflows.sheets import RowView
+
+_SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
+_THEN_CARRY = "Read the sheet into the data that it was drawn from, and then run `hf-clsp carry`."
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The lines of one draw, each with its row in the data. Several draws may be pasted into one file."""
+
+    lines: list[tuple[Line, int]]
+    drawn: np.ndarray
+    covered: np.ndarray
+
+
+def sheet_answers(train: Dataset, path: Path, *, is_audit: bool) -> Answers:
+    view, column = RowView(train), AUDIT_DRAW if is_audit else REVIEW_CODE
+    coded: dict[SheetCode, list[tuple[Line, LineCode]]] = {}
+    positional, draws = [], {}
+    for line in read_sheet(path, view.classes, is_audit=is_audit):
+        if (code := LineCode.parse(line.code)) and code.sheet.is_audit == is_audit:
+            coded.setdefault(code.sheet, []).append((line, code))
+        elif not line.code or (is_audit and (draw := PositionalDraw.parse(line.code)) and draws.setdefault(draw, line)):
+            positional.append(line)
+        else:
+            raise InputError(
+                f"Column {column!r} in {line.place} holds {line.code!r}. That code was changed or comes from another "
+                "command, so it may name other rows. Restore it."
+            )
+    uncoded = [] if draws else [line for line in positional if line.label != UNKNOWN_LABEL]
+    if uncoded or not (coded or draws):
+        raise InputError(
+            f"Column {column!r} is empty in {uncoded[0].place if uncoded else path}, so the answer cannot be matched "
+            "to its row. Restore the column from the sheet as it was written."
+        )
+    parts = [_coded_part(lines, view, path) for lines in coded.values()]
+    parts += [_positional_part(positional, draws, view, path)] if draws else []
+    labels = _labels([line for part in parts for line in part.lines], view)
+    return reduce(Answers.joined, (Answers(labels, part.drawn, part.covered) for part in parts))
+
+
+def _labels(lines: list[tuple[Line, int]], view: RowView) -> np.ndarray:
+    labels, firsts = np.full(len(view.train), UNKNOWN_LABEL), dict[int, Line]()
+    for line, row in lines:
+        if line.label != UNKNOWN_LABEL:
+            if (first := firsts.setdefault(row, line)).label != line.label:
+                raise InputError(
+                    f"Row {line.row} gets a second, different label in {line.place}: {view.classes[line.label]!r}, "
+                    f"and {view.classes[first.label]!r} in {first.place}. Correct one of them."
+                )
+            labels[row] = line.label
+    return labels
+
+
+def _coded_part(lines: list[tuple[Line, LineCode]], view: RowView, path: Path) -> _Part:
+    if moved := next(((line, code) for line, code in lines if line.row != code.row), None):
+        line, code = moved
+        raise InputError(
+            f"Row {line.row}, in {line.place}, was not drawn for that line: its code is for row {code.row}. "
+            "This happens when one column is sorted or edited alone. Undo that, and sort all columns together."
+        )
+    codes = sorted({code for _, code in lines}, key=lambda code: code.row)
+    sheet, maker, old = codes[0].sheet, view.key_maker, keys_of_lines(codes)
+    keys, match = _match(codes, old, view, path)
+    rows = dict(zip((code.row for code in codes), match.rows.tolist(), strict=True))
+
+    def lines_where(is_same: np.ndarray) -> list[tuple[Line, int]]:
+        chosen = {code.row for code, same in zip(codes, is_same & match.found, strict=True) if same}
+        return [(line, rows[line.row]) for line, _ in lines if line.row in chosen]
+
+    # Only what the code vouches for is sure to be the same as when it was shown.
+    _check_shown(lines_where(~match.is_edited), view, maker.columns.get(sheet.kind, []))
+    _check_shown(lines_where(old.ids == keys.ids[match.rows]), view, [maker.id_column])
+    _check_shown(lines_where(old.sets == keys.sets[match.rows]), view, [CANDIDATES])
+
+    drawn = np.zeros(len(keys), dtype=bool)
+    if not sheet.is_audit:
+        return _Part(lines_where(match.found), drawn, drawn)
+    drawn[match.rows[match.found]] = True
+    first = sheet.first_of_old_rows(keys)
+    if len(codes) < sheet.size:
+        drawn[_drawn_again(sheet, first, keys, sheet.size - len(codes), path)] = True
+    if first is None:
+        covered = surely_old_rows(codes, keys) | drawn
+    else:
+        covered = np.isin(np.arange(len(keys)), np.arange(first, first + sheet.num_rows)) | drawn
+    return _Part(lines_where(match.found), drawn, covered)
+
+
+def _match(codes: list[LineCode], old: RowKeys, view: RowView, path: Path) -> tuple[RowKeys, Match]:
+    if not view.key_maker.has(old.kind):
+        content = {Content.SHOWN: "texts or pictures", Content.EMBEDDING: "embeddings"}.get(old.kind, "other columns")
+        raise InputError(
+            f"{path} was drawn from other rows: they had {content}, and this data has none. {_SAME_SOURCE}"
+        )
+    keys = view.key_maker.keys(old.kind)
+    positions = np.array([code.row for code in codes])
+    match = match_rows(old, positions + (codes[0].sheet.first_of_old_rows(keys) or 0), keys)
+    if 2 * match.found.sum() < len(codes):
+        nameless = old.kind == Content.NONE and not old.ids.any()
+        raise InputError(
+            f"{path} was drawn from other rows: only {int(match.found.sum()):,} of its {len(codes):,} rows are in this "
+            f"data. {_SAME_SOURCE}" + " Rows without an id or content cannot be found once they change." * nameless
+        )
+    if (gone := positions[~match.found]).size:
+        notify(
+            f"{len(gone):,} rows of {path.name} are not in this data, so their answers are not stored. Keep the "
+            f"sheet if you need them. Their numbers in it: {listing(gone.tolist(), most=5)}."
+        )
+    notify_of_edits(match.rows[match.is_edited])
+    return keys, match
+
+
+def notify_of_edits(rows: np.ndarray) -> None:
+    if rows.size:
+        notify(
+            f"{len(rows):,} rows have the same id and other content than when they were labelled. Their answers "
+            f"follow the id. Check that they still fit: rows {listing(sorted(rows.tolist()), most=5)}."
+        )
+
+
+def _drawn_again(sheet: SheetCode, first: int | None, keys: RowKeys, deleted: int, path: Path) -> np.ndarray:
+    """Deleted lines count as blank, and only the draw itself can say which rows they were."""
+    if first is None or not sheet.drew(rows := first + shuffled_rows(sheet.num_rows, sheet.seed)[: sheet.size], keys):
+        raise InputError(
+            f"{path} lacks {deleted:,} of the drawn rows. They must count as left blank, and they cannot be found "
+            "again because the data has changed. Put the deleted lines back, with or without an answer."
+        )
+    _notify_of_deleted(deleted, path)
+    return rows
+
+
+def _notify_of_deleted(deleted: int, path: Path) -> None:
+    if deleted:
+        notify(f"{path.name} lacks {deleted:,} of the drawn rows. They count as left blank.")
+
+
+def _positional_part(lines: list[Line], draws: dict[PositionalDraw, Line], view: RowView, path: Path) -> _Part:
+    """A sheet of release 1. Beyond the sets, only what it shows can say whether the rows are the same."""
+    drawn, key = np.zeros(len(view.train), dtype=bool), sets_digest(view.sets)
+    for draw, line in draws.items():
+        if (rows := draw.rows(key, len(drawn))) is None:
+            raise InputError(
+                f"By its 'audit_draw' in {line.place}, the sheet was drawn from other rows or other candidate sets. "
+                f"{_SAME_SOURCE} For data that has changed since: {_THEN_CARRY}"
+            )
+        drawn[rows] = True
+    if stray := next((line for line in lines if line.row >= len(drawn) or not drawn[line.row]), None):
+        raise InputError(
+            f"Row {stray.row}, in {stray.place}, was not drawn, and an audit must stay a random sample. Restore its "
+            "number, or delete the line."
+        )
+    placed = [(line, line.row) for line in lines]
+    _check_shown(placed, view, [*view.columns.values(), CANDIDATES], is_strict=True)
+    _notify_of_deleted(int(drawn.sum()) - len({line.row for line in lines}), path)
+    return _Part(placed, drawn, np.ones(len(drawn), dtype=bool))
+
+
+def _check_shown(
+    lines: list[tuple[Line, int]], view: RowView, columns: Collection[str | None], *, is_strict: bool = False
+) -> None:
+    writers: dict[str, Callable[[int], str]] = {
+        header: partial(view.cell, column) for header, column in view.columns.items() if column in columns
+    }
+    writers |= {CANDIDATES: view.candidates_cell} if CANDIDATES in columns else {}
+    for header, write in writers.items():
+        if not lines or (found := find_column(header, lines[0][0].cells)) is None:
+            continue
+        cells, expected = [line.cells[found] for line, _ in lines], [write(row) for _, row in lines]
+        # A set that is unlike its row's is no sign of other rows, since the code has checked the sets.
+        if (bad := first_misfit(cells, expected, is_strict=is_strict and header != CANDIDATES)) is not None:
+            line = lines[bad][0]
+            raise InputError(
+                f"Column {found!r} in {line.place} shows {cells[bad][:80]!r}, but row {line.row} has "
+                f"{expected[bad][:80]!r}. Either one column was sorted alone, or the sheet was drawn from other rows. "
+                "Undo the sorting, or give the source that the sheet was drawn from."
+            )
