@@ -20,19 +20,27 @@ from hf_clsp.pruning.settings import pruning_settings
 if TYPE_CHECKING:
     from hf_clsp.workflows.prune import PruningResult
 
-HELP = "shrink the candidate sets, and write a dataset folder"
+HELP = "remove probably false labels from the candidate sets, and write a dataset folder"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_options(parser)
     group = parser.add_argument_group("pruning")
     add_method_options(group)
-    group.add_argument("--coverage", type=float, metavar="B", help="the largest β, from 0 to 1 (default: automatic)")
     group.add_argument(
-        "--max-error", type=float, metavar="A", help="the largest α, held with 95%% confidence; see `hf-clsp audit`"
+        "--coverage",
+        type=float,
+        metavar="B",
+        help="the share of the spare labels to remove (β), from 0 to 1 (default: automatic)",
     )
     group.add_argument(
-        "--k", type=int, metavar="N", help=f"how many neighbours (default: {DEFAULT_K}, or {ADAPTIVE_K} for adaptive)"
+        "--max-error",
+        type=float,
+        metavar="A",
+        help="the largest share of rows that may lose their true label (α), with 95%% confidence; see `hf-clsp audit`",
+    )
+    group.add_argument(
+        "--k", type=int, metavar="N", help=f"how many neighbours (default: {ADAPTIVE_K}, or {DEFAULT_K} for clsp)"
     )
     group.add_argument(
         "--tau",

@@ -22,11 +22,13 @@ HELP = "try many values of k and τ, or of the coverage, from one search"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("the sweep; with none of these, both methods")
+    group = parser.add_argument_group("the settings to try (default: both methods, over a range of settings)")
     add_method_options(group)
     group.add_argument("--k", type=whole_numbers, nargs="+", metavar="N,N", help="numbers of neighbours")
     group.add_argument("--tau", type=numbers, nargs="+", metavar="T,T", help="values of τ, for the paper's rule")
-    group.add_argument("--coverage", type=numbers, nargs="+", metavar="B,B", help="largest values of β")
+    group.add_argument(
+        "--coverage", type=numbers, nargs="+", metavar="B,B", help="shares of the spare labels to remove (β)"
+    )
     add_index_option(group)
     group.add_argument("--out", type=path, metavar="FILE.html", help="also write the plots, as one page")
     group.add_argument("--overwrite", action="store_true", help="replace that page if it exists")

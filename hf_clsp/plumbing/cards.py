@@ -39,12 +39,12 @@ class Card:
             match = _HEADER.match(content)
             header = (yaml.safe_load(match[1]) if match else None) or {}
         except (yaml.YAMLError, UnicodeDecodeError) as error:
-            raise InputError(f"Cannot read {called or path}: {cause(error)}. Mend that file first.") from error
+            raise InputError(f"Cannot read {called or path}: {cause(error)}. Correct that file first.") from error
         configs = header.get("configs") or [] if isinstance(header, dict) else None
         if not isinstance(configs, list) or not all(isinstance(c, dict) and "config_name" in c for c in configs):
             raise InputError(
                 f"Cannot read {called or path}: its header must be a YAML mapping, and each of its `configs` needs a "
-                "`config_name`. Mend that file first."
+                "`config_name`. Correct that file first."
             )
         return cls(header, content[match.end() :] if match else content)
 

@@ -75,7 +75,8 @@ def with_own_parts(card: Card, folder_card: Card) -> Card:
     }
     if differing := [key for key, value in own_keys.items() if card.header.get(key, value) != value]:
         notify(
-            f"The repository's card keeps its own {listing(differing)}, unlike the folder's. Change that on the Hub."
+            f"The repository's card keeps its own {listing(differing)}. The folder's card has other values, which were "
+            "not pushed. To change them, edit the card on the Hub."
         )
     header = card.header | {key: value for key, value in own_keys.items() if key not in card.header}
     header["tags"] = [*as_list(card.header.get("tags")), *as_list(folder_card.header.get("tags"))]
@@ -114,12 +115,12 @@ def _config_entries(card: Card, name: str, manifest: Manifest) -> list[dict[str,
     if other := next(filter(None, (config_using(f"{name}/{f}", card, name) for f in shard_names(manifest))), None):
         raise InputError(
             f"The config {other!r} would read the files of {name!r} as its own. "
-            "Give the new config another name, or narrow that one's `data_files` in the card."
+            "Give the new config another name, or change the other config's `data_files` in the card."
         )
     # Configs that the owner left without a default stay so; ours, whose default was deleted, get a new one.
     default = card.default_config or (name if all(_is_ours(entry) for entry in card.configs.values()) else None)
     if name == DEFAULT_CONFIG and default not in (name, None):
-        notify(f"{name!r} replaces {default!r} as the default config, because `datasets` always treats that name so.")
+        notify(f"{name!r} replaces {default!r} as the default config, because `datasets` prefers that name.")
     default = name if name == DEFAULT_CONFIG else default
 
     files = [{"split": split, "path": shard_pattern(name, split, manifest)} for split in manifest["splits"]]

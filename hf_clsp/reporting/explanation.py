@@ -63,7 +63,7 @@ class Explanation:
     def _neighbour_table(self) -> list[str]:
         own, shown = [entry["class"] for entry in self.candidates], self.neighbours[:_NEIGHBOURS_SHOWN]
         has_text = any(entry["text"] for entry in shown)
-        rows = [["Neighbour", "Similarity", "Holds, of these labels", *["Text"] * has_text]]
+        rows = [["Neighbour", "Similarity", "Labels shared with this row", *["Text"] * has_text]]
         for entry in shown:
             shared = listing([name for name in own if name in entry["candidates"]], most=6) or "none"
             rows.append([str(entry["row"]), f"{entry['similarity']:.3f}", shared, *[entry["text"] or ""] * has_text])

@@ -37,8 +37,10 @@ def describe_sweep(facts: dict[str, Any]) -> str:
     lines = [f"Swept {facts['rows']:,} rows, of mean set size {facts['mean_candidates_before']:.2f}."]
     lines += aligned(_table(facts["results"], _RESULT_COLUMNS))
     if not facts["labelled_rows"]:
-        return "\n".join([*lines, "α, δ and ρ are unknown: there are no true labels. `hf-clsp audit` draws some."])
-    lines.append("How often neighbours miss a row's true label (δ), and hold its likeliest false one (ρ):")
+        return "\n".join(
+            [*lines, "α, δ and ρ are unknown: there are no true labels. `hf-clsp audit` draws rows to label."]
+        )
+    lines.append("The share of neighbours that lack a row's true label (δ), and that hold its commonest false one (ρ):")
     return "\n".join([*lines, *aligned(_table(facts["distinguishability"], _RATE_COLUMNS))])
 
 

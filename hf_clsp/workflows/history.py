@@ -7,9 +7,9 @@ import numpy as np
 
 from hf_clsp.core.columns import CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column
 from hf_clsp.core.provenance import Provenance, write_provenance
+from hf_clsp.plumbing.hub_sources import trace_source
 from hf_clsp.plumbing.provenance import checked_provenance, digest_of_step, label_columns, provenance_of
 from hf_clsp.plumbing.tables import Splits, plain
-from hf_clsp.sources.hub import trace_source
 
 
 def with_traced_source(splits: Splits) -> Splits:
