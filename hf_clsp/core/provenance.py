@@ -4,14 +4,20 @@ That is the one free-form field which `map`, `select`, `filter` and `save_to_dis
 """
 
 import json
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, NotRequired, TypedDict, cast
 
-_STEPS = ("source", "candidates", "embedding", "pruning", "resolving")
-# Facts by step. A missing step is unknown.
-Provenance = dict[str, dict[str, Any]]
+# What a reader, a simulation or an encoder notes of its work. Each has keys of its own.
+Facts = dict[str, Any]
 
 
-class PruningStep(TypedDict):
+class _Step(TypedDict, total=False):
+    # Of the columns that the step made, and whether they have changed since.
+    digest: str
+    edited: bool
+
+
+class PruningStep(_Step):
     settings: dict[str, Any]
     choice: NotRequired[dict[str, Any]]
     search: NotRequired[dict[str, Any]]
@@ -19,8 +25,20 @@ class PruningStep(TypedDict):
     warnings: NotRequired[list[str]]
     # How many answers of a review the scores saw.
     answers: NotRequired[int]
-    digest: NotRequired[str]
-    edited: NotRequired[bool]
+
+
+class ResolvingStep(_Step, total=False):
+    settings: dict[str, Any]
+
+
+class Provenance(TypedDict, total=False):
+    """The steps, in the order in which they ran. A missing step is unknown."""
+
+    source: Facts
+    candidates: Facts
+    embedding: Facts
+    pruning: PruningStep
+    resolving: ResolvingStep
 
 
 _PREFIX = "hf_clsp provenance: "
@@ -30,17 +48,24 @@ def read_provenance(description: str) -> Provenance:
     """The provenance in a description. Datasets of different origin, once concatenated, have none."""
     records = {line.removeprefix(_PREFIX) for line in description.split("\n") if line.startswith(_PREFIX)}
     try:
-        return json.loads(records.pop()) if len(records) == 1 else {}
+        steps = json.loads(records.pop()) if len(records) == 1 else {}
     except json.JSONDecodeError:
         return {}
+    is_whole = isinstance(steps, dict) and all(isinstance(facts, dict) for facts in steps.values())
+    return cast(Provenance, steps) if is_whole else {}
 
 
-def write_provenance(description: str, provenance: Provenance) -> str:
+def write_provenance(description: str, provenance: Mapping[str, Any]) -> str:
     """The description with its provenance replaced and its own text kept."""
     own_text = "\n".join(line for line in description.split("\n") if not line.startswith(_PREFIX))
     return f"{own_text}\n{_PREFIX}{json.dumps(provenance)}".lstrip("\n")
 
 
-def with_every_step(provenance: Provenance) -> Provenance:
+def steps_of(provenance: Provenance) -> dict[str, Facts]:
+    """For code that treats all steps alike."""
+    return cast(dict[str, Facts], provenance)
+
+
+def with_every_step(provenance: Provenance) -> dict[str, Facts]:
     """An unknown step gets no facts, so that a template need not ask whether it is there."""
-    return {step: provenance.get(step, {}) for step in _STEPS}
+    return {step: steps_of(provenance).get(step, {}) for step in Provenance.__annotations__}

@@ -1,12 +1,14 @@
 """Read a dataset's provenance, and check it against the columns that it describes."""
 
+from typing import cast
+
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
 from hf_clsp.core.candidates import unpack_lists
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, unpruned_column
-from hf_clsp.core.provenance import Provenance, read_provenance
+from hf_clsp.core.provenance import Provenance, read_provenance, steps_of
 from hf_clsp.core.vectors import Vectors
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
@@ -25,12 +27,12 @@ def label_columns(splits: Splits) -> list[str]:
 def checked_provenance(splits: Splits) -> Provenance:
     """The provenance, less the steps whose columns are gone, and with `edited` on those whose columns changed."""
     dataset, checked = next(iter(splits.values())), {}
-    for step, facts in provenance_of(splits).items():
+    for step, facts in steps_of(provenance_of(splits)).items():
         if "digest" not in facts:
             checked[step] = facts
         elif now := digest_of_step(step, dataset):
             checked[step] = facts if now == facts["digest"] else facts | {"edited": True}
-    return checked
+    return cast(Provenance, checked)
 
 
 def digest_of_step(step: str, dataset: Dataset) -> str | None:

@@ -3,14 +3,12 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 from datasets import Dataset
 
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, require_whole_number
-from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.progress import notify
@@ -81,7 +79,7 @@ def explain_stored(source: str, config_name: str | None, row: int, method: str |
         raise InputError(f"{source} holds no pruning to explain. Give the folder that `hf-clsp prune` wrote.")
     if provenance["pruning"].get("edited"):
         raise InputError(f"The rows, sets or embeddings of {source} were changed after pruning. Prune it again first.")
-    step, caches = cast(PruningStep, provenance["pruning"]), caches_in(Path(source).expanduser())
+    step, caches = provenance["pruning"], caches_in(Path(source).expanduser())
     settings = PruningSettings.from_stored(step["settings"])
     if method is not None:
         if (named := pruning_settings(method=method)).method != settings.method:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hf_clsp.core.columns import CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column
-from hf_clsp.core.provenance import Provenance, write_provenance
+from hf_clsp.core.provenance import steps_of, write_provenance
 from hf_clsp.plumbing.hub_sources import trace_source
 from hf_clsp.plumbing.provenance import checked_provenance, digest_of_step, label_columns, provenance_of
 from hf_clsp.plumbing.tables import Splits, plain
@@ -17,10 +17,10 @@ def with_traced_source(splits: Splits) -> Splits:
     provenance = provenance_of(splits)
     if "source" in provenance or not (source := trace_source(next(iter(splits.values())))):
         return splits
-    return with_provenance(splits, {"source": source} | provenance)
+    return with_provenance(splits, {"source": source, **provenance})
 
 
-def with_provenance(splits: Splits, provenance: Provenance) -> Splits:
+def with_provenance(splits: Splits, provenance: Mapping[str, Any]) -> Splits:
     noted = {split: plain(dataset) for split, dataset in splits.items()}
     for dataset in noted.values():
         dataset.info.description = write_provenance(dataset.info.description, provenance)
@@ -60,7 +60,7 @@ def keep_rows(splits: Splits, rows: np.ndarray) -> Splits:
 
 
 def mark_edited(splits: Splits, step: str) -> Splits:
-    provenance = provenance_of(splits)
+    provenance = steps_of(provenance_of(splits))
     return (
         with_provenance(splits, provenance | {step: provenance[step] | {"edited": True}})
         if step in provenance

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict
@@ -110,7 +110,7 @@ class PruningResult:
         """Write the result, with its report.html, as one config of a dataset folder; see `hf_clsp.save`."""
         found = self._search.found
         if found.scores is self._search.evidence.scores:
-            step = cast(PruningStep, provenance_of(self._splits)["pruning"])
+            step = provenance_of(self._splits)["pruning"]
             found = replace(found, scores_keys=(*found.scores_keys, key_of_pruning(step)))
         return save_splits(self._splits, folder, config_name, (self._search.evidence, found))
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict
@@ -11,7 +11,6 @@ from huggingface_hub import CommitInfo
 
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
-from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.model_folder import read_record
@@ -55,14 +54,14 @@ def save_splits(
     facts: dict[str, Any] = {
         "num_classes": train.info.features[CANDIDATES].feature.num_classes if has_sets else None,
         "embedding_size": train.info.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
-        "settings": provenance.get("pruning", {}).get("settings"),
+        "settings": provenance["pruning"]["settings"] if "pruning" in provenance else None,
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
         "votes": asdict(VoteSummary.of(votes)) if votes else None,
         "answers": _count_answers(train) if has_sets else None,
     }
     if scored is None and (step := provenance.get("pruning")):
-        scored = evidence_for_report(train, cast(PruningStep, step), caches_in(folder) if caches is None else caches)
+        scored = evidence_for_report(train, step, caches_in(folder) if caches is None else caches)
     report = (
         build_report(train, config_name, facts, votes, scored[0] if scored else None) if facts["settings"] else None
     )
