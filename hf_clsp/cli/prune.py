@@ -68,6 +68,7 @@ def run(args: Namespace) -> Outcome:
         stages.check_output(args)
         data = stages.read_data(args)
         check_prunable(data, settings)
+        stages.check_answers_kept(data, args)
         data = stages.embed_data(data, args)
         finish = search_for_pruning(data, dict(data), settings, caches_of(args.source, args.out))
         return SILENCE if team.rank else _write(finish(), args)

@@ -14,6 +14,7 @@ from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
+from hf_clsp.workflows.carry import require_answers_kept
 from hf_clsp.workflows.publish import push, save_splits
 
 # Flags with which the result lacks something that the source had.
@@ -32,6 +33,12 @@ def check_output(args: Namespace) -> None:
 
     output = stages.Output(args.out, args.config, args.push_to_hub, args.private)
     stages.check_output(output, _reading(args), given(_LOSSY_FLAGS), given(_EMBEDDING_FLAGS))
+
+
+def check_answers_kept(data: DatasetDict, args: Namespace) -> None:
+    """Refuse, before the slow work, to write over a person's answers that `data` lacks."""
+    if not team().rank:
+        require_answers_kept(data["train"], args.out, args.config)
 
 
 def check_push_flags(args: Namespace) -> None:

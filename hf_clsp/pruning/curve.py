@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from hf_clsp.pruning.budget import Audit, upper_bound
+from hf_clsp.pruning.budget import Audit
+from hf_clsp.pruning.evidence import Evidence, unseen
 from hf_clsp.pruning.ladder import Ladder
 
 
-def trade_off(ladder: Ladder, cuts: np.ndarray, support: np.ndarray, audit: Audit) -> list[dict[str, Any]]:
-    """For each cut its `beta`, the mean `support` of what it removes, and with true labels `alpha` and its bound."""
-    removed_support = np.concatenate([[0], np.cumsum(support[ladder.order], dtype=float)])[cuts]
+def trade_off(evidence: Evidence, ladder: Ladder, cuts: np.ndarray, audit: Audit) -> list[dict[str, Any]]:
+    """For each cut its `beta`, the mean score (`support`) of what it removes, and `alpha` with its bound."""
+    removed_support = np.concatenate([[0], np.cumsum(evidence.scores.values[ladder.order], dtype=float)])[cuts]
     losses, labelled = ladder.losses(audit.labels, cuts), audit.labelled
-    bounds = upper_bound(losses + audit.blank, audit.rows)
+    bounds = unseen(audit, evidence.data.answers).bounds(ladder, cuts)
     return [
         {
             "beta": ladder.beta(cut),

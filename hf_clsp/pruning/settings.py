@@ -105,7 +105,7 @@ def _name_and_scorer(method: Any) -> "tuple[str, Scorer | None]":
     # It brings NumPy with it, which `--help` must not import.
     from hf_clsp.pruning.scorer import Scorer
 
-    given = import_class(method) if isinstance(method, str) else method
+    given: Any = import_class(method) if isinstance(method, str) else method
     kind = given if isinstance(given, type) else type(given)
     if not issubclass(kind, Scorer) or inspect.isabstract(kind):
         raise InputError(f"{kind.__name__} is not a scorer. Subclass hf_clsp.Scorer, and define `score(self, data)`.")

@@ -96,7 +96,8 @@ class PruningResult:
             chosen |= {"tau": tau, "coverage": coverage, "max_error": max_error}
         if tau is None or search.settings.traits.has_tau:
             return _cut(replace(search, settings=pruning_settings(**chosen)))
-        settings = pruning_settings(**chosen | {"method": CLSP, "k": min(DEFAULT_K, search.evidence.k)})
+        chosen.update(method=CLSP, k=min(DEFAULT_K, search.evidence.k))
+        settings = pruning_settings(**chosen)
         scorer, nearest = scorer_of(settings), search.evidence.neighbours[:, : settings.k]
         data = replace(scoring_input(search.splits[TRAIN], scorer, settings.seed), neighbours=nearest)
         # The cache keeps the wider search, with the scores that belong to it.

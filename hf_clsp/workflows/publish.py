@@ -23,6 +23,7 @@ from hf_clsp.publishing.model_push import push_model_folder
 from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
 from hf_clsp.workflows.answers import Answers
+from hf_clsp.workflows.carry import require_answers_kept
 from hf_clsp.workflows.report import build_report
 from hf_clsp.workflows.scoring import current_votes, evidence_for_report
 from hf_clsp.workflows.splits import as_splits, standardise, with_original_candidates
@@ -49,6 +50,7 @@ def save_splits(
     folder = Path(folder).expanduser()
     check_dataset_folder(folder, config_name)
     splits = align_columns(with_original_candidates(splits))
+    require_answers_kept(splits[TRAIN], folder, config_name, may_differ=True)
     train, provenance = splits[TRAIN], checked_provenance(splits)
     has_sets, votes = CANDIDATES in train.column_names, current_votes(train)
     facts: dict[str, Any] = {

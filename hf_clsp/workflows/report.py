@@ -76,7 +76,7 @@ def _insights(train: Dataset, cut: int, settings: PruningSettings, evidence: Evi
     # Scores that were found again may have fewer labels to remove than the stored ones had.
     cut = min(cut, len(ladder.order))
     cuts = np.union1d(ladder.steps(_CURVE_STEPS), [cut])
-    curve = trade_off(ladder, cuts, evidence.scores.values, audit_of(train))
+    curve = trade_off(evidence, ladder, cuts, audit_of(train))
     nearest = evidence.neighbours[:, 0]
     copies, conflicts = duplicates(evidence.sets, read_embeddings(train), nearest)
     chosen, pairs = curve[int(np.searchsorted(cuts, cut))], np.column_stack([copies, nearest[copies]])

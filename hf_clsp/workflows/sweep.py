@@ -92,9 +92,7 @@ def _measure(evidence: Evidence, group: list[PruningSettings], audit: Audit) -> 
     ladder = evidence.ladder(group[0].ties)
     cuts = [evidence.choose_cut(ladder, settings, audit)[0] for settings in group]
     results = []
-    for settings, cut, point in zip(
-        group, cuts, trade_off(ladder, np.array(cuts), evidence.scores.values, audit), strict=True
-    ):
+    for settings, cut, point in zip(group, cuts, trade_off(evidence, ladder, np.array(cuts), audit), strict=True):
         tau = ladder.tau_of(cut) if settings.traits.has_tau and settings.tau is None else settings.tau
         alpha, beta = point["alpha"], point["beta"]
         results.append(
