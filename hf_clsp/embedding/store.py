@@ -25,7 +25,7 @@ from hf_clsp.plumbing.tables import vectors_feature
 
 KEY = np.dtype("S16")
 # Raise this when the same content and encoder would give other vectors, as after a change to decoding.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _NOWHERE = -1
 
 

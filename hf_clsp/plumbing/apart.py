@@ -1,6 +1,6 @@
 """Keep faiss and torch in separate processes on macOS.
 
-There the wheel of each brings its own OpenMP library, and a process that loads both is aborted.
+There the wheel of each brings its own OpenMP library, and a process that loads both crashes.
 """
 
 import os
@@ -30,12 +30,11 @@ def torch_would_clash() -> bool:
 
 
 def require_room_for_torch() -> None:
-    # That variable is OpenMP's own way to allow two copies.
-    if torch_would_clash() and not os.environ.get("KMP_DUPLICATE_LIB_OK"):
+    if torch_would_clash():
         raise InputError(
             "This step needs torch, and this process has loaded faiss. On macOS the two together crash Python. Save "
             "the data and continue in a new process, or leave out add_faiss_index and `import faiss`. If your faiss "
-            "and torch share one OpenMP library, as those from conda do, set KMP_DUPLICATE_LIB_OK=TRUE."
+            "and torch share one OpenMP library, as those from conda do, `import torch` before this step."
         )
 
 

@@ -1,28 +1,34 @@
 """Each row's nearest neighbours by cosine."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import InputError, cause
+from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix
+from hf_clsp.plumbing.apart import libraries_clash
 from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.plumbing.sharing import team
+from hf_clsp.pruning.search.attached import have_unit_length, index_of, is_flat
 from hf_clsp.pruning.search.cells import Cells
-from hf_clsp.pruning.search.gpu import usable_cards
+from hf_clsp.pruning.search.gpu import usable_gpus
 from hf_clsp.pruning.search.indexes import FLAT, Index, check_factory
-from hf_clsp.pruning.search.ranking import Tick, exact_neighbours_of, normalise, recall, sample_rows
+from hf_clsp.pruning.search.ranking import Tick, exact_neighbours_of, recall, sample_rows
 from hf_clsp.pruning.search.tiles import exact_search
 from hf_clsp.pruning.settings import AUTO, EXACT
 
+ATTACHED = "attached"
 MOST_NEIGHBOURS = 2**31
 # Up to here a flat faiss index is as quick as anything, on the CPU and on a GPU.
 _FEW_ROWS, _FEW_ROWS_FOR_A_GPU = 8192, 2_000_000
 # An exact search multiplies half of all pairs, and does so more efficiently.
 _WIDEST_SHARE = 0.3
-_POOR_RECALL = 0.9
+_POOR_RECALL, _FULL_RECALL = 0.9, 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,25 +61,68 @@ def nearest_neighbours(vectors: Matrix, k: int, index: str = EXACT) -> np.ndarra
 
 def find_neighbours(vectors: Matrix, k: int, index: str) -> Neighbours:
     check_k(k, len(vectors))
-    cards = usable_cards(k)
-    with progress("Finding neighbours", len(vectors)) as bar:
-        done = 0.0
-
-        def tick(share: float) -> None:
-            nonlocal done
-            bar.update(round((done := done + share) * len(vectors)) - bar.n)
-
-        if index == EXACT or (index == AUTO and len(vectors) <= (_FEW_ROWS_FOR_A_GPU if cards else _FEW_ROWS)):
-            return _exact(vectors, k, cards, tick)
-        found = _approximate(vectors, k, index, cards, tick)
+    gpus = usable_gpus(k, with_torch=index in (EXACT, AUTO))
+    few_rows = _FEW_ROWS_FOR_A_GPU if gpus.faiss_cards else _FEW_ROWS
+    with _ticking(len(vectors)) as tick:
+        if gpus.torch_device and (rows := _search_with_torch(vectors, k, gpus.torch_device, tick)) is not None:
+            return Neighbours(rows, {"index": EXACT})
+        if index == EXACT or (index == AUTO and len(vectors) <= few_rows):
+            return _exact(vectors, k, gpus.faiss_cards, tick)
+        found = _approximate(vectors, k, index, gpus.faiss_cards, tick)
     if found.facts.get("recall", 1) < _POOR_RECALL:
         notify(f"The index found only {found.facts['recall']:.0%} of the true neighbours. Try --index auto or exact.")
     return found
 
 
+def neighbours_through(attached: Any, vectors: Matrix, k: int, *, is_of_these: bool) -> Neighbours | None:
+    """Search a user's index, or return None if it does not rank these vectors by cosine.
+
+    `is_of_these` says that it bears their column's name. With unit vectors, what it then misses is its own error.
+    """
+    index, sample = index_of(attached, vectors), sample_rows(len(vectors))
+    true = exact_neighbours_of(sample, vectors, k)
+    reached, is_trusted = index.recall(sample, true), is_of_these and have_unit_length(vectors)
+    least = (_FULL_RECALL if is_trusted else 1) if is_flat(attached) else (0 if is_trusted else _POOR_RECALL)
+    if reached < least:
+        return None
+    with _ticking(len(vectors)) as tick:
+        rows = index.search(k, tick)
+    if is_flat(attached):
+        return Neighbours(rows, {"index": EXACT})
+    if (reached := recall(rows[sample], true, sample, vectors)) < _POOR_RECALL:
+        notify(f"The attached index found only {reached:.0%} of the true neighbours. Raise its nprobe or efSearch.")
+    return Neighbours(rows, {"index": ATTACHED, "recall": round(reached, 4)})
+
+
+@contextmanager
+def _ticking(num_rows: int) -> Iterator[Tick]:
+    with progress("Finding neighbours", num_rows) as bar:
+        done = 0.0
+
+        def tick(share: float) -> None:
+            nonlocal done
+            bar.update(round((done := done + share) * num_rows) - bar.n)
+
+        yield tick
+
+
+def _search_with_torch(vectors: Matrix, k: int, device: str, tick: Tick) -> np.ndarray | None:
+    from hf_clsp.pruning.search.torch_index import TorchIndex
+
+    built = None
+    try:
+        built = TorchIndex(vectors, device)
+    # The vectors do not fit, or torch has no kernels for the card either.
+    except RuntimeError as error:
+        notify(f"torch cannot use the GPU: {cause(error):.200}. Searching on the CPU.")
+    if not all(team().gather(built is not None)) or built is None:
+        return None
+    return Index(vectors, built.search, is_exact=True).search(k, tick)
+
+
 def _exact(vectors: Matrix, k: int, cards: list[int], tick: Tick) -> Neighbours:
-    if cards or len(vectors) <= _FEW_ROWS:
-        return Neighbours(Index(vectors, FLAT, cards).search(k, tick), {"index": EXACT})
+    if cards or (len(vectors) <= _FEW_ROWS and not libraries_clash()):
+        return Neighbours(Index.build(vectors, FLAT, cards).search(k, tick), {"index": EXACT})
     return Neighbours(exact_search(normalise(vectors), k, tick), {"index": EXACT})
 
 
@@ -89,7 +138,7 @@ def _approximate(vectors: Matrix, k: int, index: str, cards: list[int], tick: Ti
             return _exact(vectors, k, cards, tick)
         rows, facts = cells.search(vectors, k, reach, tick), {"index": "cells", "compared": reach.width}
     else:
-        built = Index(vectors, index, cards)
+        built = Index.build(vectors, index, cards)
         facts = {"index": index, **built.tune(sample, true)}
         rows = built.search(k, tick)
     return Neighbours(rows, facts | {"recall": round(recall(rows[sample], true, sample, vectors), 4)})

@@ -23,10 +23,11 @@ from hf_clsp.core.columns import (
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.embedding.encoder import choose_encoder
+from hf_clsp.embedding.feature_columns import find_feature_columns
 from hf_clsp.embedding.media import IMAGES, TEXTS
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.names import TRAINED_ENCODERS
-from hf_clsp.embedding.numeric import embed_numbers, find_feature_columns
+from hf_clsp.embedding.numeric import embed_numbers
 from hf_clsp.embedding.precision import check_precision
 from hf_clsp.embedding.recorded import recorded_encoder
 from hf_clsp.embedding.shards import embed_column
@@ -107,6 +108,11 @@ def embed(
     images = None if text_column or feature_columns else find_image_column(first, image_column)
     numbers = [] if images or encoder is not None else find_feature_columns(first, feature_columns, spell_labels)
     texts = None if images or feature_columns else find_text_column(first, text_column, spell_labels, eager=not numbers)
+    if texts and numbers:
+        notify(
+            f"Features: the text in {texts!r}. The numeric columns {listing(numbers)} are not used; "
+            "--feature-columns chooses them."
+        )
     if column := images or texts:
         if images and isinstance(encoder, str) and encoder.lower() in TRAINED_ENCODERS:
             encoder = train_encoder(DatasetDict(splits), method=encoder, image_size=image_size, image_column=images)

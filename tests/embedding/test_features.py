@@ -159,8 +159,8 @@ def test_numbers_are_standardised_by_the_training_rows():
         test=Dataset.from_dict({"a": [5], "b": ["0"], "c": [0.1]}),
     )
     embedded = hf_clsp.embed(data)
-    assert embedded["train"]["embedding"][:] == [[-1, -1, 0], [1, 1, 0]]
-    assert embedded["test"]["embedding"][:] == [[3, -2, 0]]
+    assert vectors_of(embedded["train"])[:, :3].tolist() == [[-1, -1, 0], [1, 1, 0]]
+    assert vectors_of(embedded["test"])[:, :3].tolist() == [[3, -2, 0]]
 
 
 def test_an_id_or_a_label_is_never_a_feature():
@@ -184,7 +184,7 @@ def test_an_id_or_a_label_is_never_a_feature():
         "width": np.tile([1.0, 3.0], 6),
     }
     data = hf_clsp.load(Dataset.from_dict(columns), label_column="breed", candidates_column="guess")
-    assert hf_clsp.embed(data)["train"]["embedding"][:] == [[-1], [1]] * 6
+    assert hf_clsp.embed(data)["train"]["embedding"][:] == [[-1, 2], [1, 2]] * 6
     with pytest.raises(InputError, match="'breed' hold labels"):
         hf_clsp.embed(data, feature_columns=["width", "breed"])
 
@@ -209,7 +209,7 @@ def test_votes_answers_and_resolved_columns_are_never_features():
         "candidate_votes": ["ann says a", "bob says b"],
     }
     assert not has_features({"train": Dataset.from_dict(ours)})
-    assert hf_clsp.embed(Dataset.from_dict(ours | {"width": [1.0, 3.0]}))["embedding"][:] == [[-1], [1]]
+    assert hf_clsp.embed(Dataset.from_dict(ours | {"width": [1.0, 3.0]}))["embedding"][:] == [[-1, 2], [1, 2]]
     with pytest.raises(InputError, match="hold labels"):
         hf_clsp.embed(Dataset.from_dict(ours), feature_columns=["resolved_confidence"])
 

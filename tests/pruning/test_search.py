@@ -14,6 +14,7 @@ from hf_clsp.pruning import neighbours
 from hf_clsp.pruning.neighbours import find_neighbours
 from hf_clsp.pruning.search import cells, gpu, tiles
 from hf_clsp.pruning.search.ranking import exact_neighbours_of, normalise
+from hf_clsp.pruning.search.torch_index import TorchIndex
 from tests.support.data import blobs
 
 
@@ -130,3 +131,32 @@ def test_a_card_that_faiss_cannot_use_is_named_and_the_cpu_takes_over(fault, mon
     assert (find_neighbours(clustered(200), 5, "exact").rows == expected).all()
     reason = "a trial search failed" if fault == "the trial aborts" else "out of memory"
     assert f"faiss cannot use the GPU: {reason}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("k", [1, 6, 299])
+def test_every_exact_search_finds_the_same_neighbours_even_among_duplicates(k, monkeypatch):
+    vectors = clustered(300)
+    vectors[5:8], vectors[100:160:3], vectors[200] = vectors[250], vectors[251], 0
+    unit = normalise(vectors).astype(np.float64)
+    similarities = (unit[:, None] * unit).sum(axis=2) - np.diag(np.full(300, np.inf))
+    expected = np.argsort(-similarities, axis=1, kind="stable")[:, :k]
+    assert (find_neighbours(vectors, k, "exact").rows == expected).all()
+    assert (tiles.exact_search(normalise(vectors), k, float) == expected).all()
+    monkeypatch.setattr(neighbours, "usable_gpus", lambda k, with_torch: gpu.Gpus(torch_device="cpu"))
+    monkeypatch.delattr(neighbours, "_exact")
+    assert (find_neighbours(vectors, k, "exact").rows == expected).all()
+
+
+def test_torch_agrees_with_faiss_where_half_precision_cannot_tell_rows_apart():
+    unit = normalise(1 + 0.01 * np.random.default_rng(0).normal(size=(400, 16)).astype("f"))
+    flat = faiss.IndexFlatIP(16)
+    flat.add(unit)
+    assert TorchIndex(unit, "cpu").search(unit, 5)[0] == pytest.approx(flat.search(unit, 5)[0], abs=1e-6)
+
+
+def test_torch_takes_over_a_card_for_more_neighbours_than_faiss_finds_there(monkeypatch, capsys):
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(gpu, "_torch_device", lambda own: "cuda:0")
+    assert gpu.usable_gpus(3000, with_torch=True) == gpu.Gpus(torch_device="cuda:0")
+    assert "Searching with torch on the GPU" in capsys.readouterr().err
+    assert gpu.usable_gpus(3000, with_torch=False) == gpu.Gpus()

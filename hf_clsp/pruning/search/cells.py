@@ -10,16 +10,18 @@ from typing import Self
 
 import numpy as np
 
+from hf_clsp.core.seeds import random_stream
+from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix, chunks
 from hf_clsp.plumbing.sharing import shared, team
-from hf_clsp.pruning.search.ranking import Tick, keys_of, normalise, rows_of
+from hf_clsp.pruning.search.ranking import Tick, keys_of, rows_of
 
 _CELLS_PER_ROOT = 1.2
 _ROUNDS, _ROWS_PER_CENTRE = 5, 40
 _ROWS_PER_ASSIGNMENT = 2048
 _BELOW_ONE = 0.999
 _SIMILARITIES_PER_BATCH = 1 << 24
-# Every row meets at least so many times k others, and at most so many times as many as the average row.
+# A row is compared with at least 4 × k others, and with at most 4 times as many as the average row.
 _LEAST_PER_NEIGHBOUR, _MOST_OVER_MEAN = 4, 4
 # α stays within a tenth of a point of an exact search's at the first recall. Past so many comparisons for each row,
 # the second will do, which keeps the time for ten times the rows under twenty times as long.
@@ -45,7 +47,7 @@ class Cells:
     def cluster(cls, vectors: Matrix) -> Self:
         """Spherical k-means, fitted to a sample."""
         count = round(_CELLS_PER_ROOT * math.sqrt(len(vectors)))
-        drawn = np.random.default_rng(1).permutation(len(vectors))[: count * _ROWS_PER_CENTRE]
+        drawn = random_stream(0, "cells").permutation(len(vectors))[: count * _ROWS_PER_CENTRE]
         sample = normalise(vectors[drawn])
         centres = sample[:count].copy()
         for _ in range(_ROUNDS):

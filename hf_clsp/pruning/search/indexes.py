@@ -1,74 +1,53 @@
-"""Search through a faiss index on a `Dataset`."""
+"""Every row's neighbours through an index: one of faiss's, the user's own, or torch's."""
 
-import contextlib
-import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Self
 
-import faiss
 import numpy as np
-from datasets import Dataset
 
-from hf_clsp.core.columns import EMBEDDING
-from hf_clsp.core.errors import InputError
 from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.plumbing.apart import libraries_clash, made_apart
 from hf_clsp.plumbing.sharing import shared
 from hf_clsp.pruning.search.cells import WANTED_RECALL
-from hf_clsp.pruning.search.gpu import carry_on_without
-from hf_clsp.pruning.search.ranking import Tick, exact_neighbours_of, normalise, recall
+from hf_clsp.pruning.search.ranking import Tick, exact_neighbours_of, recall, unit_rows
+from hf_clsp.pruning.search.ties import SPARE_HITS, settle
 
 FLAT = "Flat"
 _QUERIES_PER_BATCH = 4096
-_MOST_TRAINING_ROWS = 262_144
 # Lists probed, or for a graph the length of its queue, with the least and the most that is tried.
 _EFFORTS = {"nprobe": (1, 2048), "efSearch": (16, 4096)}
 
-
-def check_factory(factory: str) -> None:
-    """Whether the index suits the embeddings is known only once they are."""
-    try:
-        faiss.index_factory(768, factory, faiss.METRIC_INNER_PRODUCT)
-    except RuntimeError as error:
-        if "parse" in str(error):
-            raise InputError(
-                f"Unknown index {factory!r}. Choose exact or auto, or give a faiss factory string such as IVF1024,Flat."
-            ) from error
+# From unit vectors and a count to the similarities and the rows of that many hits each, nearest first.
+Search = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 
 
 class Index:
-    def __init__(self, vectors: Matrix, factory: str, cards: list[int]) -> None:
-        self._vectors, self._on_gpu = vectors, False
-        try:
-            self._index = _filled(factory, vectors)
-            self._index.search(normalise(vectors[:1]), 1)
-        except RuntimeError as error:
-            raise InputError(
-                f"faiss cannot build {factory!r} on {len(vectors):,} rows of {vectors.shape[1]:,} numbers: "
-                f"{_reason(error)}. Choose another index, such as auto."
-            ) from error
-        if cards:
-            try:
-                self._index, self._on_gpu = faiss.index_cpu_to_gpus_list(self._index, gpus=cards), True
-            except RuntimeError as error:
-                carry_on_without(_reason(error))
-        # A dataset with an index can no longer be saved or filtered, so the index gets an empty one of its own.
-        self._searchable = Dataset.from_dict({})
-        nothing = np.empty((0, vectors.shape[1]), dtype=np.float32)
-        self._searchable.add_faiss_index_from_external_arrays(nothing, EMBEDDING, custom_index=self._index)
+    def __init__(
+        self, vectors: Matrix, search: Search, *, is_exact: bool, set_effort: Callable[[str, int], bool] | None = None
+    ) -> None:
+        self._vectors, self._find, self._is_exact, self._set_effort = vectors, search, is_exact, set_effort
+
+    @classmethod
+    def build(cls, vectors: Matrix, factory: str, cards: list[int]) -> Self:
+        built = _with_faiss(_build, vectors, factory, cards)
+        return cls(vectors, built.search, is_exact=factory == FLAT, set_effort=built.set_effort)
 
     def tune(self, rows: np.ndarray, true: np.ndarray) -> dict[str, int]:
         """Double the effort until these rows' true neighbours are found, or until that stops helping."""
-        space, chosen = faiss.GpuParameterSpace() if self._on_gpu else faiss.ParameterSpace(), {}
+        chosen = {}
         for name, (effort, most) in _EFFORTS.items():
             reached = -1.0
-            # Raised by an index that has no such setting.
-            with contextlib.suppress(RuntimeError):
-                while effort <= most:
-                    space.set_index_parameter(self._index, name, effort)
-                    chosen[name], hits = effort, self._hits(rows, true.shape[1])
-                    before, reached = reached, recall(np.where(hits < 0, 0, hits), true, rows, self._vectors)
-                    if reached >= WANTED_RECALL or ((hits >= 0).all() and effort > true.shape[1] and reached <= before):
-                        break
-                    effort *= 2
+            while effort <= most and self._set_effort and self._set_effort(name, effort):
+                chosen[name], (_, hits) = effort, self._hits(rows, true.shape[1])
+                before, reached = reached, recall(np.where(hits < 0, 0, hits), true, rows, self._vectors)
+                if reached >= WANTED_RECALL or ((hits >= 0).all() and effort > true.shape[1] and reached <= before):
+                    break
+                effort *= 2
         return chosen
+
+    def recall(self, rows: np.ndarray, true: np.ndarray) -> float:
+        return recall(np.maximum(self._hits(rows, true.shape[1])[1], 0), true, rows, self._vectors)
 
     def search(self, k: int, tick: Tick) -> np.ndarray:
         neighbours = np.empty((len(self._vectors), k), dtype=np.int32)
@@ -79,30 +58,42 @@ class Index:
         return neighbours
 
     def _search(self, batch: slice, k: int) -> np.ndarray:
-        hits = self._hits(rows := np.arange(batch.start, batch.stop), k)
+        rows, others = np.arange(batch.start, batch.stop), len(self._vectors) - 1
+        similarities, hits = self._hits(rows, min(k + SPARE_HITS, others) if self._is_exact else k)
         # An approximate index fills a short list with -1, which NumPy would read as the last row.
-        if (short := (hits < 0).any(axis=1)).any():
-            hits[short] = exact_neighbours_of(rows[short], self._vectors, k)
+        is_unsure = (hits < 0).any(axis=1)
+        if self._is_exact:
+            hits, is_cut_in_a_tie = settle(rows, hits, similarities, unit_rows(self._vectors), k)
+            is_unsure |= is_cut_in_a_tie & (k + SPARE_HITS < others)
+        if is_unsure.any():
+            hits[is_unsure] = exact_neighbours_of(rows[is_unsure], self._vectors, k)
         return hits.astype(np.int32)
 
-    def _hits(self, rows: np.ndarray, k: int) -> np.ndarray:
+    def _hits(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Among duplicates a row need not be its own first hit, or a hit at all; then the last hit goes."""
-        hits = self._searchable.search_batch(EMBEDDING, normalise(self._vectors[rows]), k + 1).total_indices
+        similarities, hits = self._find(unit_rows(self._vectors)(rows), count + 1)
         dropped = hits == rows[:, None]
         dropped[:, -1] |= ~dropped.any(axis=1)
-        return hits[~dropped].reshape(len(rows), -1)
+        return similarities[~dropped].reshape(len(rows), -1), hits[~dropped].reshape(len(rows), -1)
 
 
-def _filled(factory: str, vectors: Matrix) -> faiss.Index:
-    # On unit vectors this ranks as Euclidean distance does, and it does not put a zero vector near everything.
-    index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
-    if not index.is_trained:
-        index.train(normalise(vectors[np.random.default_rng(1).permutation(len(vectors))[:_MOST_TRAINING_ROWS]]))
-    for batch in chunks(len(vectors), 4 * _QUERIES_PER_BATCH):
-        index.add(normalise(vectors[batch]))
-    return index
+@cache
+def check_factory(factory: str) -> None:
+    _with_faiss(_check, factory)
 
 
-def _reason(error: RuntimeError) -> str:
-    """Without the place in faiss's own source."""
-    return re.sub(r"^Error in .*?:\d+: (Error: )?('.*' failed: )?", "", " ".join(str(error).split()))[:200].rstrip(".")
+def _with_faiss(function: Callable[..., Any], *arguments: Any) -> Any:
+    """On macOS a later step may need torch, so faiss never enters this process."""
+    return made_apart(function, *arguments) if libraries_clash() else function(*arguments)
+
+
+def _check(factory: str) -> None:
+    from hf_clsp.pruning.search import faiss_index
+
+    faiss_index.check_factory(factory)
+
+
+def _build(vectors: Matrix, factory: str, cards: list[int]) -> Any:
+    from hf_clsp.pruning.search.faiss_index import FaissIndex
+
+    return FaissIndex(vectors, factory, cards)

@@ -8,6 +8,7 @@ from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix, chunks
 from hf_clsp.plumbing.sharing import on_threads
+from hf_clsp.pruning.search.ties import SPARE_HITS, settle
 
 # Told how much of a search, from 0 to 1, has just been done.
 Tick = Callable[[float], object]
@@ -16,7 +17,12 @@ Tick = Callable[[float], object]
 NO_HIT = np.iinfo(np.int64).min
 _LAST_ROW = 2**31 - 1
 _ROWS_PER_BLOCK = 8192
+_QUERIES_AT_ONCE = 1024
 _SAMPLED_ROWS = 500
+
+
+def unit_rows(vectors: Matrix) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda rows: normalise(vectors[rows])
 
 
 def keys_of(similarities: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -43,6 +49,13 @@ def rows_of(keys: np.ndarray) -> np.ndarray:
     return (_LAST_ROW - (np.sort(keys, axis=1)[:, ::-1] & _LAST_ROW)).astype(np.int32)
 
 
+def settled_rows_of(
+    keys: np.ndarray, rows: np.ndarray, unit_of: Callable[[np.ndarray], np.ndarray], k: int
+) -> np.ndarray:
+    """The k nearest of the rows that the keys of an exact search name."""
+    return settle(rows, rows_of(keys), similarities_of(np.sort(keys, axis=1)[:, ::-1]), unit_of, k)[0]
+
+
 def merged(best: np.ndarray, similarities: np.ndarray, first_row: int) -> np.ndarray:
     """`best`, each row's best keys, once it has seen its similarities to the rows from `first_row` on."""
     k, floor = best.shape[1], similarities_of(best[:, 0])
@@ -64,8 +77,13 @@ def merged(best: np.ndarray, similarities: np.ndarray, first_row: int) -> np.nda
 
 
 def exact_neighbours_of(rows: np.ndarray, vectors: Matrix, k: int) -> np.ndarray:
-    """The neighbours of a few rows."""
-    queries, best = normalise(vectors[rows]), np.full((len(rows), k), NO_HIT)
+    """The neighbours of some of the rows."""
+    return np.concatenate([_exact_neighbours_of(rows[few], vectors, k) for few in chunks(len(rows), _QUERIES_AT_ONCE)])
+
+
+def _exact_neighbours_of(rows: np.ndarray, vectors: Matrix, k: int) -> np.ndarray:
+    count = min(k + SPARE_HITS, len(vectors) - 1)
+    queries, best = normalise(vectors[rows]), np.full((len(rows), count), NO_HIT)
 
     def search(block: slice) -> np.ndarray:
         similarities = queries @ normalise(vectors[block]).T
@@ -74,8 +92,8 @@ def exact_neighbours_of(rows: np.ndarray, vectors: Matrix, k: int) -> np.ndarray
         return merged(np.full_like(best, NO_HIT), similarities, block.start)
 
     for found in on_threads(search, chunks(len(vectors), _ROWS_PER_BLOCK)):
-        best = best_keys(np.hstack([best, found]), k)
-    return rows_of(best)
+        best = best_keys(np.hstack([best, found]), count)
+    return settled_rows_of(best, rows, unit_rows(vectors), k)
 
 
 def sample_rows(num_rows: int) -> np.ndarray:

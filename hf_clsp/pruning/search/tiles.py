@@ -6,14 +6,16 @@ import numpy as np
 
 from hf_clsp.core.vectors import chunks
 from hf_clsp.plumbing.sharing import on_threads, team
-from hf_clsp.pruning.search.ranking import NO_HIT, Tick, best_keys, merged, rows_of
+from hf_clsp.pruning.search.ranking import NO_HIT, Tick, best_keys, merged, settled_rows_of
+from hf_clsp.pruning.search.ties import SPARE_HITS
 
 _ROWS_PER_BLOCK = 2048
 
 
 def exact_search(unit: np.ndarray, k: int, tick: Tick) -> np.ndarray:
     blocks, processes = chunks(len(unit), _ROWS_PER_BLOCK), team()
-    best, locks = np.full((len(unit), k), NO_HIT), [Lock() for _ in blocks]
+    count = min(k + SPARE_HITS, len(unit) - 1)
+    best, locks = np.full((len(unit), count), NO_HIT), [Lock() for _ in blocks]
 
     def offer(number: int, similarities: np.ndarray, first_row: int) -> None:
         with locks[number]:
@@ -33,7 +35,8 @@ def exact_search(unit: np.ndarray, k: int, tick: Tick) -> np.ndarray:
     own = pairs[processes.rank :: processes.size]
     for _ in on_threads(search, own):
         tick(1 / len(own))
-    neighbours = np.empty(best.shape, dtype=np.int32)
+    neighbours = np.empty((len(unit), k), dtype=np.int32)
     for block in blocks:
-        neighbours[block] = rows_of(best_keys(np.hstack(processes.gather(best[block])), k))
+        keys = best_keys(np.hstack(processes.gather(best[block])), count)
+        neighbours[block] = settled_rows_of(keys, np.arange(block.start, block.stop), unit.__getitem__, k)
     return neighbours
