@@ -8,18 +8,23 @@ from hf_clsp.cli.options import add_feature_options, add_private_option, add_set
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.cli.training_options import add_training_options, training_settings
 from hf_clsp.core.errors import InputError, flag_of
-from hf_clsp.core.methods import HELD_OUT_MEASURES, TRAINING_METHODS
+from hf_clsp.core.methods import HELD_OUT_MEASURES, RESOLVED, TRAINING_METHODS
 
-HELP = "train a classifier on candidate sets, and save it"
+HELP = "train a classifier on candidate sets or resolved labels, and save it"
 
-_EMBEDDING_FLAGS = ("encoder", "feature_columns", "embedding_column", "embeddings", "precision")
+_EMBEDDING_FLAGS = ("encoder", "feature_columns", "embedding_column", "embeddings", "precision", "prompt")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("training")
     add = group.add_argument
     add("--out", type=path, required=True, metavar="DIR", help="the folder for the model")
-    add("--method", metavar="NAME", help=f"{', '.join(TRAINING_METHODS)} (default: proden)")
+    add(
+        "--method",
+        metavar="NAME",
+        help=f"{', '.join(TRAINING_METHODS)}, or module:Class for your own "
+        f"(default: proden; on resolved data, {RESOLVED})",
+    )
     add_training_options(group)
     add(
         "--choose-by",
@@ -27,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=HELD_OUT_MEASURES,
         help="keep the epoch that does best on the sets of a held-out tenth of train",
     )
-    add("--resume", action="store_true", help="refuse to start afresh; the same command continues a stopped run anyway")
+    add("--resume", action="store_true", help="fail if there is no stopped run to continue")
     add("--push-to-hub", metavar="REPO", help="then push the model, as `hf-clsp push` does")
     add_private_option(group)
     # This command writes no config, so --config can only mean the one to read.
@@ -44,7 +49,7 @@ def run(args: Namespace) -> Outcome:
     from hf_clsp.cli import stages
     from hf_clsp.plumbing.sharing import together
     from hf_clsp.training.plan import plan_training
-    from hf_clsp.workflows.splits import require_candidates
+    from hf_clsp.workflows.splits import require_candidates, splits_with_sets
     from hf_clsp.workflows.train import check_training_folder, train_by_plan
 
     chosen = {"method": args.method, "model": args.model, "epochs": args.epochs, "seed": args.seed}
@@ -58,7 +63,8 @@ def run(args: Namespace) -> Outcome:
     if plan.kind == "embeddings":
         with together() if PartialState().num_processes > 1 else nullcontext():
             data = stages.embed_data(data, args)
-    facts = train_by_plan(data, args.out, plan, must_resume=args.resume) | {"out": str(args.out)}
+    asked = {"on_named_sets": args.candidates_column is not None, "must_resume": args.resume}
+    facts = train_by_plan(splits_with_sets(data), args.out, plan, **asked) | {"out": str(args.out)}
 
     is_main_process = PartialState().is_main_process
     if args.push_to_hub is not None and is_main_process:
@@ -69,7 +75,7 @@ def run(args: Namespace) -> Outcome:
 def _raw_input_settings(args: Namespace, kind: str) -> dict[str, Any]:
     """What the feature flags mean for a model that reads images or text itself."""
     unused = (*_EMBEDDING_FLAGS, *(["text_column"] if kind == "images" else ["image_column", "image_size"]))
-    if flag := next((flag for flag in unused if getattr(args, flag) is not None), None):
+    if flag := next((flag for flag in unused if getattr(args, flag, None) is not None), None):
         raise InputError(
             f"The model reads {kind} itself, so {flag_of(flag)} has no use. Leave it out, or choose "
             "--model linear or mlp."
@@ -80,16 +86,24 @@ def _raw_input_settings(args: Namespace, kind: str) -> dict[str, Any]:
 
 def _describe(facts: dict[str, Any]) -> str:
     def share(value: float | None) -> str:
-        return "unknown: there are no labelled rows to check against" if value is None else f"{value:.1%}"
+        return "unknown: there are no true labels to check against" if value is None else f"{value:.1%}"
 
     epochs, measure = facts["by_epoch"][-1]["epoch"] if facts["by_epoch"] else None, facts["settings"]["choose_by"]
     epochs = epochs or facts["settings"]["num_train_epochs"]
     on_split = f" on split {facts['test_split']!r}" if facts["test_split"] else ""
+    how = "on the resolved labels of" if facts["method"] == RESOLVED else f"with {facts['method']} on"
     lines = [
-        f"Trained {facts['model']} with {facts['method']} on {facts['rows']:,} rows for {epochs:g} epochs.",
+        f"Trained {facts['model']} {how} {facts['rows']:,} rows for {epochs:g} epochs.",
         f"  Test accuracy          {share(facts['test_accuracy'])}{on_split}",
         f"  Transductive accuracy  {share(facts['transductive_accuracy'])}",
     ]
+    if count := facts["checked_rows"]:
+        lines.append(f"  Checked rows           {count:,}: trained on a person's answer, and left out of that accuracy")
+    if choice := facts["model_choice"]:
+        lines.append(
+            f"  Chosen model           {facts['model']}, weight decay {facts['settings']['weight_decay']:g}, "
+            f"feature noise {facts['settings']['feature_noise']:g}: best on {choice['held_out_rows']:,} held-out rows"
+        )
     if chosen := next((entry for entry in facts["by_epoch"] if entry["epoch"] == facts["chosen_epoch"]), None):
         held_out = f"{measure.replace('_', ' ')} {chosen[measure]:.1%} on the held-out tenth"
         lines.append(f"  Chosen epoch           {chosen['epoch']:g}: {held_out}")

@@ -14,16 +14,23 @@ def add_training_options(group: Any) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="linear (the default) or mlp on embeddings; convnet, resnet18, resnet32, wrn-28-2 or wrn-34-10 on "
-        "images; or the Hub id or folder of an image or text model",
+        help="linear, mlp, or auto to choose between them, on embeddings; convnet, resnet18, resnet32, wrn-28-2 or "
+        "wrn-34-10 on images; or the Hub id or folder of an image or text model "
+        "(default: linear; on resolved data, auto)",
     )
-    add("--recipe", type=path, metavar="FILE", help="a YAML file of method, model and settings, which flags override")
+    add("--recipe", type=path, metavar="RECIPE", help="a name such as cifar10/pico, or a YAML file; flags override it")
     add("--epochs", type=int, metavar="N", help="default: what suits the model and the data")
-    add("--batch-size", type=int, metavar="N", help="of all processes together")
+    add("--batch-size", type=int, metavar="N", help="the rows in a step, over all processes")
     add("--learning-rate", type=float, metavar="R", help="default: what suits the model and the method")
-    add("--weight-decay", type=float, metavar="W", help="default: the same")
+    add("--weight-decay", type=float, metavar="W", help="default: what suits the model and the method")
     add("--consistency", action="store_true", default=None, help="cc, proden, lws, lwc, cavl: add a strong view")
-    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any field of the method's config")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any field of the method's config; METHOD.NAME=VALUE is for one method only",
+    )
 
 
 def training_settings(args: Namespace) -> dict[str, Any]:

@@ -16,6 +16,12 @@ TRAINING_METHODS = (
     "papi",
     "alim",
 )
+# The default method on resolved data, which learns from the resolved labels and not from sets.
+RESOLVED = "resolved"
+# In a comparison, whichever method `train` takes by default for an arm's labels.
+DEFAULT_METHOD = "default"
+# The model that stands for `linear` or `mlp`, whichever does better on held-out rows.
+AUTO = "auto"
 ACCURACIES = ("test_accuracy", "transductive_accuracy")
 # Measures of a model on held-out candidate sets, by which an epoch can be chosen.
 HELD_OUT_MEASURES = ("covering_rate", "approximated_accuracy")

@@ -17,8 +17,8 @@ def square_processor(size: int, mean: Iterable[float], std: Iterable[float]) -> 
     )
 
 
-def load_image_processor(name: str, revision: str | None = None) -> Any:
+def load_image_processor(name: str, revision: str | None = None, **options: Any) -> Any:
     # The other backend gives slightly different pixels, and is picked by what happens to be installed.
     return transformers.AutoImageProcessor.from_pretrained(
-        name, backend="pil", revision=revision, trust_remote_code=False
+        name, backend="pil", revision=revision, trust_remote_code=False, **options
     )

@@ -1,5 +1,10 @@
 """Partial-label training: a `Trainer` and a config for each method, and the models that they train."""
 
+# ruff: noqa: E402
+from hf_clsp.plumbing.apart import require_room_for_torch
+
+require_room_for_torch()
+
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.methods.able import AbleConfig, AbleTrainer, able_loss
 from hf_clsp.training.methods.alim import AlimConfig, AlimTrainer, alim_loss
@@ -14,6 +19,7 @@ from hf_clsp.training.methods.pico import PicoConfig, PicoTrainer, pico_loss
 from hf_clsp.training.methods.pop import PopConfig, PopTrainer, pop_loss
 from hf_clsp.training.methods.proden import ProdenConfig, ProdenTrainer, proden_loss, proden_weights
 from hf_clsp.training.methods.records import RecordsConfig, RecordsTrainer, records_loss
+from hf_clsp.training.methods.resolved import ResolvedConfig, ResolvedTrainer
 from hf_clsp.training.methods.solar import SolarConfig, SolarTrainer, solar_loss
 from hf_clsp.training.models.embedding import EmbeddingClassifier, EmbeddingClassifierConfig
 from hf_clsp.training.models.image import ImageClassifier, ImageClassifierConfig
@@ -52,6 +58,8 @@ __all__ = [
     "ProdenTrainer",
     "RecordsConfig",
     "RecordsTrainer",
+    "ResolvedConfig",
+    "ResolvedTrainer",
     "SolarConfig",
     "SolarTrainer",
     "able_loss",

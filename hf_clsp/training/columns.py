@@ -5,17 +5,10 @@ from datasets import ClassLabel, Dataset
 
 from hf_clsp.core.arrow_types import is_list_type
 from hf_clsp.core.candidates import CandidateSets, row_of_each, unpack_lists
-from hf_clsp.core.columns import LABEL, UNKNOWN_LABEL
+from hf_clsp.core.columns import LABEL, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, read_labels, read_sets
-
-
-def require_dataset(dataset: object, argument: str) -> Dataset:
-    if not isinstance(dataset, Dataset):
-        raise InputError(f"{argument} must be one split, such as data['train'], not {type(dataset).__name__}.")
-    if len(dataset) == 0:
-        raise InputError(f"{argument} has no rows.")
-    return dataset
 
 
 def read_classes(dataset: Dataset, column: str) -> list[str]:
@@ -35,7 +28,7 @@ def read_classes(dataset: Dataset, column: str) -> list[str]:
 
 
 def read_checked_sets(dataset: Dataset, column: str, split: str, classes: list[str]) -> CandidateSets:
-    _require_classes(read_classes(dataset, column), classes, column, split)
+    require_classes(read_classes(dataset, column), classes, column, split)
     sizes, values = unpack_lists(arrow_column(dataset, column))
     if not sizes.all():
         raise InputError(f"{cell(column, split, int(sizes.argmin()))} has an empty candidate set. Drop the row.")
@@ -43,11 +36,11 @@ def read_checked_sets(dataset: Dataset, column: str, split: str, classes: list[s
     return read_sets(dataset, column)
 
 
-def read_checked_labels(dataset: Dataset, split: str, classes: list[str]) -> np.ndarray:
+def read_true_labels(dataset: Dataset, split: str, classes: list[str]) -> np.ndarray:
     """True labels, for measuring only, with -1 where unknown."""
     if (feature := dataset.info.features.get(LABEL)) is not None:
         if isinstance(feature, ClassLabel):
-            _require_classes(feature.names, classes, LABEL, split)
+            require_classes(feature.names, classes, LABEL, split)
         elif "int" not in getattr(feature, "dtype", ""):
             raise InputError(f"Column {LABEL!r} must hold class numbers, not {feature}. Cast it to a ClassLabel.")
     labels = read_labels(dataset)
@@ -55,7 +48,19 @@ def read_checked_labels(dataset: Dataset, split: str, classes: list[str]) -> np.
     return labels
 
 
-def _require_classes(found: list[str], classes: list[str], column: str, split: str) -> None:
+def read_class_column(dataset: Dataset, column: str, classes: list[str]) -> np.ndarray:
+    """The training rows' resolved labels or checked labels, with -1 where there is none."""
+    if not isinstance(feature := dataset.info.features.get(column), ClassLabel):
+        if feature is not None:
+            notify(f"Column {column!r} is not a ClassLabel, so training ignores it. To use it, cast it to one.")
+        return np.full(len(dataset), UNKNOWN_LABEL)
+    require_classes(feature.names, classes, column, TRAIN)
+    labels = np.asarray(arrow_column(dataset, column).fill_null(UNKNOWN_LABEL), dtype=np.int64)
+    _require_range(labels, np.arange(len(labels)), UNKNOWN_LABEL, len(classes), column, TRAIN)
+    return labels
+
+
+def require_classes(found: list[str], classes: list[str], column: str, split: str) -> None:
     if found != classes:
         raise InputError(
             f"Column {column!r} of split {split!r} has the classes {listing(found, most=4)}, but training has "

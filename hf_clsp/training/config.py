@@ -11,7 +11,7 @@ from hf_clsp.core.methods import HELD_OUT_MEASURES
 from hf_clsp.training.inputs.reader import PLAIN, VIEWS
 from hf_clsp.training.settings import ABOVE_ZERO, check_settings, choice, number, whole
 
-# `TrainingArguments` needs these at once. They stand until the trainer knows the model.
+# `TrainingArguments` needs these for its own checks, before the trainer knows the model.
 _STAND_INS = {"optim": "sgd", "per_device_train_batch_size": 128, "per_device_eval_batch_size": 1024}
 
 
@@ -45,14 +45,17 @@ class PartialLabelConfig(TrainingArguments):
         max_length: The tokens at which a text is cut.
         weak_view: The augmentation of the view that every method has.
         strong_view: That of the further views, for methods with several.
+        feature_noise: Add Gaussian noise to the embeddings in training, in units of each feature's spread.
+        start_from_beliefs: Whether a method's label weights start from the resolved beliefs. By default they do on
+            resolved data, unless `candidates_column` names other sets.
         choose_by: `"covering_rate"` or `"approximated_accuracy"`. Hold out a tenth of the training rows, and end
             with the epoch that does best on their unpruned sets.
         measure_epochs: Measure test and transductive accuracy after each epoch.
-        head_learning_rate: The rate of the last layer, if another. A pretrained model's gets 20 times the rest's.
+        head_learning_rate: The last layer's own rate. For a pretrained model, the default is 20 × `learning_rate`.
         decay_all_parameters: Apply weight decay to biases and normalisation layers too.
         lr_by_epoch: Change the learning rate only between epochs.
-        lr_drop_epochs: The epochs from each of which on the rate is a tenth of what it was.
-        lr_halving_epochs: Halve the rate, smoothly, every so many epochs.
+        lr_drop_epochs: Divide the rate by 10 at each of these epochs.
+        lr_halving_epochs: Halve the rate, smoothly, once in this number of epochs.
     """
 
     # About how many cross-entropies the method's loss adds up to. SGD's default rate is divided by it.
@@ -71,6 +74,8 @@ class PartialLabelConfig(TrainingArguments):
     lr_by_epoch: bool = False
     lr_drop_epochs: list[int] = field(default_factory=list)
     lr_halving_epochs: float | None = number(None, ABOVE_ZERO)
+    feature_noise: float | None = number(None)
+    start_from_beliefs: bool | None = None
 
     learning_rate: float | None = number(None)
     weight_decay: float | None = number(None)
@@ -90,20 +95,38 @@ class PartialLabelConfig(TrainingArguments):
         check_settings(self)
         for epoch in self.lr_drop_epochs:
             require_whole_number("Each of lr_drop_epochs", epoch, least=0)
-        self._stand_ins = {name: value for name, value in _STAND_INS.items() if getattr(self, name) is None}
-        self.__dict__.update(self._stand_ins)
-        if self.optim == "sgd" and self.optim_args is None:
-            self.optim_args = "momentum=0.9"
         if self.load_best_model_at_end or self.save_strategy == "best" or self.metric_for_best_model:
-            raise InputError(_NO_STEERING)
+            raise InputError(NO_STEERING)
+        if self.label_smoothing_factor:
+            raise InputError(
+                "Each method has its own loss, which has no label smoothing. Leave out label_smoothing_factor."
+            )
+        if self.train_sampling_strategy not in ("random", "sequential"):
+            raise InputError(
+                f"train_sampling_strategy must be 'random' or 'sequential', not {self.train_sampling_strategy!r}."
+            )
+        left_open = {name: value for name, value in _STAND_INS.items() if self.is_open(name)}
+        self.__dict__.update(left_open)
         super().__post_init__()
+        # Copies, such as those of `dataclasses.replace`, must not take a stand-in for the user's choice.
+        self.__dict__.update(dict.fromkeys(left_open))
         # Schedules that react to a plateau name a metric too.
         if self.metric_for_best_model:
-            raise InputError(_NO_STEERING)
+            raise InputError(NO_STEERING)
+
+    @property
+    def train_batch_size(self) -> int:
+        """As in `TrainingArguments`; 128 until it is set or a trainer has filled it in."""
+        return 128 if self.is_open("per_device_train_batch_size") else super().train_batch_size
+
+    @property
+    def eval_batch_size(self) -> int:
+        """As in `TrainingArguments`; 1,024 until it is set or a trainer has filled it in."""
+        return 1024 if self.is_open("per_device_eval_batch_size") else super().eval_batch_size
 
     def is_open(self, name: str) -> bool:
         """Whether a setting was left for the trainer to fill in."""
-        return getattr(self, name) == getattr(self, "_stand_ins", {}).get(name)
+        return getattr(self, name) is None
 
     def suited_to(self, run: Run) -> dict[str, Any]:
         """Values for the method's own settings that are None."""
@@ -141,8 +164,9 @@ def method_of(config_class: type[PartialLabelConfig]) -> str:
     return config_class.__name__.removesuffix("Config")
 
 
-_NO_STEERING = (
-    "Checkpoints and learning rates cannot be chosen by evaluation, because the sets of a held-out split may be its "
-    "true labels. Leave out load_best_model_at_end, metric_for_best_model and schedules that react to a metric. "
-    "choose_by='covering_rate' chooses an epoch on a held-out tenth of the training rows."
+NO_STEERING = (
+    "Checkpoints and settings cannot be chosen by evaluation, because the sets of a held-out split may be its true "
+    "labels. Leave out load_best_model_at_end, metric_for_best_model, hyperparameter_search and schedules that react "
+    "to a metric. choose_by='covering_rate' chooses an epoch, and the model 'auto' its regularisation, on held-out "
+    "training rows."
 )

@@ -1,5 +1,6 @@
 """Dataset rows as batches of tensors."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -7,10 +8,14 @@ import torch
 from torch import Tensor
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.errors import InputError, listing
 from hf_clsp.training.inputs.reader import Inputs, Reader
 
 # Up to here a mask of all rows is kept, since slicing it is quicker than building a batch's own.
 _MOST_MASK_CELLS = 2**26
+
+# A user's `data_collator`, from the model's inputs for each row to those for the batch.
+Collator = Callable[[list[Inputs]], Mapping[str, Tensor]]
 
 
 class Batch(TypedDict):
@@ -40,8 +45,9 @@ class Examples(torch.utils.data.Dataset):
         sets: CandidateSets | None = None,
         labels: np.ndarray | None = None,
         places: np.ndarray | None = None,
+        collator: Collator | None = None,
     ) -> None:
-        self.reader, self.stored, self.sets, self.labels = reader, stored, sets, labels
+        self.reader, self.stored, self.sets, self.labels, self.collator = reader, stored, sets, labels, collator
         self.places = np.arange(len(stored)) if places is None else places
         is_small = sets is not None and len(sets) * sets.num_classes <= _MOST_MASK_CELLS
         self._mask = sets.to_mask() if sets is not None and is_small else None
@@ -55,13 +61,23 @@ class Examples(torch.utils.data.Dataset):
     def __getitems__(self, rows: list[int] | np.ndarray) -> dict[str, Any]:
         """A whole batch at once, which `DataLoader` prefers to single rows."""
         index = np.array(rows)
-        batch = {"rows": torch.from_numpy(index), "inputs": self.reader.batch(self.stored, self.places[index])}
+        inputs = self.reader.batch(self.stored, self.places[index])
+        if self.collator is not None:
+            inputs = _collated(self.collator, inputs, len(index))
+        batch = {"rows": torch.from_numpy(index), "inputs": inputs}
         if self.sets is not None:
             mask = self.sets.take(index).to_mask() if self._mask is None else self._mask[index]
             batch["candidates"] = torch.from_numpy(mask)
         if self.labels is not None:
             batch["true_labels"] = torch.from_numpy(self.labels[index])
         return batch
+
+
+def _collated(collator: Collator, inputs: Inputs, count: int) -> Inputs:
+    batch = collator([{name: values[row] for name, values in inputs.items()} for row in range(count)])
+    if not isinstance(batch, Mapping) or not all(name in batch and len(batch[name]) == count for name in inputs):
+        raise InputError(f"data_collator must return a dict with {listing(inputs)}, with one entry for each row.")
+    return dict(batch)
 
 
 def already_collated(batch: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from datasets import Dataset
 from transformers import PreTrainedModel, set_seed
 
@@ -18,11 +19,12 @@ from hf_clsp.training.inputs.embeddings import EmbeddingReader
 from hf_clsp.training.inputs.images import ImageReader, describe_images
 from hf_clsp.training.inputs.reader import Reader
 from hf_clsp.training.inputs.texts import TextReader
-from hf_clsp.training.models.common import class_maps, classes_of
+from hf_clsp.training.models.common import Kind, class_maps, classes_of, set_classes
 from hf_clsp.training.models.embedding import new_embedding_classifier
 from hf_clsp.training.models.image import ImageClassifier, ImageClassifierConfig
-from hf_clsp.training.models.names import OWN_MODELS, Kind, check_model_name, kind_of
-from hf_clsp.training.models.pretrained import load_classifier, load_processor
+from hf_clsp.training.models.names import OWN_MODELS, check_model_name, kind_of
+from hf_clsp.training.models.plain import PlainModel, is_plain
+from hf_clsp.training.models.pretrained import load_classifier, load_processor, note_processor_in_config
 
 _SMALLEST_SIDE, _LARGEST_SIDE, _LARGEST_CONVNET_SIDE = 16, 128, 64
 
@@ -34,21 +36,28 @@ def fit_to_data(
     model = model if isinstance(model, torch.nn.Module) else check_model_name(model)
     kind = kind_of(model)
     column = find_input_column(dataset, kind, args.input_column, model if isinstance(model, str) else "The model")
+    if args.feature_noise and kind != "embeddings":
+        raise InputError(f"feature_noise is added to embeddings, and this model reads {kind}. Leave it out.")
     if isinstance(model, str):
         set_seed(args.seed)
         model = model if model in OWN_MODELS else load_classifier(model, classes)
     if not isinstance(model, str):
-        _require_classes(model, classes)
+        model = as_classifier(model, classes)
 
     if kind == "embeddings":
         vectors = EmbeddingReader(None if isinstance(model, str) else getattr(model.config, "embedding_size", None))
         vectors.fit(stored := vectors.read(dataset, TRAIN))
         if isinstance(model, str):
             model = new_embedding_classifier(model, classes, vectors.mean, vectors.spread)
+        elif isinstance(model, PlainModel):
+            _try_out(model, vectors, dataset)
         return model, vectors, stored
 
     if isinstance(model, str):
         model = _new_image_classifier(model, dataset, column, classes, args.image_size)
+    elif isinstance(model, PlainModel) and kind == "images" and processor is None:
+        side, mean, std = describe_images(dataset, column)
+        processor = square_processor(args.image_size or _fitting_side(side, _LARGEST_SIDE), mean, std)
     reader = reader_for(model, column, processor, args.image_size, args.max_length)
     _try_out(model, reader, dataset)
     return model, reader, reader.read(dataset, TRAIN)
@@ -82,38 +91,54 @@ def reader_for(
     if kind == "text":
         return TextReader(column, processor, model.config, max_length)
     reader = ImageReader(column, processor)
-    return ImageReader(column, square_processor(size, *reader.normalisation)) if size else reader
+    reader = ImageReader(column, square_processor(size, *reader.normalisation)) if size else reader
+    note_processor_in_config(model.config, reader.processor)
+    return reader
 
 
 def _new_image_classifier(name: str, dataset: Dataset, column: str, classes: list[str], size: int | None) -> Any:
     side, mean, std = describe_images(dataset, column)
-    size = size or min(max(side, _SMALLEST_SIDE), _LARGEST_CONVNET_SIDE if name == "convnet" else _LARGEST_SIDE)
+    size = size or _fitting_side(side, _LARGEST_CONVNET_SIDE if name == "convnet" else _LARGEST_SIDE)
     shape = {"network": name, "image_size": size, "image_mean": mean, "image_std": std}
     return ImageClassifier(ImageClassifierConfig(**shape, **class_maps(classes)))
 
 
-def _require_classes(model: PreTrainedModel, classes: list[str]) -> None:
+def _fitting_side(side: int, largest: int) -> int:
+    return min(max(side, _SMALLEST_SIDE), largest)
+
+
+def as_classifier(model: Any, classes: list[str]) -> Any:
+    """The user's model, once it has the data's classes in its config."""
+    if is_plain(model):
+        if next(model.parameters(), None) is None:
+            raise InputError(f"{type(model).__name__} has no weights to train. Choose another model.")
+        return PlainModel(model, classes)
     known = classes_of(model.config)
     if known == [f"LABEL_{number}" for number in range(len(classes))]:
-        model.config.update(class_maps(classes))
+        set_classes(model.config, classes)
     elif known != classes:
         raise InputError(
             f"The model has the classes {listing(known, most=4)}, but the data has {listing(classes, most=4)}. "
-            "Pass the model's name in its place, to get one that fits."
+            "Give the model's name or folder instead, and it gets a new last layer."
         )
+    return model
 
 
 @torch.no_grad()
 def _try_out(model: PreTrainedModel, reader: Reader, dataset: Dataset) -> None:
     """Find on one row, before all are decoded, that the model cannot take them."""
     inputs = reader.batch(reader.read(dataset.select(range(1)), TRAIN), np.arange(1))
-    was_training = model.training
+    was_training, device = model.training, next(model.parameters()).device
+    name = type(model.network if isinstance(model, PlainModel) else model).__name__
     try:
-        model.eval()(**{name: tensor.to(model.device) for name, tensor in inputs.items()})
-    except (AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        logits = model.eval()(**send_to_device(inputs, device)).logits
+    except (AssertionError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(
-            f"{type(model).__name__} cannot read the {reader.kind} of column {reader.column!r}: {cause(error)}. "
-            f"{'Leave out --image-size, or choose' if reader.kind == 'images' else 'Choose'} another model."
+            f"{name} cannot read the {reader.kind} of column {reader.column!r}: {cause(error)}. "
+            f"{'Change --image-size, or choose' if reader.kind == 'images' else 'Choose'} another model."
         ) from error
     finally:
         model.train(was_training)
+    if getattr(logits, "shape", None) != (1, count := model.config.num_labels):
+        found = f"the shape {tuple(logits.shape)}" if torch.is_tensor(logits) else f"a {type(logits).__name__}"
+        raise InputError(f"{name} must give a score for each of the {count} classes, but for one row it gives {found}.")

@@ -5,27 +5,31 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor, nn
-from transformers import Trainer
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.training.config import PartialLabelConfig, Run
 from hf_clsp.training.data import Batch, Examples
 from hf_clsp.training.inputs.reader import Inputs
+from hf_clsp.training.internals import TrainerInternals
 from hf_clsp.training.models.common import logits_and_features
 from hf_clsp.training.state import first_occurrences
+from hf_clsp.training.targets import Targets
 
 MOST_TABLE_CELLS = 2**31
 
 
-class MethodHooks(Trainer):
+class MethodHooks(TrainerInternals):
     """The side of `PartialLabelTrainer` that a method sees."""
 
     config_class: ClassVar[type[PartialLabelConfig]] = PartialLabelConfig
     method_state: dict[str, Tensor]
     auxiliary: nn.ModuleDict
+    run_size: Run
     _examples: Examples
-    _run: Run
+    _targets: Targets
+    _used_beliefs = False
 
     # What a method gives.
 
@@ -68,13 +72,18 @@ class MethodHooks(Trainer):
 
     def candidate_table(self) -> Tensor:
         """Every training row's mask, rows × classes."""
-        if (cells := self._run.rows * self._run.classes) > MOST_TABLE_CELLS:
-            raise InputError(
-                f"This method keeps a table of rows × classes, here {cells:,} cells, and the limit is "
-                f"{MOST_TABLE_CELLS:,}. Train with CC, which keeps none."
-            )
-        assert self._examples.sets is not None
-        return torch.from_numpy(self._examples.sets.to_mask())
+        self._require_room_for_table()
+        return torch.from_numpy(self._targets.sets.to_mask())
+
+    def initial_weights(self) -> Tensor:
+        """Every training row's first label weights, rows × classes.
+
+        They are even on the row's set. On resolved data they are the resolved beliefs within the set, unless the
+        config has `start_from_beliefs=False`. Override this to start from weights of your own.
+        """
+        self._require_room_for_table()
+        self._used_beliefs = self._targets.beliefs is not None
+        return torch.from_numpy(self._targets.weights())
 
     def write_rows(self, rows: Tensor, **values: Tensor) -> None:
         """Set these rows of the named tables in `method_state`, together with those of every other process."""
@@ -106,6 +115,13 @@ class MethodHooks(Trainer):
 
     # What several of our own methods share.
 
+    def _require_room_for_table(self) -> None:
+        if (cells := self.run_size.rows * self.run_size.classes) > MOST_TABLE_CELLS:
+            raise InputError(
+                f"This method keeps a table of rows × classes, here {cells:,} cells, and the limit is "
+                f"{MOST_TABLE_CELLS:,}. Train with the method cc, which keeps none."
+            )
+
     def _logits(self, model: nn.Module, *views: Inputs) -> Tensor:
         """Views × batch × classes, from a pass for each view."""
         return torch.stack([model(**view).logits for view in views])
@@ -130,7 +146,7 @@ class MethodHooks(Trainer):
         return self.mix(inputs, {name: values[partners] for name, values in inputs.items()}, share)
 
     def _batch_of(self, rows: Tensor) -> Batch:
-        return self._prepare_inputs(self._examples.__getitems__(rows.tolist()))
+        return send_to_device(self._examples.__getitems__(rows.tolist()), self.args.device)
 
     def _copy_of_model(self) -> Any:
         return copy.deepcopy(self.model)

@@ -1,7 +1,7 @@
 """Bind a method's hooks to Trainer's loop: batches, the optimiser, several processes and checkpoints."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.digests import sets_digest
 from hf_clsp.training.config import method_of
 from hf_clsp.training.data import Batch
 from hf_clsp.training.hooks import MethodHooks
 from hf_clsp.training.models.common import last_layer
+from hf_clsp.training.models.plain import PlainModel
 from hf_clsp.training.models.pretrained import saved_weights
 from hf_clsp.training.schedule import with_epoch_rules
 from hf_clsp.training.state import Tensors, check_state, load_state, save_state, snapshot
@@ -26,6 +26,8 @@ class MethodLoop(MethodHooks):
 
     # A loss is a batch mean, which Trainer must divide by the accumulation steps.
     loss_is_scaled_for_ga = False
+    # The user's `compute_loss_func`.
+    _loss_function: Callable[..., Tensor] | None
 
     def _set_up_method(self) -> None:
         # Another seed than the model's, or a second network would start as its twin.
@@ -40,6 +42,13 @@ class MethodLoop(MethodHooks):
             )
         self._unfinished_batches: list[Batch] = []
         self._start_afresh()
+        if self._loss_function is not None and (self.method_state or self.auxiliary):
+            raise InputError(
+                f"{type(self).__name__} updates its state in its own loss, so compute_loss_func cannot replace that. "
+                "Give the function to PartialLabelTrainer, or write a subclass with your own batch_loss."
+            )
+        if self.args.start_from_beliefs and not self._used_beliefs:
+            raise InputError(f"{type(self).__name__} keeps no label weights. Leave out start_from_beliefs.")
 
     def _start_afresh(self) -> None:
         self.method_state = {name: tensor.to(self.args.device) for name, tensor in self.initial_state().items()}
@@ -52,9 +61,15 @@ class MethodLoop(MethodHooks):
 
     def compute_loss(
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
-    ) -> Tensor:
+    ) -> Any:
         """The method's `batch_loss`, which is the one to override. A loss that is not finite stops the run."""
-        loss = self.batch_loss(model, inputs)
+        if self.args.feature_noise:
+            inputs = inputs | {"inputs": self._examples.reader.with_noise(inputs["inputs"], self.args.feature_noise)}
+        if self._loss_function is None:
+            loss = self.batch_loss(model, inputs)
+        else:
+            outputs, mask = model(**self.weak_view(inputs)), inputs["candidates"].float()
+            loss = self._loss_function(outputs, mask, num_items_in_batch=len(mask))
         # All processes must stop together, or the others would wait for this one.
         checked = self.accelerator.reduce(loss.detach(), "sum") if self.args.world_size > 1 else loss
         if not checked.isfinite():
@@ -63,7 +78,7 @@ class MethodLoop(MethodHooks):
                 f"Try a learning rate below {self.args.learning_rate:g}."
             )
         self._unfinished_batches.append(inputs)
-        return loss
+        return (loss, model(**inputs["inputs"])) if return_outputs else loss
 
     def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
         """As in `Trainer`, and the auxiliary networks' gradients are averaged over the processes too."""
@@ -88,11 +103,9 @@ class MethodLoop(MethodHooks):
         for batch in batches:
             self.after_step(batch)
 
-    def _get_grad_norm(self, model: nn.Module, grad_norm: Any = None) -> Any:
-        """Trainer would take it at every step, though only the log reads it."""
+    def _is_logged_step(self) -> bool:
         step, strategy = self.state.global_step + 1, self.args.logging_strategy
-        is_logged = strategy == "epoch" or (strategy == "steps" and (step == 1 or not step % self.state.logging_steps))
-        return super()._get_grad_norm(model, grad_norm) if is_logged else grad_norm
+        return strategy == "epoch" or (strategy == "steps" and (step == 1 or not step % self.state.logging_steps))
 
     # The optimiser.
 
@@ -122,7 +135,7 @@ class MethodLoop(MethodHooks):
         """As in `Trainer`, under the config's `lr_by_epoch`, `lr_drop_epochs` and `lr_halving_epochs`."""
         if self.lr_scheduler is not None:
             return self.lr_scheduler
-        per_epoch = self._run.steps_per_epoch
+        per_epoch = self.run_size.steps_per_epoch
         restart = self._restart_epoch() * per_epoch
         scheduler = super().create_scheduler(num_training_steps - restart, optimizer)
         if isinstance(scheduler, LambdaLR):
@@ -161,35 +174,38 @@ class MethodLoop(MethodHooks):
 
     # Checkpoints.
 
-    def _save(self, *args: Any, **kwargs: Any) -> None:
+    def _write_model(self, folder: Path, write: Callable[[Tensors | None], None], weights: Tensors | None) -> None:
         with self._adjusted():
-            super()._save(*args, **kwargs)
+            # Trainer would put the wrapper's name before each of a plain network's weights.
+            write({} if isinstance(self.model, PlainModel) else weights)
+            if isinstance(self.model, PlainModel) and self.args.should_save:
+                self.model.save_pretrained(folder)
 
-    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
-        super()._save_optimizer_and_scheduler(output_dir)
+    def _write_method_state(self, checkpoint: Path) -> None:
         if self.args.should_save:
             unadjusted = {} if self._logit_offset() is None else {"bias": last_layer(self.model).bias.data}
             groups = {"auxiliary": snapshot(self.auxiliary), "chosen": self._chosen, "unadjusted": unadjusted}
-            save_state(Path(output_dir), self.method_state, groups, *self._identity())
+            save_state(checkpoint, self.method_state, groups, *self._identity())
 
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
-        checkpoint = Path(resume_from_checkpoint)
+    def _resume(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
         check_state(checkpoint, *self._identity())
         self.method_state, groups = load_state(checkpoint, self.args.device)
         try:
-            # transformers stores its own models' weights under older names, which Trainer would silently skip.
-            if type(self.model).__module__.startswith("transformers.") and model is None:
+            if isinstance(self.model, PlainModel):
+                self.model.load_weights(checkpoint)
+            elif type(self.model).__module__.startswith("transformers."):
+                # transformers stores its own models' weights under older names, which Trainer would silently skip.
                 self.model.load_state_dict(saved_weights(type(self.model), checkpoint))
             else:
-                super()._load_from_checkpoint(resume_from_checkpoint, model)
+                load_weights()
             self.auxiliary.load_state_dict(groups["auxiliary"])
         except RuntimeError as error:
-            raise InputError(f"{checkpoint} holds another model ({cause(error)}). Resume it with its own.") from error
+            raise InputError(
+                f"{checkpoint} holds another model ({cause(error)}). Resume with the model that it was trained with."
+            ) from error
         if groups["unadjusted"]:
             last_layer(self.model).bias.data.copy_(groups["unadjusted"]["bias"])
         self._chosen, self._is_final = groups["chosen"], False
 
     def _identity(self) -> tuple[str, str]:
-        sets = self._examples.sets
-        assert sets is not None
-        return method_of(self.config_class), sets_digest(sets)
+        return method_of(self.config_class), self._targets.digest()

@@ -1,20 +1,23 @@
 """What is written down of a run, in `training.json`."""
 
 import json
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset
 from transformers import TrainingArguments
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.plumbing.hub_sources import trace_source
 from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import arrow_column, column_type
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.data import Examples
 from hf_clsp.training.models.names import check_model_name
+from hf_clsp.training.models.plain import PlainModel
 
 # Those of TrainingArguments that decide the weights. The others may hold paths and tokens.
 _TRAINER_SETTINGS = (
@@ -23,6 +26,24 @@ _TRAINER_SETTINGS = (
     *("lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps", "max_grad_norm", "dataloader_drop_last"),
     *("seed", "data_seed", "mixed_precision"),
 )
+# While these are not set, they leave a run's digest as it was before they existed, so its checkpoints are found.
+_ADDED_SETTINGS = ("feature_noise", "start_from_beliefs")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    method: str
+    # A digest of the sets, beliefs and answers. With `method`, it is what a checkpoint must match.
+    targets: str
+    # The same for two runs only if they would end with the same weights.
+    training: str
+    # With `training`, all that the measures depend on.
+    measuring: str
+
+
+def method_name(trainer_class: type) -> str:
+    """`pico` for `PicoTrainer`."""
+    return (trainer_class.__name__.removesuffix("Trainer") or trainer_class.__name__).lower()
 
 
 def model_name(model: Any) -> str:
@@ -30,7 +51,8 @@ def model_name(model: Any) -> str:
     if isinstance(model, str | Path):
         name = check_model_name(model)
     else:
-        name = getattr(model.config, "name_or_path", "") or type(model).__name__
+        name = getattr(getattr(model, "config", None), "name_or_path", "")
+        name = str(Path(name).absolute()) if name and Path(name).is_dir() else name or type(model).__name__
     return Path(name).name if Path(name).is_absolute() else name
 
 
@@ -41,9 +63,16 @@ def recorded_settings(args: PartialLabelConfig) -> dict[str, Any]:
     return json.loads(json.dumps(values, default=lambda value: value.item() if hasattr(value, "item") else str(value)))
 
 
+def deciding_settings(args: PartialLabelConfig) -> dict[str, Any]:
+    settings = recorded_settings(args)
+    return {name: value for name, value in settings.items() if value is not None or name not in _ADDED_SETTINGS}
+
+
 def describe_data(dataset: Dataset, examples: Examples, candidates_column: str, model: Any) -> dict[str, Any]:
     provenance, reader, sets = checked_provenance({TRAIN: dataset}), examples.reader, examples.sets
     assert sets is not None
+    if "source" not in provenance and (source := trace_source(dataset)):
+        provenance = {"source": source} | provenance
     if candidates_column == ORIGINAL_CANDIDATES:
         provenance.pop("pruning", None)
     embedded = None
@@ -53,9 +82,11 @@ def describe_data(dataset: Dataset, examples: Examples, candidates_column: str, 
     ):
         embedded = "text" if is_text(column_type(dataset, column)) else "images"
     embeddings = dataset.info.features.get(EMBEDDING)
+    is_unit = reader.kind == "embeddings" and torch.allclose(examples.stored.norm(dim=1), torch.ones(()), atol=1e-3)
     return {
-        "inputs": {"kind": reader.kind, "column": reader.column, "embedded": embedded},
-        "model_class": type(model).__name__,
+        "inputs": {"kind": reader.kind, "column": reader.column, "embedded": embedded, "unit_length": is_unit},
+        "model_class": type(model.network if isinstance(model, PlainModel) else model).__name__,
+        "plain_module": isinstance(model, PlainModel),
         "num_classes": sets.num_classes,
         "mean_candidates": float(sets.sizes.mean()),
         "was_pruned": candidates_column == CANDIDATES and _was_pruned(dataset),

@@ -49,11 +49,11 @@ def check_state(checkpoint: Path, method: str, sets_digest: str) -> None:
     if int(metadata["format_version"]) > FORMAT_VERSION:
         raise InputError(f"{checkpoint} has format version {metadata['format_version']}. Upgrade hf_clsp to resume it.")
     if metadata["method"] != method:
-        raise InputError(f"{checkpoint} was trained with {metadata['method']}, not {method}. Resume it with that.")
+        raise InputError(f"{checkpoint} was trained with {metadata['method']}, not {method}. Resume with that method.")
     if metadata["candidates"] != sets_digest:
         raise InputError(
-            f"{checkpoint} was trained on other candidate sets, or on the same in another order. "
-            "Resume it on the very same data, or start a new run."
+            f"{checkpoint} was trained on other candidate sets, beliefs or answers, or on the same in another order. "
+            "Resume it on exactly the same data, or start a new run."
         )
 
 

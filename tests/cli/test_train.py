@@ -105,7 +105,7 @@ def test_a_trainer_pushes_its_model_with_our_card(hub, repo_id):
 
 
 def test_a_killed_command_continues_to_the_same_model(cli, data):
-    words = ["train", data, "--method", "pico", "--model", "mlp", "--epochs", "40"]
+    words = ["train", data, "--method", "pico", "--epochs", "40"]
     environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
     with subprocess.Popen([sys.executable, "-m", "hf_clsp", *words, "--out", "killed"], env=environment) as process:
         while process.poll() is None and not list(Path().glob("killed.checkpoints/*/checkpoint-10")):

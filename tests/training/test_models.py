@@ -64,10 +64,10 @@ def test_a_pretrained_model_learns_and_resumes_under_its_own_defaults(family):
     model = tiny_model(family, initializer_range=0.2 if family == "bert" else 0.02)
     data = sentences(48) if family == "bert" else picture_sets(48)
     common = {"num_train_epochs": 30, "learning_rate": 3e-3, "per_device_train_batch_size": None}
-    trainer = trained(RecordsTrainer, model, data, **common)
+    trainer = trained(RecordsTrainer, model, data, save_steps=45, **common)
     assert (trainer.args.optim, trainer.args.per_device_train_batch_size) == ("adamw_torch_fused", 32)
     assert trainer.evaluate(data)["eval_accuracy"] > 0.9
-    assert everything(trained(RecordsTrainer, model, data, resume="run/checkpoint-30", **common)) == everything(trainer)
+    assert everything(trained(RecordsTrainer, model, data, resume="run/checkpoint-45", **common)) == everything(trainer)
 
 
 def test_a_decoders_features_are_those_of_each_texts_last_token():

@@ -1,6 +1,8 @@
 """Under its defaults, what sets each method apart changes the result. Nothing here sets a method's own settings,
 except to switch that part off."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
@@ -16,6 +18,11 @@ DATA = blobs(96)
 
 def run(method, data=DATA, **settings):
     return trained(find_trainer(method), data=data, **{"num_train_epochs": 10, "save_strategy": "no"} | settings)
+
+
+@cache
+def weights_under_defaults(method):
+    return run(method).model.state_dict()
 
 
 def long_tail(seed):
@@ -49,7 +56,7 @@ def long_tail(seed):
 def test_a_part_moves_the_model(method, other):
     """By far more than rounding would: the runs draw the same random numbers."""
     start = make(data=DATA).model.state_dict()
-    with_it, without = (run(method, **settings).model.state_dict() for settings in ({}, other))
+    with_it, without = weights_under_defaults(method), run(method, **other).model.state_dict()
     layers = ("hidden.0.weight", "classifier.weight")
     assert max((with_it[name] - without[name]).norm() / (with_it[name] - start[name]).norm() for name in layers) > 0.005
 

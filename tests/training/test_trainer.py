@@ -22,6 +22,8 @@ from hf_clsp.training import (
 from tests.support.data import CLASSES, blobs, typed_dataset, vectors_of
 from tests.support.training import TRAINERS, everything, make, picture_sets, trained
 
+RIGHT_AND_WRONG = blobs(64), blobs(64).map(lambda row: {"label": (row["label"] + 1) % 4})
+
 
 @pytest.mark.parametrize("model", ["linear", "mlp"])
 @pytest.mark.parametrize("trainer_class", TRAINERS)
@@ -43,14 +45,13 @@ def test_each_method_learns_and_its_model_loads_again(trainer_class, model):
 
 @pytest.mark.parametrize("trainer_class", TRAINERS)
 def test_true_labels_and_evaluation_change_nothing(trainer_class):
-    data = blobs()
-    wrong = data.map(lambda row: {"label": (row["label"] + 1) % 4})
+    data, wrong = RIGHT_AND_WRONG
     expected = everything(trained(trainer_class, data=data.remove_columns("label"), choose_by="approximated_accuracy"))
     for labelled in (data, wrong):
         watched = {"eval_dataset": labelled, "eval_strategy": "epoch", "measure_epochs": True}
         found = trained(trainer_class, data=labelled, choose_by="approximated_accuracy", **watched)
         assert everything(found) == expected
-    assert set(next(iter(make(trainer_class).get_train_dataloader()))) == {"rows", "candidates", "inputs"}
+    assert set(next(iter(found.get_train_dataloader()))) == {"rows", "candidates", "inputs"}
 
 
 def test_evaluating_leaves_the_state_alone():
@@ -133,7 +134,7 @@ def test_a_resumed_run_equals_an_unbroken_one(trainer_class):
 def test_resuming_keeps_batch_norm_the_views_and_the_chosen_epoch(trainer_class):
     common = {"model": "convnet", "data": picture_sets(20), "per_device_train_batch_size": 9, "measure_epochs": True}
     unbroken = trained(trainer_class, save_steps=3, choose_by="covering_rate", **common)
-    resumed = trained(trainer_class, resume="run/checkpoint-3", output_dir="again", choose_by="covering_rate", **common)
+    resumed = trained(trainer_class, resume="run/checkpoint-3", choose_by="covering_rate", **common)
     assert everything(resumed) == everything(unbroken)
     assert resumed.results() == unbroken.results()
 
@@ -206,14 +207,14 @@ def test_weight_decay_reaches_biases_only_when_asked():
 
 
 def test_resuming_something_else_is_refused():
-    trained()
+    trained(save_strategy="steps")
     with pytest.raises(InputError, match="other candidate sets"):
         trained(data=hf_clsp.prune(blobs()).dataset, resume=True)
     with pytest.raises(InputError, match="trained with Proden, not Cc"):
         trained(CcTrainer, resume=True)
     with pytest.raises(InputError, match="holds another model"):
         trained(model="linear", resume=True)
-    trained(output_dir="bare", save_only_model=True)
+    trained(output_dir="bare", save_strategy="steps", save_only_model=True)
     with pytest.raises(InputError, match="no readable partial_label_state"):
         trained(resume="bare/checkpoint-12")
 

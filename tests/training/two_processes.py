@@ -1,5 +1,6 @@
 """Run by `accelerate launch`, on a row count that neither the processes nor the batch size divide."""
 
+import gc
 import json
 import runpy
 import sys
@@ -11,7 +12,9 @@ from hf_clsp.training import IdgpTrainer, PicoTrainer
 from tests.support.data import TESTS, blobs
 from tests.support.training import TRAINERS, picture_sets, sentences, tensors, trained
 
-runs = {each.__name__: (each, "mlp", blobs(61, rate=0.3)) for each in TRAINERS}
+# Trainer collects garbage before each run, and would walk through all that torch and transformers have imported.
+gc.freeze()
+runs = {each.__name__: (each, "narrow", blobs(61, rate=0.3)) for each in TRAINERS}
 runs |= {"convnet": (IdgpTrainer, "convnet", picture_sets(27)), "bert": (PicoTrainer, "bert", sentences(27))}
 results = {}
 for name, run in runs.items():

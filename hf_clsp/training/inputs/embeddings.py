@@ -45,10 +45,13 @@ class EmbeddingReader(Reader):
     def batch(self, stored: Tensor, rows: np.ndarray) -> Inputs:
         return {EMBEDDING: stored.index_select(0, torch.from_numpy(rows))}
 
-    def augment(self, inputs: Inputs, view: str) -> Inputs:
+    def with_noise(self, inputs: Inputs, strength: float) -> Inputs:
         vectors = inputs[EMBEDDING]
-        noise = torch.randn_like(vectors) * self.spread.to(vectors.device)
+        return {EMBEDDING: vectors + strength * (torch.randn_like(vectors) * self.spread.to(vectors.device))}
+
+    def augment(self, inputs: Inputs, view: str) -> Inputs:
         if view not in STRONG_VIEWS:
-            return {EMBEDDING: vectors + _WEAK_NOISE * noise}
-        hidden = torch.rand_like(vectors) < _STRONG_HIDDEN
-        return {EMBEDDING: torch.where(hidden, self.mean.to(vectors.device), vectors + _STRONG_NOISE * noise)}
+            return self.with_noise(inputs, _WEAK_NOISE)
+        noisy = self.with_noise(inputs, _STRONG_NOISE)[EMBEDDING]
+        hidden = torch.rand_like(noisy) < _STRONG_HIDDEN
+        return {EMBEDDING: torch.where(hidden, self.mean.to(noisy.device), noisy)}

@@ -7,7 +7,7 @@ import numpy as np
 from datasets import Dataset
 from torch import Tensor
 
-from hf_clsp.training.models.names import Kind
+from hf_clsp.training.models.common import Kind
 
 Inputs = dict[str, Tensor]
 
@@ -40,6 +40,10 @@ class Reader(ABC):
 
     def view(self, inputs: Inputs, name: str) -> Inputs:
         return inputs if name == PLAIN else self.augment(inputs, name)
+
+    def with_noise(self, inputs: Inputs, strength: float) -> Inputs:
+        """Only embeddings can have noise."""
+        raise NotImplementedError
 
     def mix(self, own: Inputs, other: Inputs, share: float) -> Inputs:
         """Mixup, with this share of `own`."""

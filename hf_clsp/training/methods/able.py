@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from hf_clsp.training.config import ColourViewsConfig
 from hf_clsp.training.contrastive import contrast, project, projection_head
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import best_candidate, cross_entropy, uniform_weights, within_set
+from hf_clsp.training.functional import best_candidate, cross_entropy, within_set
 from hf_clsp.training.settings import ABOVE_ZERO, number
 from hf_clsp.training.trainer import PartialLabelTrainer
 
@@ -57,8 +57,8 @@ class AbleTrainer(PartialLabelTrainer):
         return {"projection": projection_head(self.model)}
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Label weights that start even on each set."""
-        return {"weights": uniform_weights(self.candidate_table())}
+        """The first label weights."""
+        return {"weights": self.initial_weights()}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`able_loss` on one pass over both views. The label weights then follow the weak one."""

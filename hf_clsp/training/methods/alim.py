@@ -66,20 +66,22 @@ class AlimTrainer(PicoTrainer):
 
     def initial_state(self) -> dict[str, Tensor]:
         """PiCO's, the `trust` in non-candidates, and each row's confidence ratio, from which that is set."""
-        return super().initial_state() | {"trust": torch.tensor(0.0), "ratios": torch.ones(self._run.rows)}
+        return super().initial_state() | {"trust": torch.tensor(0.0), "ratios": torch.ones(self.run_size.rows)}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """PiCO's loss on softened sets, plus `alim_loss` on a mix with rows from the whole dataset."""
         rows, candidates, state, args = batch["rows"], batch["candidates"], self.method_state, self.args
         logits, features = self.logits_and_features(model, weak := self.weak_view(batch))
         queries = project(self.auxiliary["projection"], features)
-        labels = soften(logits, candidates, state["trust"]).argmax(dim=1)
+        # A row that a person has checked never leaves its answer.
+        trust = state["trust"] * torch.from_numpy(~self._targets.is_checked[rows.tolist()]).to(rows.device)[:, None]
+        labels = soften(logits, candidates, trust).argmax(dim=1)
 
         nearness = queries.detach() @ state["prototypes"].T / args.temperature
-        target = soften(nearness, candidates, state["trust"]).softmax(dim=1)
+        target = soften(nearness, candidates, trust).softmax(dim=1)
         target = one_hot(target.argmax(dim=1), like=target) if args.normalisation == "onehot" else target
         is_warm = self.current_epoch >= args.warmup_epochs
-        phi = falling(self.current_epoch, self._run.epochs, args.phi_start, args.phi_end, delay=0) if is_warm else 1
+        phi = falling(self.current_epoch, self.run_size.epochs, args.phi_start, args.phi_end, delay=0) if is_warm else 1
         weights = phi * state["weights"][rows] + (1 - phi) * target
         self.write_rows(rows, weights=weights, ratios=confidence_ratios(nearness.softmax(dim=1), candidates))
         loss = self._contrastive_step(batch, logits, queries, labels, is_warm)
@@ -96,5 +98,5 @@ class AlimTrainer(PicoTrainer):
     def _draw_partners(self, count: int) -> tuple[float, Tensor]:
         """Every process has the same random stream, so each takes its own part of one draw."""
         share, _ = self._draw_mix(count, 4)
-        rows = torch.randint(self._run.rows, (self.args.world_size, count), device=self.args.device)
+        rows = torch.randint(self.run_size.rows, (self.args.world_size, count), device=self.args.device)
         return max(share, 1 - share), rows[self.args.process_index]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from hf_clsp.training.config import OneViewConfig
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import at_least_float32, best_candidate, cross_entropy, one_hot, uniform_weights
+from hf_clsp.training.functional import at_least_float32, best_candidate, cross_entropy, one_hot
 from hf_clsp.training.trainer import PartialLabelTrainer
 
 
@@ -35,8 +35,8 @@ class CavlTrainer(PartialLabelTrainer):
     config_class = CavlConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Label weights that start even on each set."""
-        return {"weights": uniform_weights(self.candidate_table())}
+        """The first label weights."""
+        return {"weights": self.initial_weights()}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`cavl_loss` against the weights from each row's previous visit."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hf_clsp.training.config import PartialLabelConfig, Run
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import kl_divergence, non_candidate_loss, ramp, uniform_weights, within_set
+from hf_clsp.training.functional import kl_divergence, non_candidate_loss, ramp, within_set
 from hf_clsp.training.inputs.reader import VIEWS
 from hf_clsp.training.settings import choice, number, whole
 from hf_clsp.training.trainer import PartialLabelTrainer
@@ -46,8 +46,8 @@ class CrTrainer(PartialLabelTrainer):
     config_class = CrConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Label weights that start even on each set."""
-        return {"weights": uniform_weights(self.candidate_table())}
+        """The first label weights."""
+        return {"weights": self.initial_weights()}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`cr_loss` on three views, whose geometric mean within the set becomes the label weights."""

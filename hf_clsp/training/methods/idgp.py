@@ -16,7 +16,6 @@ from hf_clsp.training.functional import (
     kl_divergence,
     one_hot,
     ramp,
-    uniform_weights,
     within_set,
 )
 from hf_clsp.training.inputs.reader import VIEWS
@@ -121,9 +120,8 @@ class IdgpTrainer(PartialLabelTrainer):
         return {"flip_model": network}
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, and `flips`: each label's chance to be a candidate, which starts as the set itself."""
-        table = self.candidate_table()
-        return {"weights": uniform_weights(table), "flips": table.float()}
+        """The first label weights, and `flips`: each label's chance to be a candidate, which starts as the set."""
+        return {"weights": self.initial_weights(), "flips": self.candidate_table().float()}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """Both parts of `idgp_loss`, on three views. Both tables then follow the weak one."""

@@ -57,8 +57,10 @@ class LwsTrainer(PartialLabelTrainer):
     config_class = LwsConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Weights that start even over all classes, candidates or not."""
-        return {"weights": uniform_weights(torch.ones_like(self.candidate_table()))}
+        """Weights that start even over all classes. Beliefs, if there are any, divide the candidates' part."""
+        table = self.candidate_table()
+        even = uniform_weights(torch.ones_like(table))
+        return {"weights": torch.where(table, even * (self.initial_weights() / uniform_weights(table)), even)}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`lws_loss` with the weights from each row's previous visit."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hf_clsp.training.config import PartialLabelConfig, Run
 from hf_clsp.training.contrastive import PROJECTION_SIZE, absorb, falling, project, projection_head, suited_phi
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import best_candidate, cross_entropy, kl_divergence, ramp, uniform_weights, within_set
+from hf_clsp.training.functional import best_candidate, cross_entropy, kl_divergence, ramp, within_set
 from hf_clsp.training.inputs.reader import VIEWS, Inputs
 from hf_clsp.training.settings import ABOVE_ZERO, choice, number, whole
 from hf_clsp.training.trainer import PartialLabelTrainer
@@ -63,9 +63,9 @@ class PapiTrainer(PartialLabelTrainer):
         return {"projection": projection_head(self.model)}
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, and a prototype of zeros for each class."""
-        prototypes = torch.zeros(self._run.classes, PROJECTION_SIZE)
-        return {"weights": uniform_weights(self.candidate_table()), "prototypes": prototypes}
+        """The first label weights, and a prototype of zeros for each class."""
+        prototypes = torch.zeros(self.run_size.classes, PROJECTION_SIZE)
+        return {"weights": self.initial_weights(), "prototypes": prototypes}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """Move the label weights, take `papi_loss` against them, and let the prototypes take in both views."""
@@ -77,7 +77,7 @@ class PapiTrainer(PartialLabelTrainer):
             strong_logits, strong_projections = self._pass(model, strong)
         mixed = torch.stack([self._pass(model, self._mix_within(view, partners, share))[1] for view in (weak, strong)])
 
-        phi = falling(epoch, self._run.epochs, args.phi_start, args.phi_end)
+        phi = falling(epoch, self.run_size.epochs, args.phi_start, args.phi_end)
         weights = phi * state["weights"][rows] + (1 - phi) * within_set(logits, candidates)
         self.write_rows(rows, weights=weights)
         nearness = mixed @ state["prototypes"].T / args.temperature
@@ -87,7 +87,7 @@ class PapiTrainer(PartialLabelTrainer):
 
         labels = self.accelerator.gather([best_candidate(each, candidates) for each in (logits, strong_logits)])
         members = self.accelerator.gather([projections.detach(), strong_projections])
-        momentum = falling(epoch, self._run.epochs, 0.9, 0.5)
+        momentum = falling(epoch, self.run_size.epochs, 0.9, 0.5)
         state["prototypes"] = absorb(state["prototypes"], torch.cat(members), torch.cat(labels), momentum)
         return loss
 

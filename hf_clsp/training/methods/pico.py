@@ -99,11 +99,11 @@ class PicoTrainer(PartialLabelTrainer):
         }
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, a prototype of zeros for each class, and a queue of random keys."""
+        """The first label weights, a prototype of zeros for each class, and a queue of random keys."""
         size = self.args.queue_size
         return {
-            "weights": uniform_weights(self.candidate_table()),
-            "prototypes": torch.zeros(self._run.classes, PROJECTION_SIZE),
+            "weights": self.initial_weights(),
+            "prototypes": torch.zeros(self.run_size.classes, PROJECTION_SIZE),
             "queue": functional.normalize(torch.randn(size, PROJECTION_SIZE), dim=1),
             # No class, so that unwritten slots are negatives only.
             "queue_labels": torch.full((size,), -1),
@@ -118,7 +118,7 @@ class PicoTrainer(PartialLabelTrainer):
         is_warm = self.current_epoch >= args.warmup_epochs
         if is_warm:
             nearest = best_candidate(queries @ self.method_state["prototypes"].T, candidates)
-            phi = falling(self.current_epoch, self._run.epochs, args.phi_start, args.phi_end)
+            phi = falling(self.current_epoch, self.run_size.epochs, args.phi_start, args.phi_end)
             weights = self.method_state["weights"][rows]
             self.write_rows(rows, weights=phi * weights + (1 - phi) * one_hot(nearest, like=weights))
         return self._contrastive_step(batch, logits, queries, labels, is_warm)

@@ -36,7 +36,7 @@ class PopConfig(PartialLabelConfig):
             0.001 in a run of 500 epochs, and more in a shorter one, whose weights are less sharp; at most 0.05.
         threshold_growth: The share by which the threshold grows after a round that removed next to nothing.
         warmup_epochs: The first epoch after which sets may be purified: two fifths of the run, and at most 20.
-        window_epochs: Every so many epochs, sets are purified by their mean weights: a tenth, and at most 5.
+        window_epochs: The epochs between purifications, which use their mean weights: a tenth, and at most 5.
     """
 
     strong_view: str = choice("autoaugment", VIEWS)
@@ -60,10 +60,10 @@ class PopTrainer(PartialLabelTrainer):
     config_class = PopConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, their sum over the window, the working sets and the threshold."""
+        """The first label weights, their sum over the window, the working sets and the threshold."""
         table = self.candidate_table()
         return {
-            "weights": uniform_weights(table),
+            "weights": self.initial_weights(),
             "working_sets": table,
             # The sum of the window's tables, in place of a copy of each.
             "recent": torch.zeros(table.shape),

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from hf_clsp.training.config import OneViewConfig
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import cross_entropy, uniform_weights, within_set
+from hf_clsp.training.functional import cross_entropy, within_set
 from hf_clsp.training.trainer import PartialLabelTrainer
 
 
@@ -34,8 +34,8 @@ class ProdenTrainer(PartialLabelTrainer):
     config_class = ProdenConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Label weights that start even on each set."""
-        return {"weights": uniform_weights(self.candidate_table())}
+        """The first label weights."""
+        return {"weights": self.initial_weights()}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`proden_loss` against the stored weights, which `proden_weights` then replaces."""

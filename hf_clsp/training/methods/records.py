@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hf_clsp.core.errors import InputError
 from hf_clsp.training.config import ColourViewsConfig
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import at_least_float32, kl_divergence, non_candidate_loss, uniform_weights, within_set
+from hf_clsp.training.functional import at_least_float32, kl_divergence, non_candidate_loss, within_set
 from hf_clsp.training.models.common import last_layer
 from hf_clsp.training.settings import number
 from hf_clsp.training.trainer import PartialLabelTrainer
@@ -44,12 +44,12 @@ class RecordsTrainer(PartialLabelTrainer):
     config_class = RecordsConfig
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, and the running mean of the features. A last layer without a bias is refused."""
+        """The first label weights, and the running mean of the features. A last layer without a bias is refused."""
         if (head := last_layer(self.model)).bias is None:
             raise InputError(
-                "RECORDS corrects the last layer's bias, and this model has none. Choose another of either."
+                "RECORDS corrects the last layer's bias, and this model has none. Choose another model or method."
             )
-        return {"weights": uniform_weights(self.candidate_table()), "feature_mean": torch.zeros(head.in_features)}
+        return {"weights": self.initial_weights(), "feature_mean": torch.zeros(head.in_features)}
 
     def batch_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """`records_loss` on two views. From the second epoch, the label weights follow the corrected logits."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hf_clsp.core.errors import InputError
 from hf_clsp.training.config import PartialLabelConfig, Run
 from hf_clsp.training.data import Batch
-from hf_clsp.training.functional import at_least_float32, cross_entropy, ramp, uniform_weights, within_set
+from hf_clsp.training.functional import at_least_float32, cross_entropy, ramp, within_set
 from hf_clsp.training.inputs.reader import VIEWS
 from hf_clsp.training.settings import ABOVE_ZERO, choice, number, whole
 from hf_clsp.training.trainer import PartialLabelTrainer
@@ -19,7 +19,9 @@ _ITERATIONS = 50
 
 def transport(masked: Tensor, prior: Tensor, power: float = 3) -> Tensor:
     """Targets whose rows sum to one and whose columns' means near the prior, from predictions masked to their sets."""
-    # The cube of a small probability underflows in anything less.
+    # The cube of a small probability underflows in float32. Apple's GPU has no float64, so there the CPU steps in.
+    if masked.device.type != "cuda":
+        masked, prior = masked.cpu(), prior.cpu()
     masked, prior = masked.double(), prior.double()
     targets = _sinkhorn(masked**power, prior)
     if targets.isnan().any():
@@ -119,10 +121,13 @@ class SolarTrainer(PartialLabelTrainer):
         return {"first_model": self._copy_of_model().requires_grad_(False)} if self.args.prior_epochs else {}
 
     def initial_state(self) -> dict[str, Tensor]:
-        """Even label weights, an even class prior, and an empty queue of predictions."""
-        classes, size = self._run.classes, self.args.queue_batches * self.args.train_batch_size * self.args.world_size
+        """The first label weights, an even class prior, and an empty queue of predictions."""
+        classes, size = (
+            self.run_size.classes,
+            self.args.queue_batches * self.args.train_batch_size * self.args.world_size,
+        )
         return {
-            "weights": uniform_weights(self.candidate_table()),
+            "weights": self.initial_weights(),
             "prior": torch.full((classes,), 1 / classes),
             # Newest first.
             "queue": torch.zeros(size, classes),
@@ -141,7 +146,7 @@ class SolarTrainer(PartialLabelTrainer):
 
         prior, progress = self.method_state["prior"], ramp(epoch, args.ramp_epochs)
         targets = transport(masked, prior, args.sinkhorn_power)[: len(rows) * args.world_size].to(weights.dtype)
-        targets = targets.chunk(args.world_size)[args.process_index]
+        targets = targets.chunk(args.world_size)[args.process_index].to(weights.device)
         ratio = args.rho_start + (args.rho_end - args.rho_start) * progress
         reliable = select_reliable(logits, targets, prior, ratio, args.confidence)
         both = torch.stack([logits, model(**self.strong_view(batch)).logits])
@@ -164,7 +169,9 @@ class SolarTrainer(PartialLabelTrainer):
     def after_epoch(self, epoch: int) -> None:
         """Move the prior towards the predicted classes' shares. After the first stage, start all else afresh."""
         state, args = self.method_state, self.args
-        shares = torch.from_numpy(self._best_candidates()).bincount(minlength=self._run.classes) / self._run.rows
+        shares = (
+            torch.from_numpy(self._best_candidates()).bincount(minlength=self.run_size.classes) / self.run_size.rows
+        )
         rate = args.first_prior_rate if epoch < args.prior_epochs else args.prior_rate
         state["prior"] = state["prior"].lerp(shares.to(state["prior"]), rate)
         if epoch + 1 == args.prior_epochs:

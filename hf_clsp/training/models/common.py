@@ -1,13 +1,17 @@
 """What the trainers need of any classifier."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
 from transformers.utils import ModelOutput
 
 from hf_clsp.core.errors import InputError
+
+Kind = Literal["embeddings", "images", "text"]
+# The argument in which a model takes each.
+INPUT_NAMES: dict[Kind, str] = {"embeddings": "embedding", "images": "pixel_values", "text": "input_ids"}
 
 
 @dataclass
@@ -20,6 +24,12 @@ class ClassifierOutput(ModelOutput):
 
 def class_maps(classes: list[str]) -> dict[str, Any]:
     return {"id2label": dict(enumerate(classes)), "label2id": {name: number for number, name in enumerate(classes)}}
+
+
+def set_classes(config: PreTrainedConfig, classes: list[str]) -> None:
+    config.update(class_maps(classes))
+    # A timm model would be saved with these old names in place of ours.
+    vars(config).pop("label_names", None)
 
 
 def classes_of(config: PreTrainedConfig) -> list[str]:

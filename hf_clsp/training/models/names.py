@@ -3,7 +3,6 @@
 import inspect
 import re
 from pathlib import Path
-from typing import Literal
 
 from torch import nn
 from transformers import (
@@ -13,14 +12,16 @@ from transformers import (
 )
 
 from hf_clsp.core.errors import InputError, listing
+from hf_clsp.core.methods import AUTO
 from hf_clsp.plumbing.hub import fetch_model_config, looks_like_hub_id
 from hf_clsp.plumbing.loading import loading
 from hf_clsp.training.models.backbones import BACKBONES
+from hf_clsp.training.models.common import INPUT_NAMES, Kind
 from hf_clsp.training.models.embedding import HIDDEN_SIZES, EmbeddingClassifierConfig
 from hf_clsp.training.models.image import ImageClassifierConfig
+from hf_clsp.training.models.plain import PlainModel, is_plain, plain_kind
 
-Kind = Literal["embeddings", "images", "text"]
-OWN_MODELS = (*HIDDEN_SIZES, *BACKBONES)
+OWN_MODELS = (*HIDDEN_SIZES, AUTO, *BACKBONES)
 
 
 def _bare(name: str) -> str:
@@ -29,6 +30,8 @@ def _bare(name: str) -> str:
 
 def check_model_name(name: str | Path) -> str:
     """One of our own names in its usual spelling, a folder or a Hub id."""
+    if not isinstance(name, str | Path):
+        raise InputError(f"The model must be a name, a folder or a torch.nn.Module object, not {name!r}.")
     if own := next((own for own in OWN_MODELS if isinstance(name, str) and _bare(own) == _bare(name)), None):
         return own
     if ((folder := Path(name).expanduser()) / "config.json").is_file():
@@ -51,13 +54,15 @@ def location_of(name: str) -> str:
 
 def kind_of(model: str | nn.Module) -> Kind:
     """What a model reads. A name must have been through `check_model_name`."""
+    if isinstance(model, PlainModel):
+        return model.kind
     if not isinstance(model, str):
+        if is_plain(model):
+            return plain_kind(model)
         takes = inspect.signature(getattr(model, "get_base_model", lambda: model)().forward).parameters
-        if "embedding" in takes or not {"pixel_values", "input_ids"} & set(takes):
-            return "embeddings"
-        return "images" if "pixel_values" in takes else "text"
+        return next((kind for kind, name in INPUT_NAMES.items() if name in takes), "embeddings")
     if model in OWN_MODELS:
-        return "embeddings" if model in HIDDEN_SIZES else "images"
+        return "images" if model in BACKBONES else "embeddings"
     with loading(model, "a classifier"):
         config = AutoConfig.from_pretrained(location_of(model), trust_remote_code=False)
     if isinstance(config, EmbeddingClassifierConfig):

@@ -1,0 +1,61 @@
+"""Every private name of `Trainer` and `TrainingArguments` that hf_clsp uses. Check these when transformers changes."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch.utils.data import DataLoader
+from transformers import Trainer, TrainingArguments
+
+from hf_clsp.training.data import Examples, already_collated
+from hf_clsp.training.state import Tensors
+
+
+def use_one_gpu_per_process(args: TrainingArguments) -> None:
+    args._n_gpu = min(args.n_gpu, 1)
+
+
+class TrainerInternals(Trainer):
+    """Turns calls of `Trainer`'s private methods into calls of ours."""
+
+    def _examples_of(self, dataset: Any, is_training: bool) -> Examples:
+        raise NotImplementedError
+
+    def _is_logged_step(self) -> bool:
+        raise NotImplementedError
+
+    def _write_model(self, folder: Path, write: Callable[[Tensors | None], None], weights: Tensors | None) -> None:
+        """`write` is Trainer's own way. Given None, it writes the model's weights."""
+        raise NotImplementedError
+
+    def _write_method_state(self, checkpoint: Path) -> None:
+        raise NotImplementedError
+
+    def _resume(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
+        """`load_weights` is Trainer's own way."""
+        raise NotImplementedError
+
+    # Trainer's names.
+
+    def _get_dataloader(self, dataset: Any, *args: Any, is_training: bool = False, **kwargs: Any) -> DataLoader:
+        examples = self._examples_of(dataset, is_training)
+        return super()._get_dataloader(examples, *args, is_training=is_training, **kwargs)
+
+    def _get_collator_with_removed_columns(self, *args: Any, **kwargs: Any) -> Any:
+        return already_collated
+
+    def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> Any:
+        """Trainer would take it at every step, though only the log reads it."""
+        return super()._get_grad_norm(model, grad_norm) if self._is_logged_step() else grad_norm
+
+    def _save(self, output_dir: str | None = None, state_dict: Tensors | None = None) -> None:
+        self._write_model(Path(output_dir or self.args.output_dir), partial(super()._save, output_dir), state_dict)
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        super()._save_optimizer_and_scheduler(output_dir)
+        self._write_method_state(Path(output_dir))
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        load_weights = partial(super()._load_from_checkpoint, resume_from_checkpoint, model)
+        self._resume(Path(resume_from_checkpoint), load_weights)
