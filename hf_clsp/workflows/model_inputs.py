@@ -1,21 +1,31 @@
 """Give new rows the embeddings that a model was trained on, by the provenance that was saved with it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import EMBEDDING, LABEL, find_column
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.embedding.encoder import PIXELS, Encode, Encoder, choose_encoder, folder_used_before
+from hf_clsp.core.provenance import Provenance
+from hf_clsp.core.vectors import read_vectors
+from hf_clsp.embedding.encoder import Encoder
+from hf_clsp.embedding.media import IMAGES, TEXTS
+from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.numeric import standardise_as_before
-from hf_clsp.embedding.shards import DEFAULT_BATCH_SIZE, IMAGES, TEXTS, embed_column
+from hf_clsp.embedding.recorded import recorded_encoder
+from hf_clsp.embedding.shards import embed_column
 from hf_clsp.plumbing.images import find_image_column
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import Splits, column_type, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, with_columns
 from hf_clsp.plumbing.texts import find_text_column
 from hf_clsp.sources.embedding_column import standardise_embeddings
 
-_IDENTIFYING = ("encoder", "image_size", "revision", "weights")
+_IDENTIFYING = ("encoder", "revision", "weights")
+_ABSENT_IF_UNUSED = ("image_size", "prompt", "unit_length")
 
 
 def with_models_embeddings(
@@ -31,17 +41,45 @@ def with_models_embeddings(
     else:
         column, for_text = _raw_column(splits, column, record)
         chosen = _encoder(encoder, facts, for_text)
-        embeddings = embed_column(splits, column, TEXTS if for_text else IMAGES, chosen, DEFAULT_BATCH_SIZE)
+        # Embeddings that came with the data may have been scaled, which only the model's record shows.
+        chosen = replace(chosen, unit_length=True) if record.get("inputs", {}).get("unit_length") else chosen
+        embeddings = embed_column(splits, column, TEXTS if for_text else IMAGES, chosen)
     return {split: with_columns(dataset, embeddings[split]) for split, dataset in splits.items()}
 
 
-def _are_others(provenance: dict[str, Any], facts: dict[str, Any]) -> bool:
-    own = provenance.get("embedding", {})
-    return (
-        "encoder" in own
-        and "encoder" in facts
-        and any(own[k] != facts[k] for k in _IDENTIFYING if k in own and k in facts)
+def with_matrix_as_trained(splits: Splits, record: dict[str, Any]) -> Splits:
+    """Numbers without column names, for a model that was trained on standardised columns, may be raw or standardised.
+
+    They are taken as whichever lies closer to the training rows.
+    """
+    facts = record.get("provenance", {}).get("embedding", {})
+    if "standardised" not in facts:
+        return splits
+    ((split, rows),) = splits.items()
+    matrix, spread = (
+        read_vectors(arrow_column(rows, EMBEDDING), EMBEDDING, split, np.float64),
+        np.array(facts["spread"]),
     )
+    is_raw = matrix.shape[1] == len(spread)
+    if is_raw and record.get("embedding_size") == len(spread):
+        # Twice the negative log-likelihood of each reading, if every feature is normally distributed.
+        as_raw = (((matrix - facts["mean"]) / spread) ** 2 + 2 * np.log(spread)).mean()
+        is_raw = as_raw <= (matrix**2).mean()
+    columns = listing(facts["standardised"], most=4)
+    notify(
+        f"The numbers are taken as raw values of {columns}. To give embeddings, name their column {EMBEDDING!r}."
+        if is_raw
+        else f"The numbers are taken as embeddings, already standardised. To give raw values, name them {columns}."
+    )
+    return standardise_as_before(splits, facts | {"standardised": [EMBEDDING]}) if is_raw else splits
+
+
+def _are_others(provenance: Provenance, facts: dict[str, Any]) -> bool:
+    own = provenance.get("embedding", {})
+    if "encoder" not in own or "encoder" not in facts:
+        return False
+    differ = [own[key] != facts[key] for key in _IDENTIFYING if key in own and key in facts]
+    return any(differ) or any((own.get(key) or None) != (facts.get(key) or None) for key in _ABSENT_IF_UNUSED)
 
 
 def _raw_column(splits: Splits, named: str | None, record: dict[str, Any]) -> tuple[str, bool]:
@@ -58,28 +96,19 @@ def _raw_column(splits: Splits, named: str | None, record: dict[str, Any]) -> tu
     ):
         return text, True
     raise InputError(
-        f"The model was trained on embeddings of {medium or 'images or text'}, and the data has neither the same "
-        f"embeddings nor what to make them of, only {listing(first.column_names)}. Give other data, or name a column "
-        f"with {option('column')}."
+        f"The model was trained on embeddings of {medium or 'images or text'}, and the data has neither those "
+        f"embeddings nor {medium or 'images or text'}. Its columns are {listing(first.column_names)}. Give other data, "
+        f"or name a column with {option('column')}."
     )
 
 
 def _encoder(given: str | Path | Encode | None, facts: dict[str, Any], for_text: bool) -> Encoder:
-    size = None if for_text else facts.get("image_size")
-    if given is None and (facts.get("encoder") == PIXELS or "revision" in facts):
-        return choose_encoder(facts["encoder"], size, for_text=for_text, revision=facts.get("revision"))
-    if (choice := given or folder_used_before(facts.get("weights"))) is None:
+    if (chosen := recorded_encoder(facts, given, for_text=for_text)) is None:
         origin = (
-            f"came from {facts['encoder']!r}, which is not to be found" if "encoder" in facts else "came with its data"
+            f"came from {facts['encoder']!r}, which cannot be found" if "encoder" in facts else "came with its data"
         )
         raise InputError(
             f"The model was trained on embeddings that {origin}. Name their encoder with {option('encoder')}, or give "
             f"data with an {EMBEDDING!r} column."
-        )
-    chosen = choose_encoder(choice, size, for_text=for_text)
-    if "weights" in facts and chosen.facts.get("weights", facts["weights"]) != facts["weights"]:
-        raise InputError(
-            f"The files in {str(choice)!r} are not those of the encoder that the model was trained with. "
-            f"Give that one as {option('encoder')}."
         )
     return chosen

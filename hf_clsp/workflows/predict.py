@@ -1,5 +1,12 @@
 """Classify new rows with a saved model."""
 
+# ruff: noqa: E402
+from hf_clsp.plumbing.apart import require_room_for_torch
+
+require_room_for_torch()
+
+import copy
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,13 +16,14 @@ import pyarrow as pa
 import torch
 from accelerate import PartialState
 from datasets import ClassLabel, Dataset, DatasetDict, List, Value
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import EntryNotFoundError
 
-from hf_clsp.core.columns import find_column
-from hf_clsp.core.errors import PLACE, InputError, require_whole_number
+from hf_clsp.core.columns import EMBEDDING, find_column
+from hf_clsp.core.errors import PLACE, InputError, cause, require_whole_number
 from hf_clsp.core.manifest import RECORD_NAME
-from hf_clsp.embedding.encoder import Encode, check_image_size
+from hf_clsp.embedding.encoder import check_image_size
+from hf_clsp.embedding.model import Encode
 from hf_clsp.plumbing.hub import hub_errors
 from hf_clsp.plumbing.loading import without_transformers_bars
 from hf_clsp.plumbing.model_folder import read_record
@@ -29,10 +37,11 @@ from hf_clsp.training.fitting import find_input_column, reader_for
 from hf_clsp.training.inputs.reader import Reader
 from hf_clsp.training.models.common import classes_of
 from hf_clsp.training.models.names import OWN_MODELS, check_model_name, kind_of, location_of
+from hf_clsp.training.models.plain import load_plain_model
 from hf_clsp.training.models.pretrained import load_classifier
 from hf_clsp.training.scoring import score_rows
 from hf_clsp.workflows.history import with_provenance
-from hf_clsp.workflows.model_inputs import with_models_embeddings
+from hf_clsp.workflows.model_inputs import with_matrix_as_trained, with_models_embeddings
 from hf_clsp.workflows.splits import as_splits
 
 PREDICTION, CONFIDENCE, TOP_LABELS, TOP_CONFIDENCES = "prediction", "confidence", "top_labels", "top_confidences"
@@ -47,6 +56,7 @@ def predict(
     column: str | None = None,
     encoder: str | Path | Encode | None = None,
     image_size: int | None = None,
+    network: torch.nn.Module | None = None,
 ) -> Dataset | DatasetDict:
     """Return the rows with a `prediction`, a `ClassLabel`, and its `confidence`, the model's probability for it.
 
@@ -55,20 +65,22 @@ def predict(
 
     Args:
         model: A model's folder or Hub id.
-        data: A `Dataset`; a `DatasetDict`, which gives one back; a source that `load` reads, whose splits come back
-            as a `DatasetDict` if there are several; or texts, pictures' paths, `PIL` images or embeddings, alone
-            or in a list.
-        top_k: Above 1, also give so many `top_labels` with their `top_confidences`.
+        data: A `Dataset`, a pandas frame or a dict of columns; a `DatasetDict`, which gives one back; a source that
+            `load` reads, whose splits come back as a `DatasetDict` if there are several; or texts, pictures' paths,
+            `PIL` images or rows of numbers, alone or in a list, an array or a pandas series.
+        top_k: Above 1, also give this number of `top_labels` with their `top_confidences`.
         column: The images or texts, where several columns could be.
         encoder: What made the model's embeddings, where its record cannot say: a callable, a folder that has moved,
             or whatever made embeddings that came with the data.
         image_size: The size at which such an encoder saw its images, if not its own.
+        network: For a model that was trained as a plain `nn.Module`, an object of its class. It is not changed.
     """
-    predictor = Predictor(model, top_k=top_k, column=column, encoder=encoder, image_size=image_size)
-    is_loaded = isinstance(data, Dataset | DatasetDict)
-    splits = predictor.predict(
-        as_splits(data, needs_train=False) if is_loaded else predictor.read(data, SourceOptions())
-    )
+    predictor = Predictor(model, top_k=top_k, column=column, encoder=encoder, image_size=image_size, network=network)
+    is_loaded = isinstance(data, Dataset | Mapping) or hasattr(data, "columns")
+    if is_loaded:
+        splits = predictor.predict(as_splits(data, needs_train=False))
+    else:
+        splits = predictor.predict(predictor.read(data, SourceOptions()), is_bare=not isinstance(data, str | Path))
     return DatasetDict(splits) if isinstance(data, DatasetDict) or len(splits) > 1 else next(iter(splits.values()))
 
 
@@ -84,15 +96,17 @@ class Predictor:
         column: str | None,
         encoder: str | Path | Encode | None,
         image_size: int | None,
+        network: torch.nn.Module | None = None,
     ) -> None:
         self._top_k = require_whole_number("top_k", top_k, least=1)
-        name = _saved_model(model)
-        self._kind, self._record, self._column, self._encoder = kind_of(name), _record_of(name), column, encoder
+        name = saved_model(model)
+        self._record, self._column, self._encoder = record_of(name), column, encoder
+        self._model = _load(name, self._record, network).to(PartialState().device)
+        self._kind = kind_of(self._model)
         if self._kind != "embeddings" and (encoder is not None or image_size is not None):
             raise InputError(f"This model reads {self._kind} itself. Leave out the encoder and the image size.")
         if check_image_size(image_size):
             self._record.setdefault("provenance", {}).setdefault("embedding", {})["image_size"] = image_size
-        self._model = load_classifier(name).to(PartialState().device)
 
     def read(self, given: Any, options: SourceOptions) -> Splits:
         embedded = self._record.get("inputs", {}).get("embedded")
@@ -103,11 +117,14 @@ class Predictor:
         return with_provenance(as_splits(found.splits, needs_train=False), found.provenance)
 
     @without_transformers_bars()
-    def predict(self, splits: Splits) -> Splits:
+    def predict(self, splits: Splits, *, is_bare: bool = False) -> Splits:
+        """`is_bare` says that the user gave no column names, so numbers may be embeddings or raw features."""
         with places_of(splits):
             inputs, first = splits, next(iter(splits.values()))
             if self._kind == "embeddings":
-                inputs = with_models_embeddings(splits, self._record, self._encoder, self._column)
+                if is_bare and first.column_names == [EMBEDDING]:
+                    inputs = with_matrix_as_trained(splits, self._record)
+                inputs = with_models_embeddings(inputs, self._record, self._encoder, self._column)
             as_trained = find_column(self._record.get("inputs", {}).get("column", ""), first.column_names)
             reader = reader_for(
                 self._model, find_input_column(first, self._kind, self._column or as_trained, "The model")
@@ -146,7 +163,31 @@ def _with_added(dataset: Dataset, added: list[Dataset]) -> Dataset:
     return with_columns(dataset, *added)
 
 
-def _saved_model(model: str | Path) -> str:
+def _load(name: str, record: dict[str, Any], network: torch.nn.Module | None) -> Any:
+    if record.get("export", {}).get("runtime") not in (None, "transformers"):
+        raise InputError(
+            f"{name} is an exported model, and its README.md shows how to run it. Give predict the folder that train "
+            "wrote."
+        )
+    if not record.get("plain_module"):
+        if network is not None:
+            raise InputError("This model was not trained as a plain nn.Module. Leave out network=.")
+        return load_classifier(name)
+    own_class = record["model_class"]
+    if network is None:
+        raise InputError(
+            f"The model is your own {own_class}, and its folder holds only the weights. In Python, give "
+            f"hf_clsp.predict an object of that class as network=."
+        )
+    with hub_errors(f"load the model {name!r}"):
+        folder = name if Path(name).is_dir() else snapshot_download(name)
+    try:
+        return load_plain_model(copy.deepcopy(network), Path(folder))
+    except RuntimeError as error:
+        raise InputError(f"The saved weights of {own_class} do not fit the network ({cause(error)}).") from error
+
+
+def saved_model(model: str | Path) -> str:
     with suppress(InputError):
         # A folder may well be called `linear`.
         name = check_model_name(Path(model) if Path(model).expanduser().is_dir() else model)
@@ -155,7 +196,7 @@ def _saved_model(model: str | Path) -> str:
     raise InputError(f"There is no saved model at {str(model)!r}. Give the folder that train wrote, or its Hub id.")
 
 
-def _record_of(name: str) -> dict[str, Any]:
+def record_of(name: str) -> dict[str, Any]:
     """Empty for a classifier that hf_clsp did not train."""
     if not (folder := Path(location_of(name))).is_dir():
         with hub_errors(f"load the model {name!r}"):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -6,13 +7,15 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+import transformers
 from datasets import Dataset, DatasetDict
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.training import EmbeddingClassifier
+from hf_clsp.plumbing.processors import square_processor
+from hf_clsp.training import CcConfig, CcTrainer, EmbeddingClassifier
 from tests.support.data import CLASSES, TESTS, blobs, image_bytes, pictures, snapshot, vectors_of, written
-from tests.support.training import picture_sets, sentences, tiny_model
+from tests.support.training import picture_sets, sentences, tiny_model, trained
 
 
 def by_embedding(folder, rows):
@@ -80,6 +83,44 @@ def test_a_model_of_raw_inputs_predicts_as_it_was_measured(family):
     assert "prediction" not in data["test"].column_names
 
 
+def test_a_timm_model_gets_images_at_the_size_that_it_was_trained_with():
+    data = picture_sets(8)
+    trainer = trained(CcTrainer, tiny_model("timm"), data, image_size=32, learning_rate=0.01)
+    trainer.save_model("model")
+    expected = pytest.approx(torch.tensor(trainer.predict(data).predictions).softmax(1).amax(1).tolist(), abs=1e-4)
+    found = hf_clsp.predict("model", data)
+    assert (found["confidence"][:], found.features["prediction"].names) == (expected, CLASSES)
+    assert [
+        each[0]["score"] for each in transformers.pipeline("image-classification", "model")(data["img"][:])
+    ] == expected
+
+    # Release 1 left the pretrained size in config.json.
+    old, new = (json.loads(Path(folder, "config.json").read_text()) for folder in ("timm", "model"))
+    written("model/config.json", json.dumps(new | {"pretrained_cfg": old["pretrained_cfg"]}))
+    assert hf_clsp.predict("model", data)["confidence"][:] == expected
+
+
+def test_a_processor_of_the_users_own_prepares_new_images_too():
+    data, args = picture_sets(8), CcConfig(output_dir="run", num_train_epochs=3, save_strategy="no")
+    trainer = CcTrainer("convnet", args, data, processing_class=square_processor(24, [0] * 3, [1] * 3))
+    trainer.train()
+    trainer.save_model("model")
+    expected = torch.tensor(trainer.predict(data).predictions).softmax(1).amax(1).tolist()
+    assert hf_clsp.predict("model", data)["confidence"][:] == pytest.approx(expected, abs=1e-5)
+
+
+def test_embeddings_that_came_with_length_one_are_made_so_again():
+    def colours(images):
+        return np.array([np.asarray(image).mean(axis=(0, 1)) for image in images])
+
+    rows = picture_sets(8)
+    vectors = colours(rows["img"])
+    data = rows.add_column("embedding", (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).tolist())
+    hf_clsp.train(data, "model", epochs=3)
+    found = hf_clsp.predict("model", rows, encoder=colours)
+    assert found["confidence"][:] == pytest.approx(by_embedding("model", data), abs=1e-4)
+
+
 def test_predictions_are_written_as_a_table_in_which_text_stays_text(cli):
     hf_clsp.train(sentences(), "model", model=tiny_model("bert"), epochs=1)
     words = ["predict", "model", "--text", "=1+1 purr", "--top-k", 2, "--out", "out.csv"]
@@ -94,7 +135,7 @@ def test_an_encoder_that_moved_or_changed_is_asked_for():
     data = hf_clsp.embed(picture_sets(), tiny_model("vit"))
     hf_clsp.train(data, "model", epochs=2)
     shutil.move("vit", "moved")
-    with pytest.raises(InputError, match="came from 'vit', which is not to be found"):
+    with pytest.raises(InputError, match="came from 'vit', which cannot be found"):
         hf_clsp.predict("model", pictures(2))
     with pytest.raises(InputError, match="not those of the encoder that the model was trained with"):
         hf_clsp.predict("model", pictures(2), encoder=tiny_model("vit", "other", initializer_range=0.5))
