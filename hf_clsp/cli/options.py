@@ -1,4 +1,4 @@
-"""Flags that several commands share. Those for reading a source are named after the fields of `SourceOptions`."""
+"""Flags that several commands share. Those for reading a source are named after the keywords of `hf_clsp.load`."""
 
 import csv
 from argparse import ArgumentParser
@@ -7,8 +7,9 @@ from typing import Any
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.presets import BENCHMARKS, find_preset, source_of
+from hf_clsp.core.pruning_methods import CLSP, pruning_method
 from hf_clsp.embedding.precision import PRECISIONS
-from hf_clsp.pruning.settings import METHODS, TIE_RULES
+from hf_clsp.pruning.settings import TIE_RULES
 
 
 def path(text: str) -> Path:
@@ -26,8 +27,8 @@ def add_source_options(parser: ArgumentParser, *config_aliases: str, with_preset
         "source",
         metavar="SOURCE",
         nargs="?" if with_preset else None,
-        help="a Hub id; a CSV, TSV, JSON, Excel, Parquet or .mat file; a folder or archive of such files or of "
-        "pictures; or a folder that hf-clsp wrote",
+        help="a Hub id; a CSV, TSV, JSON, Excel, Parquet, .npy or .mat file, such as an annotation tool exports; a "
+        "folder or archive of such files or of pictures; or a folder that hf-clsp wrote",
     )
     group = parser.add_argument_group("reading the source")
     add = group.add_argument
@@ -58,28 +59,47 @@ def add_set_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("where the candidate sets come from").add_argument
     add("--candidates-column", metavar="C", help="the sets, or with --votes the answers (default: candidates)")
     add("--separator", metavar="TEXT", help="what stands between a set's labels, or 'space' (default: found)")
-    add("--votes", action="store_true", help="annotators' votes: a row per vote, or a column per annotator")
+    add("--votes", action="store_true", help="the source has votes: in rows, columns, lists or counts")
     add("--vote-columns", type=names, metavar="A,B", help="the annotators' columns (default: found)")
     add("--item-column", metavar="C", help="the item that a vote or a true label is for (default: found)")
+    add("--skip-unknown-labels", action="store_true", help="read an answer that is not in --classes as no vote")
     add("--ruled-out-column", metavar="C", help="labels that are ruled out; the set is the rest")
-    add("--top-k", type=int, metavar="K", help="a model's scores: the best K")
-    add("--threshold", type=float, metavar="T", help="a model's scores: those above T, and always the best")
-    add("--scores-column", metavar="C", help="the scores, if they are one list and not a column per class")
+    add("--top-k", type=int, metavar="K", help="keep the best K of a model's scores (default: 5)")
+    add("--threshold", type=float, metavar="T", help="keep a model's scores above T, and always its best")
+    add(
+        "--scores-column", metavar="C", help="the column with a model's scores, as a list or an object (default: found)"
+    )
     add(
         "--simulate",
         metavar="HOW",
         help="from true labels: uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE",
     )
     add("--group-column", metavar="C", help="each row's group of classes, for hierarchical (default: coarse_label)")
-    add("--imbalance", type=float, metavar="R", help="subsample to a long tail, with the first class R times the last")
-    add("--noise", type=float, default=0.0, metavar="P", help="swap the true label out of this share of the sets")
+    add("--imbalance", type=float, metavar="R", help="drop rows until the first class has R times as many as the last")
+    add(
+        "--noise",
+        type=float,
+        default=0.0,
+        metavar="P",
+        help="replace the true label with a false one in this share of the sets",
+    )
 
 
 def add_feature_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("features")
     add_encoder_options(group)
     add = group.add_argument
-    add("--encoder-batch-size", type=int, metavar="N", help="rows embedded at once (default: 32)")
+    add(
+        "--encoder-batch-size",
+        type=int,
+        metavar="N",
+        help="rows embedded at once (default: 32, more on a CUDA GPU; halved when memory runs out)",
+    )
+    add(
+        "--prompt",
+        metavar="TEXT",
+        help='text to put before each text, such as "query: " (default: that of the encoder)',
+    )
     add(
         "--precision",
         type=str.lower,
@@ -109,9 +129,9 @@ def add_encoder_options(group: Any) -> None:
 def add_method_options(group: Any) -> None:
     group.add_argument(
         "--method",
-        type=str.lower,
-        choices=METHODS,
-        help="clsp is the paper's rule, and the default with --k, --tau or a preset",
+        metavar="NAME",
+        help="adaptive; clsp, the paper's rule, which is the default with --k, --tau or a preset; or your own scorer "
+        "as module:Class",
     )
     group.add_argument(
         "--ties",
@@ -153,7 +173,7 @@ def apply_preset(args: Any) -> None:
             "imbalance": preset.imbalance,
             "method": "clsp",
         }
-        if getattr(args, "method", None) != "adaptive":
+        if pruning_method((getattr(args, "method", None) or CLSP).lower()).has_tau:
             has_target = any(getattr(args, name, None) is not None for name in ("coverage", "max_error"))
             defaults |= {"k": preset.k, "tau": None if has_target else preset.tau}
         defaults["min_classes"] = BENCHMARKS[preset.benchmark].min_classes

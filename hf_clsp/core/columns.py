@@ -37,7 +37,11 @@ TRUTH_NAMES = ("true_label", "truth", "ground_truth", "gold_label", "gold")
 LABEL_NAMES = (LABEL, "fine_label", *TRUTH_NAMES)
 # These may mean something else, so they count only in data that has no candidate sets.
 LOOSE_LABEL_NAMES = ("category", "class", "target", "intent")
-TEXT_NAMES = ("text", "sentence", "utterance", "content", "document", "review", "message", "caption")
+TEXT_NAMES = (
+    *("text", "sentence", "utterance", "content", "document", "review", "message", "caption"),
+    # As MTurk and Toloka, and flattened exports of Label Studio and Argilla, call it.
+    *("input_text", "data_text", "fields_text"),
+)
 # Raw numbers as one list per row, which `embed` standardises.
 FEATURES = "features"
 SPLIT = "split"
@@ -58,7 +62,7 @@ def unpruned_column(columns: Collection[str], current: str = CANDIDATES) -> str:
 
 def plain_name(name: str) -> str:
     """A column's name without its letter case and punctuation: `Label Set ` and `labelSet` become `label_set`."""
-    return re.sub(r"[\s_.-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).casefold()).strip("_")
+    return re.sub(r"[\s_.:-]+", "_", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name).casefold()).strip("_")
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:

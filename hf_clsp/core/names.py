@@ -6,15 +6,20 @@ from functools import lru_cache
 
 # What spreadsheets, pandas, R and people write for a missing value. `none` is left out, being a common class.
 _PLACEHOLDERS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?", "-"}
+_PLACEHOLDERS |= {"abstain", "ABSTAIN", "Abstain"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def tidy(label: str) -> str:
-    """A label without the differences that nobody means: spacing, how an accent is encoded, and `3.0` for `3`."""
+    """A label without the differences that nobody means: spacing, and how an accent is encoded."""
     label = " ".join(unicodedata.normalize("NFC", label).split())
     # The apostrophe with which an exported CSV file keeps a spreadsheet from reading a formula.
-    label = label[1:] if label[:1] == "'" and label[1:].startswith(FORMULA_STARTS) else label
-    return re.sub(r"\A(-?\d+)\.0*\Z", r"\1", label)
+    return label[1:] if label[:1] == "'" and label[1:].startswith(FORMULA_STARTS) else label
+
+
+def without_zero_decimal(label: str) -> str:
+    """`3` for the `3.0` or `3.` that pandas, NumPy and spreadsheets write for a class number."""
+    return re.sub(r"\A(-?\d+)\.0?\Z", r"\1", label)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -28,5 +33,5 @@ def is_placeholder(label: str) -> bool:
     return label in _PLACEHOLDERS
 
 
-def is_class_number(label: str | int) -> bool:
-    return isinstance(label, int) or bool(re.fullmatch(r"-?[0-9]{1,18}", label))
+def is_class_number(label: str | float) -> bool:
+    return isinstance(label, int) or bool(re.fullmatch(r"-?[0-9]{1,18}", str(label)))

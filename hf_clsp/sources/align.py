@@ -11,6 +11,7 @@ from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.candidates import unpack_lists
 from hf_clsp.core.columns import find_column
 from hf_clsp.core.errors import InputError, cause
+from hf_clsp.core.numbers import as_text
 from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, with_columns
 
 
@@ -18,7 +19,7 @@ def align_columns(splits: Splits) -> Splits:
     """Fill a column that a split lacks with nulls, and widen types that differ, such as int32 and int64."""
     if bad_name := next((split for split in splits if not re.fullmatch(r"\w+(\.\w+)*", split) or split == "all"), None):
         raise InputError(f"A split cannot be called {bad_name!r}. Use letters, digits and underscores, and not 'all'.")
-    splits = _with_first_spellings(splits)
+    splits = with_first_spellings(splits)
     names = list(dict.fromkeys(name for dataset in splits.values() for name in dataset.column_names))
     features = Features({name: _common_feature(splits, name) for name in names})
     aligned = {}
@@ -33,7 +34,7 @@ def align_columns(splits: Splits) -> Splits:
     return aligned
 
 
-def _with_first_spellings(splits: Splits) -> Splits:
+def with_first_spellings(splits: Splits) -> Splits:
     """`Text` in one file and `text` in another are one column."""
     first = next(iter(splits.values())).info.features
     renamed = {}
@@ -77,6 +78,8 @@ def _values(dataset: Dataset, name: str, feature: Any) -> pa.Array:
     if _is_blank(dataset, name):
         return pa.nulls(len(dataset))
     column, common = arrow_column(dataset, name), getattr(feature, "feature", feature)
+    if feature == Value("string") and is_number(column.type):
+        return as_text(column)
     if not (own := class_names(dataset, name)) or not isinstance(common, ClassLabel):
         return column
     # The last place serves -1.

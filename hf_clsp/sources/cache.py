@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 from datasets import Dataset, Features
-from datasets.arrow_writer import ArrowWriter
 
 from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
+from hf_clsp.plumbing.datasets_internals import ArrowWriter
 from hf_clsp.plumbing.progress import progress
 
 

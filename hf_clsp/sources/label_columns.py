@@ -1,177 +1,186 @@
-"""Bring the true labels and candidate sets of every split into the dataset format."""
+"""Carry out a decision: bring the true labels, votes and candidate sets of every split into the dataset format."""
 
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 from datasets import ClassLabel, Dataset
 
-from hf_clsp.core.arrow_types import is_list_type
-from hf_clsp.core.candidates import MOST_CANDIDATES, CandidateSets
+from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import (
+    CANDIDATE_VOTES,
     CANDIDATES,
-    CANDIDATES_NAMES,
+    CHECKED_LABEL,
     LABEL,
-    LABEL_NAMES,
-    LOOSE_LABEL_NAMES,
     ORIGINAL_CANDIDATES,
     TRAIN,
-    UNKNOWN_LABEL,
-    choose_column,
     find_column,
-    first_column,
-    require_column,
 )
-from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import fold, without_zero_decimal
+from hf_clsp.core.votes import Votes
 from hf_clsp.plumbing.digests import digest
+from hf_clsp.plumbing.label_tables import labels_column, votes_column
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import (
-    Splits,
-    arrow_column,
-    class_names,
-    column_type,
-    one_column,
-    set_aside,
-    sets_column,
-    with_columns,
-)
-from hf_clsp.sources.classes import Classes, choose_classes
-from hf_clsp.sources.labels import Labels, read_candidates, read_true_labels
-from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.truth_names import truth_names
+from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
+from hf_clsp.sources import tally
+from hf_clsp.sources.classes import Classes, ClassOptions, choose_classes
+from hf_clsp.sources.gather import Gathered, gather, read_truth
+from hf_clsp.sources.labels import Labels
+from hf_clsp.sources.own_columns import with_classes
+from hf_clsp.sources.roles.decision import Decision
+from hf_clsp.sources.truth_file import TruthFile
+from hf_clsp.sources.ways.way import Context, Role
+
+
+@dataclass(frozen=True)
+class Labelled:
+    splits: Splits
+    classes: Classes
+    # Whether the user's own column `checked_label` held answers.
+    has_checked: bool
 
 
 def standardise_labels(
-    splits: Splits, options: SourceOptions, listed: list[str] | None = None, *, with_sets: bool = True
-) -> Splits:
-    """Splits whose `label`, `candidates` and `original_candidates`, where there are any, share one class list.
+    splits: Splits,
+    decision: Decision,
+    options: ClassOptions,
+    listed: list[str] | None = None,
+    truth_file: TruthFile | None = None,
+    decimal: str | None = None,
+) -> Labelled:
+    """All columns of labels then share one class list. Sets that the decision does not name are left alone."""
+    truths = {split: read_truth(dataset, split, decision, listed) for split, dataset in splits.items()}
+    known = listed or next((each.declared_classes for each in truths.values() if each and each.declared_classes), None)
+    true_names = {str(spelling) for labels in truths.values() if labels for spelling in labels.spellings}
+    gathered = {}
+    for split, dataset in splits.items():
+        context = Context(split, known, true_names, options.separator, decimal, decision.cut)
+        gathered[split] = part = gather(dataset, decision, truths[split], context)
+        if truth_file:
+            gathered[split] = replace(part, truth=truth_file.labels_for(part.dataset, split, listed or ()))
 
-    Sets that are about to be replaced need not be valid, and are left alone if not `with_sets`.
-    """
-    set_sources = _choose_set_columns(options, splits[TRAIN].column_names) if with_sets else {}
-    if (taken := set_sources.get(CANDIDATES)) and find_column(LABEL, [taken]):
-        # The sets came in a column called `label`, a name that the format keeps for the truth.
-        renamed = {
-            split: dataset.rename_column(taken, "label_sets") if _holds_sets(dataset, taken, split) else dataset
-            for split, dataset in splits.items()
-        }
-        return standardise_labels(renamed, replace(options, candidates_column="label_sets"), listed)
-    label_source = find_label_column(splits, options.label_column, has_sets=bool(set_sources))
-
-    truths = {
-        split: read_true_labels(dataset, name, split, listed or ())
-        for split, dataset in splits.items()
-        if label_source and (name := find_column(label_source, dataset.column_names))
-    }
-    known = listed or next((labels.declared_classes for labels in truths.values() if labels.declared_classes), None)
-    true_names = [str(spelling) for labels in truths.values() for spelling in labels.spellings]
-    candidates = {
-        (split, target): read_candidates(dataset, name, split, known, true_names, options.separator)
-        for split, dataset in splits.items()
-        for target, source in set_sources.items()
-        if (name := find_column(source, dataset.column_names))
-    }
-    classes = choose_classes([*candidates.values(), *truths.values()], listed, options.count_from)
-    if not classes.names and not set_sources:
-        return splits
-    is_ruled_out = options.ruled_out_column is not None
-    if is_ruled_out and not (known or any(labels.declared_classes for labels in candidates.values())):
+    parts = gathered.values()
+    columns = [each for part in parts for each in (*part.given, part.original, part.exported_votes) if each]
+    columns += [part.truth for part in parts if part.truth]
+    checked = [part.checked for part in parts if part.checked]
+    has_checked = _are_answers(checked, columns, listed)
+    classes = choose_classes(columns + checked * has_checked, listed, options.count_from)
+    if not classes.names and not decision.ways:
+        return Labelled(splits, classes, has_checked=False)
+    if classes.are_found and options.skip_unknown_labels:
+        raise InputError(f"{option('skip_unknown_labels')} needs to know the classes. List them with --classes.")
+    if classes.are_found and Role.RULED_OUT in decision.roles:
         notify(
             f"The classes are taken to be {listing(classes.names)}. If one is never ruled out, list all with --classes."
         )
 
-    def standardise(split: str, dataset: Dataset) -> Dataset:
-        truth, additions = np.full(len(dataset), UNKNOWN_LABEL), []
-        if labels := truths.get(split):
-            truth[labels.rows] = classes.numbers_of(labels)
-        for target in set_sources:
-            sets = _read_sets(candidates.get((split, target)), len(dataset), classes, is_ruled_out)
-            additions.append(sets_column(target, _fill_empty_sets(sets, truth), classes.names))
-        if label_source:
-            dataset = _make_room(dataset, LABEL, labels.column if labels else None)
-            if (
-                LABEL not in dataset.column_names
-                or class_names(dataset, LABEL) != classes.names
-                or label_source != LABEL
-            ):
-                additions.append(one_column(LABEL, pa.array(truth), ClassLabel(names=classes.names), digest(truth)))
-        if ORIGINAL_CANDIDATES not in dataset.column_names and (given := candidates.get((split, CANDIDATES))):
-            dataset = _make_room(dataset, CANDIDATES, given.column)
+    writer = _Writer(decision, classes, Counter() if options.skip_unknown_labels else None)
+    has_truth = decision.truth is not None or truth_file is not None
+    standard = {
+        split: writer.write(part if has_checked else replace(part, checked=None), split, has_truth=has_truth)
+        for split, part in gathered.items()
+    }
+    if writer.skipped:
+        commonest = listing([f"{name:.40}" for name, _ in writer.skipped.most_common()], most=5)
+        notify(f"Answers outside the classes, which are read as no vote: {writer.skipped.total():,} ({commonest}).")
+    return Labelled(standard, classes, has_checked)
+
+
+def _are_answers(checked: list[Labels], others: list[Labels], listed: list[str] | None) -> bool:
+    """A column that names no class, such as one of `yes` and `no`, only has the same name as ours."""
+
+    def names_in(columns: list[Labels]) -> set[str]:
+        spellings = (each for labels in columns for each in labels.declared_classes or labels.spellings)
+        return {fold(without_zero_decimal(str(each))) for each in spellings}
+
+    return bool(checked) and not names_in(checked).isdisjoint(names_in(others) | set(map(fold, listed or ())))
+
+
+@dataclass(frozen=True)
+class _Writer:
+    decision: Decision
+    classes: Classes
+    skipped: Counter[str] | None
+
+    def write(self, part: Gathered, split: str, *, has_truth: bool) -> Dataset:
+        names, num_rows = self.classes.names, len(part.dataset)
+        dataset = with_classes(part.dataset, split, names, with_sets=bool(self.decision.ways))
+        truth, additions = tally.one_label_each(part.truth, num_rows, self.classes), []
+        if self.decision.ways:
+            sets, votes = self._sets_and_votes(part, split)
+            sets = tally.filled(sets, None if split == TRAIN else truth)
+            additions.append(sets_column(CANDIDATES, sets, names))
+            if self.decision.original or find_column(ORIGINAL_CANDIDATES, dataset.info.features):
+                original = self._original(part, split, truth) if self.decision.original else sets
+                additions.append(sets_column(ORIGINAL_CANDIDATES, original, names))
+            elif part.given:
+                dataset = _make_room(dataset, CANDIDATES, None if self.decision.has_votes else part.given[0].column)
+            if votes is not None:
+                is_exported = CANDIDATE_VOTES in self.decision.used_columns
+                dataset = dataset if is_exported else _make_room(dataset, CANDIDATE_VOTES, None)
+                additions.append(votes_column(tally.for_storage(votes), names))
+        if has_truth:
+            source = part.truth.column if part.truth and part.truth.split == split else None
+            dataset = _make_room(dataset, LABEL, source) if part.truth else dataset
+            if source != LABEL or class_names(dataset, LABEL) != names:
+                additions.append(one_column(LABEL, pa.array(truth), ClassLabel(names=names), digest(truth)))
+        if part.checked:
+            dataset = _make_room(dataset, CHECKED_LABEL, part.checked.column)
+            additions.append(
+                labels_column(CHECKED_LABEL, tally.one_label_each(part.checked, num_rows, self.classes), names)
+            )
         return with_columns(dataset, *additions)
 
-    return {split: standardise(split, dataset) for split, dataset in splits.items()}
-
-
-def find_label_column(splits: Splits, named: str | None, *, has_sets: bool) -> str | None:
-    """Often only the test split has true labels, so every split is looked at."""
-    usual = LABEL_NAMES if has_sets else (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
-    classes = class_names(splits[TRAIN], CANDIDATES) if CANDIDATES in splits[TRAIN].column_names else None
-    names = [named] if named else truth_names(usual, splits.values(), classes or ())
-    found = next(filter(None, (first_column(names, dataset.column_names) for dataset in splits.values())), None)
-    return require_column(named, splits[TRAIN].column_names, "label_column") if named and not found else found
-
-
-def _choose_set_columns(options: SourceOptions, columns: list[str]) -> dict[str, str]:
-    """Which column fills `candidates`, and which `original_candidates`."""
-    named = options.ruled_out_column or options.candidates_column
-    setting = "ruled_out_column" if options.ruled_out_column else "candidates_column"
-    current = choose_column(named, CANDIDATES_NAMES, columns, setting)
-    if (original := find_column(ORIGINAL_CANDIDATES, columns)) is None:
-        return {CANDIDATES: current} if current else {}
-    return {CANDIDATES: current or original, ORIGINAL_CANDIDATES: current if named and current else original}
-
-
-def _read_sets(labels: Labels | None, num_rows: int, classes: Classes, is_ruled_out: bool) -> CandidateSets:
-    num_classes = len(classes.names)
-    if labels is None:
-        return CandidateSets.from_sizes(np.zeros(num_rows), np.empty(0), num_classes)
-    sets = CandidateSets.from_pairs(labels.rows, classes.numbers_of(labels), num_rows, num_classes)
-    if is_ruled_out:
-        _require_room(num_rows * num_classes)
-        sets = CandidateSets.from_mask(~sets.to_mask())
-    if labels.split == TRAIN and (empty := np.flatnonzero(sets.sizes == 0)).size:
-        others = f" (and {len(empty) - 1:,} more rows)" if len(empty) > 1 else ""
-        problem = "rules out every class" if is_ruled_out else "has an empty candidate set"
-        raise InputError(
-            f"{cell(labels.column, TRAIN, empty[0])}{others} {problem}. Leave every class open where nothing is known, "
-            "or delete the row, as you should one of totals, units or notes."
+    def _sets_and_votes(self, part: Gathered, split: str) -> tuple[CandidateSets, Votes | None]:
+        """Every way of giving labels ends in one table of votes. It is stored only where it says more than the sets."""
+        decision, num_rows = self.decision, len(part.dataset)
+        votes = decision.cut.of_votes(tally.votes_of(part.given, num_rows, self.classes, self.skipped))
+        sets, is_ruled_out = tally.voted_sets(votes), Role.RULED_OUT in decision.roles
+        if is_ruled_out and part.given:
+            sets = tally.all_but(sets)
+        is_one_each = (
+            split == TRAIN and decision.sets_may_be_votes and sets.sizes.max() == 1 and len(votes) == len(sets.values)
         )
-    return sets
+        has_repeats = split == TRAIN and decision.sets_may_be_votes and len(votes) > len(sets.values)
+        are_votes = decision.has_votes or is_one_each or has_repeats
+        if split == TRAIN and (are_votes or self.skipped is not None):
+            self._note_silent_rows(sets)
+        elif split == TRAIN:
+            tally.refuse_empty_sets(sets, decision.columns[0], is_ruled_out=is_ruled_out)
+        if part.exported_votes:
+            return sets, tally.votes_of([part.exported_votes], num_rows, self.classes, self.skipped)
+        if is_one_each:
+            votes = replace(votes, voters=np.zeros(len(votes), np.int32), voter_names=tuple(decision.columns))
+        return sets, votes if are_votes and part.given else None
 
+    def _note_silent_rows(self, sets: CandidateSets) -> None:
+        if not len(sets.values):
+            raise InputError(
+                f"There is no vote at all in {listing(self.decision.columns)}. Check the columns and the classes. "
+                "For a model's scores, give --top-k."
+            )
+        if (silent := np.flatnonzero(sets.sizes == 0)).size:
+            notify(
+                f"Rows with no vote, which get every class: {len(silent):,} of {len(sets):,}, first row {silent[0]}."
+            )
 
-def _fill_empty_sets(sets: CandidateSets, truth: np.ndarray) -> CandidateSets:
-    """A held-out row without a set gets its true label, or every class where that is unknown too."""
-    if not (empty := sets.sizes == 0).any():
-        return sets
-    known, unknown = np.flatnonzero(empty & (truth >= 0)), np.flatnonzero(empty & (truth < 0))
-    _require_room(len(unknown) * sets.num_classes)
-    return CandidateSets.from_pairs(
-        np.concatenate([sets.rows, known, np.repeat(unknown, sets.num_classes)]),
-        np.concatenate([sets.values, truth[known], np.tile(np.arange(sets.num_classes), len(unknown))]),
-        len(sets),
-        sets.num_classes,
-    )
-
-
-def _require_room(labels: int) -> None:
-    if labels > MOST_CANDIDATES:
-        raise InputError(
-            f"The sets would hold {labels:,} labels, and the limit is {MOST_CANDIDATES:,}. Take fewer rows."
-        )
-
-
-def _holds_sets(dataset: Dataset, column: str, split: str) -> bool:
-    return column in dataset.column_names and (split == TRAIN or is_list_type(column_type(dataset, column)))
+    def _original(self, part: Gathered, split: str, truth: np.ndarray) -> CandidateSets:
+        given = [part.original] if part.original else []
+        sets = tally.voted_sets(tally.votes_of(given, len(part.dataset), self.classes, self.skipped))
+        if split == TRAIN:
+            tally.refuse_empty_sets(sets, given[0].column)
+        return tally.filled(sets, truth)
 
 
 def _make_room(dataset: Dataset, target: str, source: str | None) -> Dataset:
-    """Free the name `target` for what `source` holds, without losing a column."""
-    if source is None or source == target:
-        return dataset
-    if (holder := find_column(target, dataset.column_names)) is None:
+    """Free the name `target` for what `source` holds, without losing a column. With None, it comes from several."""
+    if source == target or (holder := find_column(target, dataset.info.features)) is None:
         return dataset
     if holder == source:
         # `Label` becomes `label`, whereas `fine_label` stays beside it.
-        return dataset.rename_column(source, target)
-    is_copy = holder == target and arrow_column(dataset, source).equals(arrow_column(dataset, target))
+        return dataset.rename_column(holder, target)
+    is_copy = holder == target and source in dataset.info.features
+    is_copy = is_copy and arrow_column(dataset, str(source)).equals(arrow_column(dataset, target))
     return dataset if is_copy else set_aside(dataset, holder)

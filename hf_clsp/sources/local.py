@@ -1,5 +1,6 @@
 """Sources on disk: tell their kind, and hand them to its reader."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,20 @@ from hf_clsp.core.manifest import CARD_NAME, Manifest, config_manifest, read_man
 from hf_clsp.core.paths import is_same_path
 from hf_clsp.core.provenance import read_provenance
 from hf_clsp.plumbing.cards import Card
+from hf_clsp.plumbing.hub_sources import licence_in
 from hf_clsp.sources import files
+from hf_clsp.sources.data_files import DATA, group_by_split
 from hf_clsp.sources.formats.archives import is_archive, unpack
+from hf_clsp.sources.formats.files import WORKBOOK, format_suffix, stem
 from hf_clsp.sources.formats.parquet import read_parquet
 from hf_clsp.sources.layouts.class_folders import read_class_folders
 from hf_clsp.sources.layouts.image_paths import with_images
 from hf_clsp.sources.layouts.tiny_imagenet import find_tiny_imagenet, read_tiny_imagenet
 from hf_clsp.sources.layouts.voc import find_devkits, read_voc
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.source import Source, licence_in
+from hf_clsp.sources.source import Source
 from hf_clsp.sources.tables import divide_by_split_column, read_tables
+from hf_clsp.sources.voter_files import read_file_per_voter
 
 _TRUTH_STEMS = ("truth", "gold", "ground_truth")
 
@@ -33,9 +38,9 @@ def read_local(path: Path, options: SourceOptions) -> Source:
         return _read_folder(path, options, facts, confined=False)
     if is_archive(path):
         return _read_folder(_without_wrappers(unpack(path)), options, facts, confined=True)
-    if options.config_name is not None and path.suffix.lower() not in files.WORKBOOK:
+    if options.config_name is not None and format_suffix(path) not in WORKBOOK:
         raise InputError(f"{path} is one file and has no config {options.config_name!r}. Leave out --source-config.")
-    splits = read_tables([path], options, sheet=options.config_name)
+    splits = read_tables([path], options.for_files, limit=options.limit, sheet=options.config_name)
     splits = {split: with_images(dataset, split, path.parent, None) for split, dataset in splits.items()}
     return Source(divide_by_split_column(splits), {"source": facts})
 
@@ -66,8 +71,11 @@ def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, c
         splits = {split: read_parquet(paths, options.limit) for split, paths in shard_paths(*ours).items()}
         return Source(splits, ours[1]["provenance"])
     if devkits := find_devkits(root, options.config_name):
-        filters = {"skip_difficult": options.skip_difficult, "min_classes": options.min_classes}
-        return Source(read_voc(devkits, options), {"source": facts, "candidates": {"voc": filters}})
+        filters = {"skip_difficult": options.voc.skip_difficult, "min_classes": options.voc.min_classes}
+        return Source(
+            read_voc(devkits, replace(options.voc, limit=options.limit)),
+            {"source": facts, "candidates": {"voc": filters}},
+        )
 
     folder = root / options.config_name if options.config_name else root
     if not folder.is_dir():
@@ -78,14 +86,17 @@ def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, c
     if tiny_imagenet := find_tiny_imagenet(folder):
         return Source(read_tiny_imagenet(tiny_imagenet), {"source": facts})
 
-    paths = files.files_below(folder, files.DATA)
-    truth_file = next((path for path in paths if path.stem.lower() in _TRUTH_STEMS and len(paths) > 1), None)
+    paths = files.files_below(folder, DATA)
+    truth_file = next((path for path in paths if stem(path).lower() in _TRUTH_STEMS and len(paths) > 1), None)
     paths = [path for path in paths if path != truth_file and not (options.truth and is_same_path(path, options.truth))]
     classes_file = folder / "classes.txt" if (folder / "classes.txt").is_file() else None
+    if votes := read_file_per_voter(paths, options.for_files, is_asked=options.roles.seeks_votes):
+        splits = {TRAIN: with_images(votes, TRAIN, paths[0].parent, folder, confined=confined)}
+        return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)
     if paths:
         splits = {}
-        for split, members in files.group_by_split(folder, paths).items():
-            for name, dataset in read_tables(members, options, split=split).items():
+        for split, members in group_by_split(folder, paths).items():
+            for name, dataset in read_tables(members, options.for_files, limit=options.limit, split=split).items():
                 splits[name] = with_images(dataset, name, members[0].parent, folder, confined=confined)
         return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)
     if splits := read_class_folders(folder):

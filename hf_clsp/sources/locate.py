@@ -4,8 +4,9 @@ from pathlib import Path
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.plumbing.hub import looks_like_hub_id
-from hf_clsp.sources import files
+from hf_clsp.sources.data_files import DATA
 from hf_clsp.sources.formats.archives import is_archive
+from hf_clsp.sources.formats.files import NUMPY, format_suffix
 from hf_clsp.sources.hub import read_hub
 from hf_clsp.sources.local import read_local
 from hf_clsp.sources.options import SourceOptions
@@ -21,7 +22,7 @@ def read_source(source: str | Path, options: SourceOptions) -> Source:
         return read_hub(name.removeprefix(HUB_PREFIX), options.config_name)
     if name and path.exists():
         return read_local(path, options)
-    is_file_name = path.suffix.lower() in (*files.DATA, ".txt") or is_archive(path)
+    is_file_name = format_suffix(path) in (*DATA, *NUMPY, ".txt") or is_archive(path)
     if isinstance(source, str) and looks_like_hub_id(name) and not is_file_name:
         return read_hub(name, options.config_name)
     raise InputError(

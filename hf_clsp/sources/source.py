@@ -1,10 +1,8 @@
 """What every reader returns."""
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from hf_clsp.core.errors import PLACE, places_in_file
 from hf_clsp.core.provenance import Provenance
@@ -18,12 +16,6 @@ class Source:
     # Files beside the data that hold its true labels, and its class list.
     truth_file: Path | None = None
     classes_file: Path | None = None
-
-
-def licence_in(card_data: Mapping[str, Any]) -> str | None:
-    """The licence that a card's header states."""
-    stated = card_data.get("license")
-    return ", ".join(map(str, stated)) if isinstance(stated, list) else stated and str(stated)
 
 
 def places_of(splits: Splits) -> AbstractContextManager[None]:

@@ -9,37 +9,40 @@ from datasets import Dataset, Value
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import SOURCE_ROW, SPLIT, TRAIN, find_column
-from hf_clsp.core.errors import InputError, cause, cell
+from hf_clsp.core.errors import InputError, cell
 from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, one_column, with_columns
 from hf_clsp.sources import files
-from hf_clsp.sources.formats.delimited import read_delimited
-from hf_clsp.sources.formats.json_rows import read_json
+from hf_clsp.sources.formats.files import MATLAB, PARQUET, format_suffix, join_tables, read_file
+from hf_clsp.sources.formats.options import FormatOptions
 from hf_clsp.sources.formats.parquet import read_parquet
-from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import places_of
 
 
-def read_tables(paths: list[Path], options: SourceOptions, *, split: str = TRAIN, sheet: str | None = None) -> Splits:
+def read_tables(
+    paths: list[Path], options: FormatOptions, *, limit: int | None = None, split: str = TRAIN, sheet: str | None = None
+) -> Splits:
     """The files of one split. A file that names splits inside, by sheet or by key, gives those."""
-    suffix = paths[0].suffix.lower()
-    if suffix in files.PARQUET:
-        return {split: read_parquet(paths, options.limit)}
-    if suffix in files.MATLAB and len(paths) == 1:
+    suffix, options = format_suffix(paths[0]), getattr(options, "for_files", options)
+    if suffix in PARQUET:
+        return {split: read_parquet(paths, limit)}
+    if suffix in MATLAB and len(paths) == 1:
         from hf_clsp.sources.formats.matlab import read_mat
 
         return {split: read_mat(paths[0])}
 
     parts: dict[str, list[pa.Table]] = {}
     for path in paths:
-        for inner_split, table in _read_file(path, options, sheet).items():
+        for inner_split, table in read_file(path, options, sheet).items():
             parts.setdefault(inner_split or split, []).append(table)
-    key = digest(*map(file_digest, paths), options, sheet)
-    try:
-        joined = {name: pa.concat_tables(tables, promote_options="permissive") for name, tables in parts.items()}
-    except pa.ArrowException as error:
-        raise InputError(f"{paths[0]} and the files beside it do not fit together: {cause(error)}.") from error
-    return {name: Dataset(table, fingerprint=digest(key, name)) for name, table in joined.items()}
+    key = files_key(paths, options, sheet)
+    return {name: Dataset(join_tables(tables), fingerprint=digest(key, name)) for name, tables in parts.items()}
+
+
+def files_key(paths: list[Path], options: FormatOptions, sheet: str | None = None) -> str:
+    # The order of a set changes from run to run.
+    names = sorted(options.set_names), sorted(options.known_names)
+    return digest(*map(file_digest, paths), options.delimiter, options.decimal, options.encoding, names, sheet)
 
 
 def divide_by_split_column(splits: Splits) -> Splits:
@@ -63,19 +66,3 @@ def divide_by_split_column(splits: Splits) -> Splits:
     if not is_in_blocks and SOURCE_ROW not in dataset.column_names:
         dataset = with_columns(dataset, one_column(SOURCE_ROW, pa.array(np.arange(len(dataset))), Value("int64")))
     return {name: dataset.select(np.flatnonzero(of_row == name), keep_in_memory=True) for name in names}
-
-
-def _read_file(path: Path, options: SourceOptions, sheet: str | None) -> dict[str | None, pa.Table]:
-    suffix = path.suffix.lower()
-    if suffix in files.JSON:
-        return read_json(path, options)
-    if suffix in files.WORKBOOK:
-        from hf_clsp.sources.formats.excel import read_workbook
-
-        return read_workbook(path, options, sheet)
-    if suffix in (*files.DELIMITED, ".txt"):
-        return {None: read_delimited(path, options)}
-    raise InputError(
-        f"Cannot read {path}. Give one CSV, TSV, JSON, JSON Lines, Excel, Parquet or .mat file, a folder, or a zip "
-        "or tar archive."
-    )

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from hf_clsp.core.errors import InputError, cause
 from hf_clsp.plumbing.hub import looks_like_hub_id
 from hf_clsp.plumbing.tables import one_column, with_columns
 from hf_clsp.sources import files
+from hf_clsp.sources.data_files import DATA
 from hf_clsp.sources.formats.archives import is_archive, unpack
 from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.frames import as_datasets, is_table
 from hf_clsp.sources.layouts.image_paths import IMAGE, image_column
 from hf_clsp.sources.locate import HUB_PREFIX, read_source
 from hf_clsp.sources.options import SourceOptions
@@ -26,7 +29,9 @@ _LONGEST_PATH = 255
 
 
 def read_unlabelled(given: Any, options: SourceOptions, *, may_be_text: bool) -> Source:
-    """`given` is one thing or a list: paths, a Hub id, texts, `PIL` images, or rows of numbers."""
+    """`given` is one thing or a list: paths, a Hub id, texts, `PIL` images, rows of numbers, or a table."""
+    if is_table(given):
+        return Source(as_datasets(given), {})
     items: list[Any] = [given] if isinstance(given, str | Path | PIL.Image.Image) else list(given)
     if not items:
         raise InputError("There is nothing to predict. Give pictures, texts, a data file or a folder.")
@@ -48,9 +53,13 @@ def read_unlabelled(given: Any, options: SourceOptions, *, may_be_text: bool) ->
             "give a text with --text."
         )
     if may_be_text and (path := Path(items[0]).expanduser()).suffix.lower() == ".txt":
-        lines = [line.strip() for line in read_text(path, options.encoding).splitlines()]
+        lines = [line.strip() for line in read_text(path, options.formats.encoding).splitlines()]
         return _source(texts(list(filter(None, lines))))
-    return read_source(items[0], options)
+    found_source = read_source(items[0], options)
+    if options.formats.decimal is None:
+        return found_source
+    facts = found_source.provenance.get("source", {}) | {"decimal": options.formats.decimal}
+    return replace(found_source, provenance=found_source.provenance | {"source": facts})
 
 
 def texts(items: Sequence[str]) -> Dataset:
@@ -71,7 +80,7 @@ def _names_a_source(item: str | Path) -> bool:
         return True
     if not item.strip() or len(item.encode()) > _LONGEST_PATH or "\0" in item:
         return False
-    is_file_name = item.lower().endswith((*files.DATA, *files.IMAGES, ".txt")) and " " not in Path(item).name
+    is_file_name = item.lower().endswith((*DATA, *files.IMAGES, ".txt")) and " " not in Path(item).name
     return Path(item).exists() or is_file_name or looks_like_hub_id(item)
 
 
@@ -80,7 +89,7 @@ def _loose_pictures(path: Path) -> list[tuple[Path, str]]:
     if path.is_file() and path.suffix.lower() in files.IMAGES:
         return [(path, str(path))]
     folder = unpack(path) if path.is_file() and is_archive(path) else path
-    if not folder.is_dir() or files.files_below(folder, (*files.DATA, ".xml")):
+    if not folder.is_dir() or files.files_below(folder, (*DATA, ".xml")):
         return []
     return [(picture, str(path / picture.relative_to(folder))) for picture in files.files_below(folder, files.IMAGES)]
 

@@ -3,27 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, find_column
 from hf_clsp.core.errors import PLACE
+from hf_clsp.plumbing.places import remember_places
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import Splits, without_columns
-from hf_clsp.sources.align import align_columns
+from hf_clsp.plumbing.tables import Splits, class_names, without_columns
+from hf_clsp.sources.align import align_columns, with_first_spellings
 from hf_clsp.sources.classes import read_class_list
 from hf_clsp.sources.formats.arrays import with_embeddings_from
+from hf_clsp.sources.frames import as_datasets
+from hf_clsp.sources.items import item_of_each_row
 from hf_clsp.sources.locate import read_source
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.sets.choose import choose_vote_rows, gather_sets
+from hf_clsp.sources.own_columns import own_classes
+from hf_clsp.sources.roles.decide import decide, table_of, with_truth
+from hf_clsp.sources.roles.decision import Decision
 from hf_clsp.sources.source import Source, places_of
-from hf_clsp.sources.truth_file import with_truth_from
+from hf_clsp.sources.tools.recognise import recognise, unfold
+from hf_clsp.sources.truth_file import TRUTH_SPLIT, TruthFile
 from hf_clsp.workflows.history import note_source, record, with_provenance
-from hf_clsp.workflows.splits import as_splits, with_standard_embeddings, with_standard_labels
+from hf_clsp.workflows.splits import USERS_COLUMNS, as_splits, carry_out, with_standard_embeddings
 
 
 def load(
-    source: str | Path | Dataset | DatasetDict,
+    source: Any,
     config_name: str | None = None,
     *,
     limit: int | None = None,
@@ -47,16 +56,18 @@ def load(
     encoding: str | None = None,
     skip_difficult: bool = False,
     min_classes: int = 1,
+    skip_unknown_labels: bool = False,
 ) -> DatasetDict:
     """Read a source, check it, and give its columns their standard names and types.
 
     Unlike `load_dataset`, this keeps the provenance of a dataset that hf_clsp wrote, and the source's licence.
-    Most sources need no option.
+    Most sources need no option. Which column got which role is printed.
 
     Args:
-        source: A Hub id, a data file, a folder, an archive, or data that is loaded already.
+        source: A Hub id, a data file, a folder, an archive, or an annotation tool's export. Or data in memory: a
+            `Dataset`, a pandas frame, a NumPy matrix, a dict of columns, a list of records, or a dict of splits.
         config_name: The config, subfolder, sheet or devkit to read, where there are several.
-        limit: Take only the first so many rows of each split.
+        limit: Take only this many rows from the start of each split.
         candidates_column: The column of candidate sets. With `votes`, the column of answers.
         label_column: The column of true labels.
         embedding_column: The column of embeddings.
@@ -65,73 +76,132 @@ def load(
         count_from: Whether the class number of the first class is 0 or 1.
         separator: What stands between the labels of a set written as text, or `"space"`.
         truth: A table of true labels, matched to the rows by a column that both have.
-        votes: The source holds annotators' votes, in a row per vote or a column per annotator.
+        votes: The source holds annotators' votes, in rows, columns, lists, objects or counts.
         vote_columns: The annotators' columns.
         item_column: The column that names each row's item, for votes and `truth`.
         ruled_out_column: A column of labels that are ruled out. The set is the rest.
-        top_k: The source holds a model's scores, and the set is the best so many.
+        top_k: The source holds a model's scores, and this many of each row's best are kept; 5 by default.
         threshold: The source holds scores, and the set is those above this. A row's best always stays.
-        scores_column: The column with a list of scores in each row, if there is not a column per class.
+        scores_column: The column with a list or an object of scores in each row.
         delimiter: What stands between the columns of a CSV file, or `"tab"`.
         decimal: The decimal mark, `"."` or `","`.
         encoding: A text file's encoding, if it is neither Unicode nor Windows-1252.
         skip_difficult: Leave out the objects of a VOC devkit that are marked difficult.
-        min_classes: Train only on the photographs of a VOC devkit that have at least so many classes.
+        min_classes: Train only on the photographs of a VOC devkit that have at least this many classes.
+        skip_unknown_labels: Read an answer outside `classes` as no vote, and not as an error.
     """
-    options = SourceOptions(**{name: value for name, value in locals().items() if name != "source"})
-    return DatasetDict(align_columns(load_splits(source, options)))
+    return DatasetDict(align_columns(load_splits(source, SourceOptions.of(**locals()))))
 
 
 def load_splits(
-    source: str | Path | Dataset | DatasetDict,
+    source: Any,
     options: SourceOptions,
     *,
     with_sets: bool = True,
     with_embeddings: bool = True,
+    any_labels: bool = False,
 ) -> Splits:
-    """As `load`. Sets or embeddings that are about to be replaced need not be there, or be valid."""
-    # A limit counts items and not votes, and an embeddings file is checked against all rows.
-    needs_all = options.has_votes or options.embeddings is not None
-    found = _read(source, replace(options, limit=None) if needs_all else options)
-    long = choose_vote_rows(found.splits[TRAIN], options) if with_sets else None
-    if long and not needs_all and any(len(split) == options.limit for split in found.splits.values()):
-        # No flag said that these are votes, so the reader may have stopped at the limit.
-        return load_splits(source, replace(options, votes=True), with_embeddings=with_embeddings)
-    splits = found.splits
-    listed = read_class_list(given) if (given := options.classes or found.classes_file) else None
+    """As `load`. Sets or embeddings that are about to be replaced need not be there, or be valid.
 
-    if long is None and options.embeddings is None:
-        splits = _limited(splits, options.limit)
-    facts = {}
-    if with_sets:
-        with places_of(splits):
-            gathered = gather_sets(splits, options, listed, long)
-        splits, options, facts = gathered.splits, gathered.options, gathered.facts
-    if truth := options.truth or found.truth_file:
-        splits = with_truth_from(Path(truth).expanduser(), splits, options)
-        options = replace(options, label_column=None)
-    full_sizes, splits = {split: len(dataset) for split, dataset in splits.items()}, _limited(splits, options.limit)
+    With `any_labels`, a source without a column of sets gives the votes and scores that it has, with no flag.
+    """
+    options = replace(options, roles=replace(options.roles, any_labels=any_labels))
+    # A limit counts items and not votes, and an embeddings file is checked against all rows.
+    needs_all = options.roles.seeks_votes or options.embeddings is not None
+    found = _read(source, replace(options, limit=None) if needs_all else options)
+    listed = read_class_list(given) if (given := options.spelling.classes or found.classes_file) else None
+    truth = options.truth or found.truth_file
+    splits, decision = _decided(found.splits, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
+    if decision.item and not needs_all and any(len(dataset) == options.limit for dataset in splits.values()):
+        # No flag said that rows are votes, so the reader may have stopped at the limit.
+        whole = _read(source, replace(options, limit=None)).splits
+        splits, decision = _decided(whole, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
+
+    columns = splits[TRAIN].column_names
+    truth_file = TruthFile.read(Path(truth).expanduser(), columns, options.for_files, options.roles) if truth else None
+    splits, full_sizes = _limited(splits, decision, options.limit)
+    with places_of(splits | ({TRUTH_SPLIT: truth_file.table} if truth_file else {})):
+        done = carry_out(decision, splits, options.spelling, listed, truth_file)
+    is_new = "candidates" not in provenance_of(splits) and ORIGINAL_CANDIDATES not in columns
+    if decision.replaces_sets or not _has_standard_sets(splits[TRAIN]):
+        notify(
+            decision.describe(
+                columns, done.classes, has_checked=done.has_checked, truth_file=truth_file and truth_file.path.name
+            )
+        )
+    splits = done.splits
+    if is_new and decision.ways and not decision.replaces_sets:
+        splits = record(splits, "candidates", decision.facts)
 
     with places_of(splits):
-        splits = with_standard_labels(splits, options, listed, facts, with_sets=with_sets)
         if options.embeddings is not None:
-            splits = with_embeddings_from(path := Path(options.embeddings).expanduser(), splits, full_sizes)
+            path = Path(options.embeddings).expanduser()
+            splits = with_embeddings_from(
+                path, splits, {split: len(rows) for split, rows in splits.items()} | full_sizes
+            )
             splits = record(splits, EMBEDDING, {"file": path.name})
         if with_embeddings:
             splits = with_standard_embeddings(splits, options.embedding_column)
+    remember_places(splits)
     return {split: without_columns(dataset, PLACE) for split, dataset in splits.items()}
 
 
-def _read(source: str | Path | Dataset | DatasetDict, options: SourceOptions) -> Source:
+def _read(source: Any, options: SourceOptions) -> Source:
     if not isinstance(source, str | Path):
-        return Source(as_splits(source), {})
-    found = read_source(source, options)
-    return replace(found, splits=with_provenance(as_splits(found.splits), found.provenance))
+        found = Source(as_splits(as_datasets(source, matrix_is_embedding=False)), {})
+    else:
+        found = read_source(source, options)
+        found = replace(found, splits=with_provenance(as_splits(found.splits), found.provenance))
+        train = found.splits[TRAIN]
+        checked = find_column(CHECKED_LABEL, train.column_names)
+        if (
+            checked
+            and _has_standard_sets(train)
+            and "candidates" in found.provenance
+            and not own_classes(train, checked)
+        ):
+            found = replace(found, splits=note_source(found.splits, **{USERS_COLUMNS: [checked]}))
+    splits = with_first_spellings(found.splits)
+    return replace(found, splits=note_source(splits, decimal=mark) if (mark := options.formats.decimal) else splits)
 
 
-def _limited(splits: Splits, limit: int | None) -> Splits:
+def _has_standard_sets(train: Dataset) -> bool:
+    return CANDIDATES in train.column_names and class_names(train, CANDIDATES) is not None
+
+
+def _decided(
+    splits: Splits, options: SourceOptions, listed: list[str] | None, *, with_sets: bool, has_truth_file: bool
+) -> tuple[Splits, Decision]:
+    """With a file of true labels, the label column that the user names is that file's."""
+    roles = replace(options.roles, label_column=None) if has_truth_file else options.roles
+    decision = Decision(checked=find_column(CHECKED_LABEL, splits[TRAIN].column_names))
+    if with_sets:
+        table = table_of(splits, roles, listed, options.formats.decimal)
+        if (tool := recognise(table)) and tool.unfolded:
+            splits = {split: unfold(dataset, tool) for split, dataset in splits.items()}
+            table = table_of(splits, roles, listed, options.formats.decimal)
+        decision = decide(table, tool)
+    if has_truth_file:
+        return splits, replace(
+            decision, truth=None, ignored=(*decision.ignored, *filter(None, [decision.truth and decision.truth.column]))
+        )
+    return splits, with_truth(decision, splits, roles.label_column)
+
+
+def _limited(splits: Splits, decision: Decision, limit: int | None) -> tuple[Splits, dict[str, int]]:
+    """The rows of each split's first items, and how many items it had."""
     if limit is None:
-        return splits
+        return splits, {}
+    limited, sizes = {}, {}
+    for split, dataset in splits.items():
+        if decision.item and decision.ways_in(dataset, split):
+            with places_of(splits):
+                items = item_of_each_row(dataset, [each.column for each in decision.item], split)
+            limited[split], sizes[split] = (
+                dataset.select(np.flatnonzero(items < limit), keep_in_memory=True),
+                int(items.max()) + 1,
+            )
+        else:
+            limited[split], sizes[split] = dataset.select(range(min(limit, len(dataset)))), len(dataset)
     earlier = provenance_of(splits).get("source", {}).get("limit", limit)
-    splits = {split: dataset.select(range(min(limit, len(dataset)))) for split, dataset in splits.items()}
-    return note_source(splits, limit=int(min(limit, earlier)))
+    return note_source(limited, limit=int(min(limit, earlier))), sizes

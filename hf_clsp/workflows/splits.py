@@ -1,34 +1,45 @@
 """Take data in whichever form the user has it, and give it back in the same form."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, RESOLVED_COLUMNS, TRAIN
+from hf_clsp.core.columns import (
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CHECKED_LABEL,
+    EMBEDDING,
+    LABEL,
+    ORIGINAL_CANDIDATES,
+    TRAIN,
+    find_column,
+)
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.label_tables import is_resolved, read_votes
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
-from hf_clsp.sources.align import align_columns
+from hf_clsp.sources.align import align_columns, with_first_spellings
+from hf_clsp.sources.classes import ClassOptions
 from hf_clsp.sources.embedding_column import standardise_embeddings
-from hf_clsp.sources.label_columns import find_label_column, standardise_labels
-from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.frames import as_datasets, is_split_mapping
+from hf_clsp.sources.label_columns import Labelled, standardise_labels
+from hf_clsp.sources.own_columns import made_from_votes
+from hf_clsp.sources.roles.decide import decide_by_name, with_truth
+from hf_clsp.sources.roles.decision import NAMED, Decision
+from hf_clsp.sources.roles.options import RoleOptions
+from hf_clsp.sources.roles.table import Table
+from hf_clsp.sources.truth_file import TruthFile
 from hf_clsp.workflows.history import forget, note_label_columns, record, with_traced_source
 
+# In the provenance of the source: columns of a stored folder that are the user's own, though they have a name of ours.
+USERS_COLUMNS = "users_columns"
 Data = TypeVar("Data", Dataset, DatasetDict)
 
 
-def as_splits(data: Dataset | Mapping[str, Dataset], *, needs_train: bool = True) -> Splits:
-    """New objects for the user's splits, `train` first. A lone `Dataset` is the training split."""
-    given = data if isinstance(data, Mapping) else {TRAIN: data}
-    if wrong := [type(dataset).__name__ for dataset in given.values() if not isinstance(dataset, Dataset)]:
-        raise InputError(
-            f"Expected a Dataset or a DatasetDict, not {wrong[0]}. Get one from hf_clsp.load(source), from "
-            "Dataset.from_pandas, or from load_dataset without streaming."
-        )
-    splits = {str(split): plain(dataset) for split, dataset in given.items()}
+def as_splits(data: Any, *, needs_train: bool = True) -> Splits:
+    """New objects for the user's splits, `train` first. A lone table is the training split."""
+    splits = {split: plain(dataset) for split, dataset in as_datasets(data).items()}
     if needs_train and TRAIN not in splits:
         raise InputError(f"There is no 'train' split, only {listing(splits)}. Rename the one to use, or give it alone.")
     for split in [split for split, dataset in splits.items() if len(dataset) == 0]:
@@ -43,7 +54,8 @@ def as_splits(data: Dataset | Mapping[str, Dataset], *, needs_train: bool = True
 
 
 def like(given: Data, splits: Splits) -> Data:
-    return splits[TRAIN] if isinstance(given, Dataset) else DatasetDict(align_columns(splits))
+    """A `DatasetDict` for data that came in splits, and a `Dataset` for one table."""
+    return DatasetDict(align_columns(splits)) if is_split_mapping(given) else splits[TRAIN]
 
 
 def standardise(
@@ -54,8 +66,9 @@ def standardise(
     embedding_column: str | None = None,
 ) -> Splits:
     """The splits in the dataset format, as far as they have its columns. Doing it twice changes nothing."""
-    options = SourceOptions(candidates_column=candidates_column, label_column=label_column)
-    return with_standard_embeddings(with_standard_labels(splits, options), embedding_column)
+    splits, roles = with_first_spellings(splits), RoleOptions(candidates_column, label_column)
+    decision = with_truth(decide_by_name(Table(splits[TRAIN], roles, None, None)), splits, label_column)
+    return with_standard_embeddings(carry_out(decision, splits).splits, embedding_column)
 
 
 def splits_with_sets(data: Dataset | DatasetDict, candidates_column: str | None = None) -> Splits:
@@ -66,42 +79,45 @@ def splits_with_sets(data: Dataset | DatasetDict, candidates_column: str | None 
 
 def with_true_labels(splits: Splits, label_column: str | None = None) -> Splits:
     """The splits with `label` in the dataset format. Their sets need not be there, or be valid."""
-    return with_standard_labels(splits, SourceOptions(label_column=label_column), with_sets=False)
+    decision = Decision(checked=find_column(CHECKED_LABEL, splits[TRAIN].column_names))
+    return carry_out(with_truth(decision, splits, label_column), splits).splits
 
 
 def without_votes(splits: Splits) -> Splits:
     """For sets that are about to be replaced: the votes, and the labels resolved from them, would not fit."""
-    train = splits[TRAIN]
-    stale = [CANDIDATE_VOTES] * (read_votes(train) is not None) + [*RESOLVED_COLUMNS] * is_resolved(train)
-    if not (stale := [name for name in stale if name in train.column_names]):
+    if not (stale := made_from_votes(splits[TRAIN])):
         return splits
     notify(f"The candidate sets are replaced, so the columns {listing(stale)} are left out.")
     return forget({split: without_columns(dataset, *stale) for split, dataset in splits.items()}, "resolving")
 
 
-def with_standard_labels(
+def carry_out(
+    decision: Decision,
     splits: Splits,
-    options: SourceOptions,
+    options: ClassOptions | None = None,
     listed: list[str] | None = None,
-    facts: dict[str, Any] | None = None,
-    *,
-    with_sets: bool = True,
-) -> Splits:
-    """`facts` say how a source gave its sets, for the provenance."""
-    named = options.candidates_column
-    facts = facts or ({"column": named} if named else {})
-    is_ours = ORIGINAL_CANDIDATES in splits[TRAIN].column_names or "candidates" in provenance_of(splits)
-    label = find_label_column(splits, options.label_column, has_sets=with_sets and bool(facts))
-    splits = standardise_labels(splits, options, listed, with_sets=with_sets)
-    splits = note_label_columns(splits, [label, facts.get("column"), *facts.get("columns", ())])
+    truth_file: TruthFile | None = None,
+) -> Labelled:
+    """Read the labels as decided, and note in the provenance where they came from."""
+    provenance = provenance_of(splits)
+    source = provenance.get("source", {})
+    if decision.checked in source.get(USERS_COLUMNS, ()):
+        decision = replace(decision, checked=None)
+    if decision.replaces_sets and CANDIDATE_VOTES not in decision.used_columns:
+        splits = without_votes(splits)
+    done = standardise_labels(splits, decision, options or ClassOptions(), listed, truth_file, source.get("decimal"))
+    splits = note_label_columns(
+        done.splits, [*decision.label_columns, *["votes", "label_sets"] * bool(find_column(LABEL, decision.columns))]
+    )
 
-    column = facts.get("column")
-    if column == ORIGINAL_CANDIDATES:
-        return forget(splits, "pruning")
-    if column == CANDIDATES and is_ours:
+    if decision.replaces_sets:
+        splits = record(forget(splits, "pruning"), "candidates", decision.facts)
+    elif decision.columns == [ORIGINAL_CANDIDATES]:
+        splits = forget(splits, "pruning") if decision.original is None else splits
+    elif decision.ways and decision.ways[0].why == NAMED and "pruning" in provenance:
         # Sets that were pruned once, and are named as the starting point, are something that no one step describes.
-        return forget(splits, "candidates", "pruning") if named and "pruning" in provenance_of(splits) else splits
-    return record(forget(splits, "pruning"), "candidates", facts) if facts else splits
+        splits = forget(splits, "candidates", "pruning")
+    return replace(done, splits=splits)
 
 
 def with_standard_embeddings(splits: Splits, embedding_column: str | None) -> Splits:

@@ -110,7 +110,7 @@ def test_a_hub_dataset_with_its_licence(hub, repo_id):
 
 
 def test_a_hub_dataset_that_does_not_exist(hub):
-    with pytest.raises(InputError, match=r"'nobody/nothing', which is no local path.* Check the spelling"):
+    with pytest.raises(InputError, match=r"'nobody/nothing' as a Hub dataset.* Check the spelling"):
         hf_clsp.load("nobody/nothing")
 
 

@@ -1,0 +1,55 @@
+"""Turn a table with a row per vote into one with a row per item."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from datasets import Dataset, List
+
+from hf_clsp.core.arrow_types import is_text
+from hf_clsp.core.errors import PLACE, InputError, cell
+from hf_clsp.plumbing.tables import arrow_column, column_type, one_column, with_columns
+from hf_clsp.sources.labels import can_spell_classes
+
+
+def item_of_each_row(dataset: Dataset, keys: Sequence[str], split: str) -> np.ndarray:
+    """Items are numbered in order of first appearance. Several columns may name one together."""
+    columns = [arrow_column(dataset, name) for name in keys]
+    columns = [pc.utf8_trim_whitespace(column) if is_text(column.type) else column for column in columns]
+    if (nameless := np.flatnonzero(np.all([column.is_null(nan_is_null=True) for column in columns], axis=0))).size:
+        raise InputError(f"{cell(keys[0], split, nameless[0])} names no item. Fill it in or drop the row.")
+    items = _codes(columns[0])
+    for column in columns[1:]:
+        items = _codes(pa.array(items.astype(np.int64) * len(dataset) + _codes(column)))
+    return items
+
+
+def one_row_per_item(dataset: Dataset, items: np.ndarray, keys: Sequence[str], lists: Sequence[str]) -> Dataset:
+    """The columns in `lists`, and those that vary within an item, become lists."""
+    order = np.argsort(items, kind="stable")
+    offsets = np.searchsorted(items[order], np.arange(items.max() + 2))
+    first, gathered = order[offsets[:-1]], []
+    for name, feature in dataset.info.features.items():
+        if name in (*keys, PLACE) or not (name in lists or can_spell_classes(column_type(dataset, name))):
+            continue
+        column = arrow_column(dataset, name)
+        source = None if name in lists else _row_that_has_it(column, items, first)
+        if source is None:
+            values = pa.ListArray.from_arrays(offsets, column.take(order).combine_chunks())
+            gathered.append(one_column(name, values, List(feature)))
+        elif (source != first).any():
+            gathered.append(one_column(name, column.take(source), feature))
+    return with_columns(dataset.select(first, keep_in_memory=True), *gathered)
+
+
+def _row_that_has_it(column: pa.ChunkedArray, items: np.ndarray, first: np.ndarray) -> np.ndarray | None:
+    """An item's text is often written on just one of its rows. None if an item has two different values."""
+    filled, source = np.flatnonzero(np.asarray(column.is_valid())), first.copy()
+    source[items[filled[::-1]]] = filled[::-1]
+    codes = _codes(column) if len(filled) else items
+    return None if (codes[filled] != codes[source[items[filled]]]).any() else source
+
+
+def _codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.index_in(column, pc.unique(column)).fill_null(0))

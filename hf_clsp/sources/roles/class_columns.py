@@ -1,0 +1,136 @@
+"""Find columns that each stand for a class, and hold its ticks or its counts of votes."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hf_clsp.core.columns import plain_name
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import fold, is_class_number, tidy
+from hf_clsp.plumbing.tables import class_names, holds_numbers
+from hf_clsp.sources.roles.table import Table
+from hf_clsp.sources.ways.class_columns import NO, YES, ClassColumns, tick_words
+from hf_clsp.sources.ways.way import Role
+
+NAMED_AFTER_CLASSES = "named after the classes"
+_BREAK = r"[_.: -]"
+_TOTAL = re.compile(r"(total|sum|n|num|number|count)(_of)?(_(votes|count|annotations|annotators|raters|labels))?")
+
+
+def columns_of_classes(classes: list[str], columns: list[str]) -> dict[str, str] | None:
+    """Each class's column, in the classes' order, if every class has one: its name, alone or in one shared frame."""
+    if not classes:
+        return None
+    column_of, first = {fold(column): column for column in columns}, fold(classes[0])
+    frames = [(name.rpartition(first)[0], name.rpartition(first)[2]) for name in column_of if first in name]
+    for before, after in sorted(frames, key=lambda frame: len("".join(frame))):
+        if all(before + fold(name) + after in column_of for name in classes):
+            return {column_of[before + fold(name) + after]: name for name in classes}
+    return None
+
+
+def classes_of_columns(columns: list[str], listed: list[str] | None = None) -> dict[str, str]:
+    """Each column's class: its name, less a first or last word that all share, as in `is_cat` and `cat_score`.
+
+    Columns that are merely numbered stand for the `listed` classes in order.
+    """
+    names = columns
+    for affix in (rf"\A.+?{_BREAK}+(?=.)", rf"(?<=.){_BREAK}+[^_.: -]+\Z"):
+        found = {match[0] if (match := re.search(affix, name)) else None for name in names}
+        if len(found) == 1 and None not in found and len(names) > 1:
+            names = [re.sub(affix, "", name, count=1) for name in names]
+    if listed and len(listed) == len(names) and all(re.fullmatch(r"[a-z]{0,6}\d+", name) for name in names):
+        names = listed
+    return {column: tidy(name) for column, name in zip(columns, names, strict=True)}
+
+
+def class_columns(role: Role, class_of: dict[str, str], why: str) -> ClassColumns:
+    return ClassColumns(role, tuple(class_of), why, tuple(class_of.values()))
+
+
+def find_ticks(table: Table, columns: list[str], role: Role) -> ClassColumns | None:
+    """Other yes-or-no columns, which may be features, make the classes ambiguous."""
+    names = table.names
+    if table.listed and (named := columns_of_classes(table.listed, list(filter(table.is_simple, names)))):
+        return class_columns(role, named, NAMED_AFTER_CLASSES)
+    columns = [name for name in columns if table.is_simple(name) and not class_names(table.dataset, name)]
+    share = {name: _share_of_ticks(table.column(name)) for name in columns}
+    ticked = [place for place, name in enumerate(names) if share.get(name) == 1 and table.sample(name)]
+    if not ticked:
+        return None
+    # Blank columns among them are classes that nobody ticked. One with a stray value is a mistake to report.
+    places = [p for p, name in enumerate(names) if share.get(name) == 1 and ticked[0] <= p <= ticked[-1]]
+    places += [
+        p for p, name in enumerate(names) if 2 / 3 <= share.get(name, 0) < 1 and ticked[0] - 1 <= p <= ticked[-1] + 1
+    ]
+    binary = [names[place] for place in sorted(places)]
+
+    truths = set(map(fold, table.classes))
+    is_plain = truths & set(map(fold, binary))
+    class_of = {name: name for name in binary} if is_plain else classes_of_columns(binary, table.listed)
+    proven = [name for name in binary if fold(class_of[name]) in truths]
+    if len(binary) < 2 or (table.listed and len(proven) < len(truths)):
+        return None
+    if truths and not proven and not all(map(is_class_number, truths)):
+        return None
+    is_one_block = max(places) - min(places) == len(places) - 1
+    # A column of True and False beside columns of 1 and 0 is something else.
+    is_alike = len({bool({"true", "false"} & set(table.words(names[place]))) for place in ticked}) == 1
+    has_features = any(holds_numbers(table.dataset, name) for name in columns if name not in binary)
+    ends_are_classes = binary[0] in proven and binary[-1] in proven
+    if not ends_are_classes and (not is_one_block or not is_alike or (proven and has_features)):
+        raise InputError(
+            f"Each of the columns {listing(binary)} says yes or no, and could be a class or something else. "
+            f"List the classes with {option('classes')}."
+        )
+    return class_columns(role, class_of, "each says yes or no; --classes chooses others")
+
+
+def find_counts(table: Table, columns: list[str]) -> ClassColumns | None:
+    whole = [name for name in columns if holds_numbers(table.dataset, name) or not table.sample(name)]
+    whole = [name for name in whole if table.is_simple(name) and not (table.numbers([name]) % 1 > 0).any()]
+    class_of = classes_of_columns([name for name in whole if not _TOTAL.fullmatch(plain_name(name))], table.listed)
+    if not all(map(is_class_number, table.classes)) and (named := columns_of_classes(table.classes, whole)):
+        # The true labels may lack a class that got votes.
+        is_all = table.listed or not named.items() <= class_of.items() or not are_counts(table.numbers(list(class_of)))
+        return class_columns(Role.COUNTS, named if is_all else class_of, NAMED_AFTER_CLASSES)
+    fits = set(map(fold, table.classes)) <= set(map(fold, class_of.values())) or all(
+        map(is_class_number, table.classes)
+    )
+    if len(class_of) > 1 and fits and are_counts(table.numbers(list(class_of))):
+        return class_columns(
+            Role.COUNTS, class_of, "their numbers look like counts; --vote-columns reads them as votes"
+        )
+    return None
+
+
+def are_counts(numbers: np.ndarray) -> bool | None:
+    """Whether each column of whole numbers counts a class's votes, or holds a voter's class numbers. None if unsure.
+
+    Voters agree, so a row's numbers are more alike than the table's. A row's counts are less alike.
+    """
+    given = ~np.isnan(numbers)
+    if (numbers < 0).any() or len(numbers) < 4 or not (given.sum(axis=1) > 1).any():
+        return False
+    totals = np.nansum(numbers, axis=1)
+    if len(np.unique(totals[totals > 0])) == 1 and 2 * np.count_nonzero(totals) > len(totals):
+        return True
+    within, overall = np.nanvar(numbers[given.sum(axis=1) > 1], axis=1, ddof=1).mean(), np.nanvar(numbers)
+    if within <= 0.8 * overall:
+        return False
+    # A class is seldom voted for in every row, and no voter names more classes than there are.
+    has_gaps = (np.nan_to_num(numbers) == 0).any(axis=0).all()
+    return True if within >= overall and has_gaps and np.mean(np.nan_to_num(numbers) == 0) >= 0.3 else None
+
+
+def _share_of_ticks(column: pa.ChunkedArray) -> float:
+    """The share of cells that say yes or no. A column of a few remarks among blanks has none."""
+    if len(counts := pc.value_counts(column)) > 20:
+        return 0
+    words = np.array(tick_words(counts.field("values")))
+    valid = np.isin(words, (*YES, *NO))
+    if not valid.all() and not (valid & (words != "")).any():
+        return 0
+    return float(np.asarray(counts.field("counts"))[valid].sum() / len(column))

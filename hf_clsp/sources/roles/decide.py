@@ -1,0 +1,209 @@
+"""The order in which roles are looked for. A flag comes first, then a column's usual name, then its content."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from datasets import Dataset
+
+from hf_clsp.core.columns import (
+    AUDIT_DRAWN,
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CANDIDATES_NAMES,
+    CHECKED_LABEL,
+    LABEL_NAMES,
+    LOOSE_LABEL_NAMES,
+    ORIGINAL_CANDIDATES,
+    RESOLVED_COLUMNS,
+    TRAIN,
+    choose_column,
+    first_column,
+    plain_name,
+    require_column,
+)
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.plumbing.tables import Splits, class_names
+from hf_clsp.sources.roles.class_columns import find_ticks
+from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision
+from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary, names_an_answer
+from hf_clsp.sources.roles.options import RoleOptions
+from hf_clsp.sources.roles.scores import find_clear_scores, find_likely_scores, find_score_beside, no_scores
+from hf_clsp.sources.roles.table import Table, objects_in
+from hf_clsp.sources.roles.truth import truth_names
+from hf_clsp.sources.roles.vote_columns import answers_in, find_vote_columns
+from hf_clsp.sources.roles.vote_rows import find_vote_rows, named_item
+from hf_clsp.sources.tools.tool import Tool
+from hf_clsp.sources.usual_names import RULED_OUT_NAMES, SCORE_NAMES
+from hf_clsp.sources.ways.class_columns import NO, YES
+from hf_clsp.sources.ways.columns import SetColumn
+from hf_clsp.sources.ways.nested import keys_of
+from hf_clsp.sources.ways.records import Records, Vote
+from hf_clsp.sources.ways.scores import Cut
+from hf_clsp.sources.ways.way import Role, Way
+
+_ABOUT_THE_WORK = re.compile(r"(lead|work)_time.*|time_(spent|taken).*|confidence|.*(votes|annotations|annotators).*")
+_EXPORTED = (*RESOLVED_COLUMNS, AUDIT_DRAWN)
+_BESIDE_COUNTS = ("unknown", "unsure", "other", "total", "sum", "n")
+
+
+def table_of(
+    splits: Splits, options: RoleOptions, listed: list[str] | None = None, decimal: str | None = None
+) -> Table:
+    train = splits[TRAIN]
+    # Without a class list, only ticks or scores show that a column `gold` is a class.
+    usual = truth_names(LABEL_NAMES, [train], listed or _classes_of_sets(train) or (() if options.has_votes else None))
+    truth = first_column([options.label_column] if options.label_column else usual, train.column_names)
+    return Table(train, options, listed, truth, decimal)
+
+
+def decide(table: Table, tool: Tool | None) -> Decision:
+    """The columns that give the labels. `with_truth` completes the decision."""
+    options = table.options
+    if options.ruled_out_column or _has_sets(table):
+        found = decide_by_name(table)
+    else:
+        asks_tool = not options.vote_columns and (options.has_votes or not options.has_scores)
+        answers = tool.votes(table) if tool and asks_tool else None
+        if answers and options.item_column:
+            answers = replace(answers, item=(named_item(table, options.item_column),))
+        is_named_sets = answers is None and options.candidates_column and not options.has_votes
+        found = decide_by_name(table) if is_named_sets else _search(table, tool, answers)
+    return replace(
+        found,
+        cut=Cut(options.top_k, options.threshold),
+        checked=table.find(CHECKED_LABEL),
+        ignored=tuple(name for name in table.names if name in found.ignored or _is_ignored(table, name, found, tool)),
+        tool=tool.name if tool and found.has_votes else None,
+    )
+
+
+def decide_by_name(table: Table) -> Decision:
+    """Only a column of sets, which a flag names or which has a usual name."""
+    options, original = table.options, table.find(ORIGINAL_CANDIDATES)
+    decision = Decision(checked=table.find(CHECKED_LABEL))
+    if options.ruled_out_column:
+        column = require_column(options.ruled_out_column, table.names, "ruled_out_column")
+        return replace(decision, ways=(SetColumn(Role.RULED_OUT, (column,), NAMED),))
+    named, why = options.candidates_column, NAMED if options.candidates_column else USUAL_NAME
+    if (sets := choose_column(named, CANDIDATES_NAMES, table.names, "candidates_column") or original) is None:
+        return decision
+    if table.is_nested(sets) and any(map(keys_of, objects_in(table.sample(sets)))):
+        return replace(decision, ways=(answers_in(table, sets, why),))
+    is_ours = sets in (CANDIDATES, ORIGINAL_CANDIDATES) and class_names(table.dataset, sets) is not None
+    return replace(
+        decision,
+        ways=(SetColumn(Role.SETS, (sets,), why),),
+        original=SetColumn(Role.SETS, (original,), USUAL_NAME) if original and not named else None,
+        exported_votes=None if is_ours or named else _exported_votes(table),
+        sets_may_be_votes=options.any_labels and not is_ours and original is None,
+    )
+
+
+def with_truth(decision: Decision, splits: Splits, named: str | None) -> Decision:
+    """Often only the test split has true labels, so every split is looked at."""
+    if decision.truth and not named:
+        return decision
+    usual = LABEL_NAMES if decision.ways else (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
+    names = [named] if named else truth_names(usual, splits.values(), _classes_of_sets(splits[TRAIN]) or ())
+    for split, dataset in splits.items():
+        taken = () if named else {*decision.ignored, *decision.columns_in(dataset, split)}
+        if column := first_column(names, [name for name in dataset.column_names if name not in taken]):
+            return replace(decision, truth=Chosen(column, NAMED if named else USUAL_NAME))
+    if named:
+        require_column(named, splits[TRAIN].column_names, "label_column")
+    return decision
+
+
+def _classes_of_sets(train: Dataset) -> list[str] | None:
+    return class_names(train, CANDIDATES) if CANDIDATES in train.info.features else None
+
+
+def _has_sets(table: Table) -> bool:
+    """Whether a column of sets is to be read. --votes alone asks nothing new of sets that have their votes."""
+    options = table.options
+    if options.candidates_column:
+        return not options.has_votes and plain_name(options.candidates_column) in (CANDIDATES, ORIGINAL_CANDIDATES)
+    if options.has_scores or options.vote_columns or not table.find(*CANDIDATES_NAMES, ORIGINAL_CANDIDATES):
+        return False
+    return not options.votes or _exported_votes(table) is not None
+
+
+def _search(table: Table, tool: Tool | None, answers: Decision | None) -> Decision:
+    """Without a flag, only unmistakable layouts count. With --votes alone, scores count where there are no votes."""
+    options = table.options
+    if answers is None and not options.ways_to_sets and (ruled_out := table.find(*RULED_OUT_NAMES)):
+        return Decision((SetColumn(Role.RULED_OUT, (ruled_out,), USUAL_NAME),))
+    is_asked = options.seeks_votes or options.has_scores
+    scores = tool.scores(table) if tool and not options.scores_column else []
+    scores = scores or (find_clear_scores(table) if is_asked else [])
+    found = answers or _search_votes(table, [name for way in scores for name in way.columns])
+    if not found.ways or options.has_scores or (options.any_labels and not options.ways_to_sets):
+        if is_asked and not scores and Role.SCORES not in found.roles and (options.has_scores or not found.ways):
+            scores = find_likely_scores(table, found.columns, is_asked=options.has_scores)
+        found = replace(found, ways=(*found.ways, *scores))
+    if options.has_scores and Role.SCORES not in found.roles:
+        raise no_scores(table)
+    if not found.ways and options.seeks_votes:
+        raise InputError(
+            f"Cannot tell where the votes are among the columns {listing(table.names)}. For a column per annotator, "
+            f"give {option('vote_columns')}. For a row per vote, give --votes, --item-column and --candidates-column. "
+            "For one label or one set in each row, give only --candidates-column."
+        )
+    return found
+
+
+def _search_votes(table: Table, taken: list[str]) -> Decision:
+    """`taken` are the columns of scores."""
+    options = table.options
+    only_scores = options.has_scores and not options.has_votes
+    if not (only_scores or options.vote_columns or options.candidates_column) and (stored := _exported_votes(table)):
+        return Decision((stored,))
+    if not options.vote_columns and (not only_scores or (not taken and find_score_beside(table))):
+        long = find_vote_rows(table, is_asked=options.seeks_votes or options.has_scores)
+        if long and not set(long.columns) & set(taken):
+            return long
+    if options.seeks_votes:
+        voters = Decision(tuple(find_vote_columns(table, taken)))
+        if (voters.ways or options.has_votes) and not _are_ticks(table, voters.columns):
+            return voters
+    columns = [name for name in table.open_columns if not names_a_person(name)]
+    is_scored = only_scores or taken or (options.seeks_votes and find_likely_scores(table, [], is_asked=False))
+    ticks = None if is_scored else find_ticks(table, columns, Role.TICKS)
+    return Decision((ticks,) if ticks else ())
+
+
+def _are_ticks(table: Table, columns: list[str]) -> bool:
+    """Columns of yes and no are classes, unless a flag or their names call them votes. Columns of `x` always are."""
+    if table.options.vote_columns or not columns or any(names_a_person(n) or names_an_answer(n) for n in columns):
+        return False
+    words = {word.lower() for name in columns for word in table.words(name)}
+    return words <= {*YES, *NO} and (not table.options.has_votes or words <= {*YES} - {"1"})
+
+
+def _exported_votes(table: Table) -> Way | None:
+    def parse(votes: Any) -> Iterator[Vote]:
+        return (Vote(vote["label"], vote.get("voter"), vote.get("score")) for vote in votes or ())
+
+    if CANDIDATE_VOTES not in table.names or not table.is_nested(CANDIDATE_VOTES):
+        return None
+    records = objects_in(table.sample(CANDIDATE_VOTES))
+    is_ours = records and all({"label"} <= record.keys() <= {"voter", "label", "score"} for record in records)
+    return Records(Role.VOTES, (CANDIDATE_VOTES,), USUAL_NAME, parse) if is_ours else None
+
+
+def _is_ignored(table: Table, name: str, found: Decision, tool: Tool | None) -> bool:
+    plain = plain_name(name)
+    if (tool and re.fullmatch(tool.bookkeeping, name, re.IGNORECASE)) or (found.exported_votes and name in _EXPORTED):
+        return True
+    if not found.has_votes or plain in (*LABEL_NAMES, CHECKED_LABEL, CANDIDATE_VOTES, *RESOLVED_COLUMNS):
+        return False
+    is_about_votes = names_a_person(name) or names_an_answer(name) or names_a_summary(name)
+    is_about_votes |= bool(
+        _ABOUT_THE_WORK.fullmatch(plain)
+        or (re.fullmatch(r"(answer|response|label|vote)_.*", plain) and names_a_detail(name))
+    )
+    is_score = plain in SCORE_NAMES and find_score_beside(table) is not None
+    is_count = Role.COUNTS in found.roles and plain in _BESIDE_COUNTS
+    return (is_about_votes or is_score or is_count) and not table.is_prose(name)

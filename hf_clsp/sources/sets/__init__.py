@@ -1,1 +1,0 @@
-"""Candidate sets from the many ways in which people write them down."""

@@ -1,0 +1,132 @@
+"""Votes inside lists and objects: `[{"annotator": 1, "label": "cat"}]`, `{"ann": "cat"}`, `{"cat": 0.7}`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from hf_clsp.core.columns import plain_name
+from hf_clsp.sources.usual_names import (
+    ANSWER_NAMES,
+    MODEL_NAMES,
+    NO_VOTE_STATUSES,
+    SCORE_NAMES,
+    SCORES_NAMES,
+    VOTER_NAMES,
+    VOTERS_NAMES,
+)
+from hf_clsp.sources.ways.records import NotUnderstood, Vote
+from hf_clsp.sources.ways.way import Role
+
+_LABEL_KEYS = ("label", "labels", *ANSWER_NAMES, *(f"{name}s" for name in ANSWER_NAMES), "value", "prediction")
+_VOTER_KEYS = (*VOTER_NAMES, *VOTERS_NAMES, "completed_by", "author", "by", *MODEL_NAMES)
+_FLAG_KEYS = ("was_cancelled", "cancelled", "skipped", "rejected")
+
+
+class Keys(NamedTuple):
+    """The keys of an object that has a vote's parts."""
+
+    label: str | None
+    voter: str | None
+    score: str | None
+    tally: str | None
+    status: str | None
+    cancelled: str | None
+
+
+@lru_cache(maxsize=1024)
+def _keys(names: tuple[Any, ...]) -> Keys:
+    key_of = {plain_name(str(name)): name for name in names}
+
+    def first(*usual: str) -> str | None:
+        return next((key_of[name] for name in usual if name in key_of), None)
+
+    label, voter = first(*_LABEL_KEYS), first(*_VOTER_KEYS)
+    if label is None and voter and len(rest := [name for name in names if name != voter]) == 1:
+        label = rest[0]
+    # A person's confidence is no model's score.
+    is_person = voter is not None and plain_name(voter) not in ("voter", *MODEL_NAMES)
+    score = None if is_person else first(*SCORE_NAMES, *SCORES_NAMES, *["confidence"] * (voter is None))
+    tally = first("count", "votes", "n") if voter is None else None
+    return Keys(label, voter, score, tally if tally != label else None, first("status"), first(*_FLAG_KEYS))
+
+
+def keys_of(record: dict[Any, Any]) -> Keys | None:
+    """None for an object whose keys are classes or voters. A class may be called `answer` too."""
+    keys = _keys(tuple(record))
+    if keys.voter or (keys.label and (keys.score or keys.tally or not _is_number(record[keys.label]))):
+        return keys
+    return keys if keys.label and len(record) == 1 else None
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Finds the votes in one cell."""
+
+    # The voter of scores that name none.
+    model: str
+    # What the numbers in `{"a": 2, "b": 0}` are: class numbers of voters, counts of classes, or their scores.
+    numbers: Role = Role.VOTES
+
+    def __call__(self, value: Any, voter: Any = None, score: Any = None, status: Any = None) -> Iterator[Vote]:
+        """Further arguments may be lists with a place for each item of `value`."""
+        if isinstance(value, list | tuple):
+            yield from self._in_list(value, voter, score, status)
+        elif str(status).lower() in NO_VOTE_STATUSES:
+            return
+        elif isinstance(value, dict):
+            yield from self._in_object(value, voter)
+        else:
+            score = score[0] if isinstance(score, list) and len(score) == 1 else score
+            yield Vote(value, self.model if voter is None and score is not None else voter, score)
+
+    def side_by_side(self, labels: Any, voters: Any) -> Iterator[Vote]:
+        """For two columns, which may both be texts such as `cat,dog` and `ann,bo`."""
+        return self(
+            *(re.split(r"\s*[,|;]\s*", cell.strip()) if isinstance(cell, str) else cell for cell in (labels, voters))
+        )
+
+    def _in_list(self, items: Any, *beside: Any) -> Iterator[Vote]:
+        if len(items) == 2 and isinstance(items[0], str | int) and isinstance(items[1], float):
+            yield from self(items[0], beside[0], items[1])
+            return
+        if any(map(_is_number, items)) and any(isinstance(item, str) for item in items):
+            raise NotUnderstood("in which a list has both names and numbers. Only labels of whole rows can be read.")
+        if odd := next((each for each in beside if isinstance(each, list) and len(each) != len(items)), None):
+            raise NotUnderstood(f"but {len(items)} labels do not fit {odd!r:.60}. Give each label one of those.")
+        for place, item in enumerate(items):
+            if isinstance(item, dict) and not keys_of(item) and sum(isinstance(v, str) for v in item.values()) > 1:
+                raise NotUnderstood('in which no key names the label. Call that key "label".')
+            yield from self(item, *(each[place] if isinstance(each, list) and each else each for each in beside))
+
+    def _in_object(self, record: dict[Any, Any], voter: Any) -> Iterator[Vote]:
+        if (keys := keys_of(record)) is None:
+            for key, value in record.items():
+                yield from self._under_key(key, value, voter) if value is not None else ()
+        elif keys.label is None:
+            raise NotUnderstood('in which no key names the label. Call that key "label".')
+        elif keys.tally:
+            yield from self._counted(record[keys.label], record[keys.tally])
+        elif not record.get(keys.cancelled):
+            yield from self(
+                record[keys.label], record.get(keys.voter, voter), record.get(keys.score), record.get(keys.status)
+            )
+
+    def _under_key(self, key: Any, value: Any, voter: Any) -> Iterator[Vote]:
+        if isinstance(value, bool):
+            yield from self(key if value else None, voter)
+        elif not _is_number(value) or self.numbers == Role.VOTES:
+            yield from self(value, key)
+        else:
+            yield from self._counted(key, value) if self.numbers == Role.COUNTS else self(key, voter, value)
+
+    def _counted(self, label: Any, count: Any) -> Iterator[Vote]:
+        if not _is_number(count) or count < 0 or count % 1:
+            raise NotUnderstood(f"in which {count!r:.20} is not a count of votes. For scores, give --scores-column.")
+        if count:
+            yield Vote(label, None, count)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
