@@ -98,7 +98,7 @@ def plan_training(
         own[EPOCHS] = require_whole_number("The number of epochs", epochs, least=1)
     own |= _addressed_to(names, beside, settings or {})
     if taken := next((name for name in _FLAG_OF if name in base | own), None):
-        raise InputError(f"{taken} cannot be given as a setting. Use the flag --{_FLAG_OF[taken]}.")
+        raise InputError(f"{taken} cannot be given as a setting. Give --{_FLAG_OF[taken]} instead.")
     advice = " To give a setting to one method only, write it as METHOD.NAME." if len(beside) > 1 else ""
     base, own = (
         _per_process(typed_settings(trainer_class.config_class, each, {BATCH_SIZE: int}, advice))

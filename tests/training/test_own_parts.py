@@ -63,7 +63,7 @@ def test_a_part_moves_the_model(method, other):
 
 @pytest.mark.parametrize("method", ["pico", "alim", "papi"])
 def test_prototypes_part_the_classes_and_the_weights_find_the_truth(method):
-    state = run(method, num_train_epochs=30).method_state
+    state = run(method, model="mlp", num_train_epochs=30).method_state
     assert state["prototypes"].norm(dim=1) == pytest.approx(1)
     assert (state["prototypes"] @ state["prototypes"].T).fill_diagonal_(0).max() < 0.9
     assert state["weights"][range(96), DATA["label"][:]].mean() > 0.8
@@ -71,7 +71,7 @@ def test_prototypes_part_the_classes_and_the_weights_find_the_truth(method):
 
 
 def test_pop_removes_most_false_labels_and_few_true_ones():
-    trainer = run("pop")
+    trainer = run("pop", model="mlp")
     before, after = trainer.candidate_table(), trainer.method_state["working_sets"]
     assert after.sum() - 96 < 0.5 * (before.sum() - 96)
     assert not (after & ~before).any()
