@@ -1,6 +1,7 @@
 """A folder with a `save_pretrained` model, and a record of its training."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,23 @@ from typing import Any
 from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import RECORD_NAME
-from hf_clsp.plumbing.staging import become, check_output_folder, flush, folder_lock, staging_folder, visible_files
+from hf_clsp.plumbing.staging import become, check_output_folder, flush, folder_lock, staging_folder
 
 FORMAT_VERSION = 1
-# What transformers saves of a model and its processor. One left by an earlier model could be loaded with the next.
+# What the libraries save of a model and its processor. One left by an earlier model could be loaded with the next.
 _MODEL_FILES = (
     *("config.json", "model*.safetensors*", "*processor_config.json", "chat_template.jinja"),
     *("tokenizer*", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*piece*.model"),
+    *("model.onnx", "model.onnx.data", "modules.json", "config_sentence_transformers.json", "sentence_*_config.json"),
 )
+# sentence-transformers keeps each layer in a numbered folder.
+_LAYER_FILE = re.compile(r"\d+_\w+/(config\.json|model\.safetensors)")
 
 
 def is_model_file(name: str) -> bool:
-    return "/" not in name and any(Path(name).match(pattern) for pattern in _MODEL_FILES)
+    if "/" in name:
+        return bool(_LAYER_FILE.fullmatch(name))
+    return any(Path(name).match(pattern) for pattern in _MODEL_FILES)
 
 
 def read_record(folder: Path, kind: str) -> dict[str, Any] | None:
@@ -32,7 +38,7 @@ def read_record(folder: Path, kind: str) -> dict[str, Any] | None:
     except (OSError, ValueError, KeyError, TypeError):
         return None
     if is_newer:
-        raise InputError(f"{folder} has format version {record['format_version']}. Upgrade hf_clsp.")
+        raise InputError(f"{folder} has format version {record['format_version']}, which is too new. Upgrade hf_clsp.")
     return record
 
 
@@ -49,7 +55,7 @@ def check_model_folder(folder: Path, kind: str) -> None:
 def write_model_folder(save: Callable[[Path], object], record: dict[str, Any], folder: Path, kind: str) -> None:
     with staging_folder(folder) as staging:
         save(staging)
-        written = visible_files(staging)
+        written = _files_in(staging)
         write_record(staging, record | {"files": written}, kind)
         flush(staging)
         if become(staging, folder):
@@ -59,6 +65,14 @@ def write_model_folder(save: Callable[[Path], object], record: dict[str, Any], f
             earlier = (read_record(folder, kind) or {}).get("files", [])
             # The record goes first: it is what makes the folder ours, should the rest be interrupted.
             for name in (RECORD_NAME, *written):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).replace(folder / name)
             for name in set(filter(is_model_file, earlier)) - set(written):
                 (folder / name).unlink(missing_ok=True)
+                if (layer := (folder / name).parent).is_dir() and not any(layer.iterdir()):
+                    layer.rmdir()
+
+
+def _files_in(staging: Path) -> list[str]:
+    names = (path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file())
+    return sorted(name for name in names if not name.startswith("."))

@@ -5,13 +5,14 @@ from typing import Any
 
 from hf_clsp._version import __version__
 from hf_clsp.core.citations import CLSP_CITATION
-from hf_clsp.core.provenance import with_every_step
+from hf_clsp.core.provenance import Facts, with_every_step
 from hf_clsp.plumbing.cards import LOCAL_LOCATION, Card, put_section, with_our_tags
-from hf_clsp.plumbing.hub import HUB_ID
+from hf_clsp.plumbing.hub import HUB_ID, looks_like_hub_id
 from hf_clsp.plumbing.markdown import card_templates
 
 _TEMPLATES = card_templates("hf_clsp.training")
 _TASKS = {"images": "image-classification", "text": "text-classification"}
+_LIBRARIES = {"onnxruntime": "onnx", "sentence-transformers": "sentence-transformers"}
 _MOST_EPOCHS_SHOWN = 20
 
 
@@ -28,7 +29,9 @@ def with_model(card: Card, record: dict[str, Any], repo_id: str | None) -> Card:
     text = _TEMPLATES.get_template("model.md.jinja").render(
         steps,
         run=record,
+        repo_id=repo_id,
         location=repo_id or LOCAL_LOCATION,
+        hub_dataset=next(iter(_hub_datasets(steps["source"])), None),
         epochs=_thinned(record["by_epoch"], record.get("chosen_epoch")),
         citation=CLSP_CITATION,
         # What the table of provenance reads, as a dataset's manifest has it.
@@ -37,34 +40,53 @@ def with_model(card: Card, record: dict[str, Any], repo_id: str | None) -> Card:
         embedding_size=record.get("embedding_size"),
         hf_clsp_version=record["hf_clsp_version"],
     )
-    ours = _header(record, steps["source"], repo_id)
+    ours = _header(record, steps, repo_id)
     header = {key: value for key, value in card.header.items() if key not in ours}
     header |= {key: value for key, value in ours.items() if value}
     return Card(with_our_tags(header), put_section(card.text, "model", text))
 
 
-def _header(record: dict[str, Any], source: dict[str, Any], repo_id: str | None) -> dict[str, Any]:
+def _header(record: dict[str, Any], steps: dict[str, Facts], repo_id: str | None) -> dict[str, Any]:
     """The keys that describe the run. One without a value must not linger from an earlier run."""
-    task, name = _TASKS.get(record["inputs"]["kind"]), str(source.get("name") or "unknown")
+    export, datasets = record.get("export", {}), _hub_datasets(steps["source"])
+    task = _TASKS.get(export.get("takes", record["inputs"]["kind"]))
+    task = "tabular-classification" if export.get("takes") == "columns" else task
+    # The Hub reads a result's dataset as an id, so results on local data stand in the text only.
     measured = [
         {
             "task": {"type": task or "classification"},
-            "dataset": {"name": name, "type": name, "split": split},
+            "dataset": {"name": datasets[0]["name"], "type": datasets[0]["name"], "split": split}
+            | ({"config": datasets[0]["config"]} if datasets[0].get("config") else {}),
             "metrics": [{"type": "accuracy", "name": title, "value": record[key]}],
         }
         for key, title, split in (
             ("test_accuracy", "Test accuracy", record["test_split"]),
             ("transductive_accuracy", "Transductive accuracy", "train"),
         )
-        if record[key] is not None
+        if datasets and record[key] is not None
     ]
     return {
-        "library_name": "transformers",
+        "library_name": _LIBRARIES.get(export.get("runtime"), "transformers"),
         "pipeline_tag": task,
-        "base_model": record["model"] if HUB_ID.fullmatch(record["model"]) else None,
-        "datasets": [name] if source.get("on_hub") else None,
+        "base_model": _base_model(record, steps["embedding"]),
+        "datasets": list(dict.fromkeys(each["name"] for each in datasets)),
         "model-index": measured and [{"name": repo_id or f"{record['model']}-{record['method']}", "results": measured}],
     }
+
+
+def _hub_datasets(source: dict[str, Any]) -> list[dict[str, Any]]:
+    """The Hub dataset that was read, and then the one that it was made from."""
+    found = [source.get("read_from"), source if source.get("on_hub") else None]
+    return [each for each in found if each and HUB_ID.fullmatch(str(each.get("name")))]
+
+
+def _base_model(record: dict[str, Any], embedding: dict[str, Any]) -> str | None:
+    """The Hub model whose weights this one started from, or contains."""
+    if "export" in record and record["inputs"]["kind"] == "embeddings":
+        # Only an encoder from the Hub has a revision.
+        return embedding["encoder"] if "revision" in embedding else None
+    # Release 1 recorded a relative folder, such as models/bert, as it was given.
+    return record["model"] if looks_like_hub_id(record["model"]) else None
 
 
 def _thinned(by_epoch: list[dict[str, Any]], chosen: float | None) -> list[dict[str, Any]]:

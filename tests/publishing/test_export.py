@@ -196,3 +196,24 @@ def test_both_files_are_written_or_neither(earlier, monkeypatch, tmp_path):
     with pytest.raises(PermissionError):
         hf_clsp.export(resolved(), "sure.csv", rest="rest.xlsx", overwrite=True)
     assert snapshot(tmp_path) == earlier
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])
+def test_votes_and_answers_read_back(suffix):
+    hf_clsp.export(resolved(), f"out{suffix}")
+    again = hf_clsp.load(f"out{suffix}", classes=CLASSES)["train"]
+    for column in ("candidates", "candidate_votes", "label", "checked_label"):
+        assert again[column][:] == resolved()[column][:]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_passengers_come_back_as_they_were_written(cli, suffix):
+    lines = [
+        "code,phone,flag,mixed,day,note,candidates",
+        "1.10,+4930123456,TRUE,1,2024-01-02,NA,cat|dog",
+        "12E3,-007,false,2.5,2024-01-03T10:00,two  spaces ,cat",
+    ]
+    cli("build", written("t.csv", "\n".join(lines)), "--out", "data")
+    cli("export", "data", "--out", f"out{suffix}")
+    found = json_rows("out.jsonl") if suffix == ".jsonl" else csv.DictReader(Path("out.csv").read_text().splitlines())
+    assert [list(row.values())[:6] for row in found] == [line.split(",")[:6] for line in lines[1:]]

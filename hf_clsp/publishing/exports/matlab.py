@@ -31,6 +31,7 @@ from hf_clsp.publishing.exports.rows import plain_rows
 
 # A variable of a version 5 file holds 2 GB.
 _MOST_NUMBERS = 2**28 - 1000
+_WHERE_MISSING = {RESOLVED_LABEL: "", CHECKED_LABEL: "", RESOLVED_CONFIDENCE: np.nan, RESOLVED_ACCEPTED: False}
 
 
 def write_mat(table: Dataset, path: Path) -> None:
@@ -60,17 +61,14 @@ def write_mat(table: Dataset, path: Path) -> None:
 
 
 def _answers(table: Dataset) -> dict[str, np.ndarray]:
-    """One value for each example. A missing label is '', and a missing number is NaN."""
+    """One value for each example."""
     variables = {}
-    for name, missing, kind in (
-        (RESOLVED_LABEL, "", object),
-        (CHECKED_LABEL, "", object),
-        (RESOLVED_CONFIDENCE, np.nan, float),
-        (RESOLVED_ACCEPTED, False, bool),
-    ):
+    for name, missing in _WHERE_MISSING.items():
         if name in table.column_names:
             values = [missing if value is None else value for (value,) in plain_rows(table, [name])]
-            variables[name] = np.array(values, dtype=kind)[:, None]
+            # An array of objects becomes a cell array, which does not pad the texts to one length.
+            is_text = any(isinstance(value, str) for value in values)
+            variables[name] = np.array(values, dtype=object if is_text else None)[:, None]
     return variables
 
 
