@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from datasets import DatasetDict
@@ -49,8 +50,8 @@ def source_options(args: Namespace) -> SourceOptions:
     return SourceOptions.of(**vars(args))
 
 
-def read_data(args: Namespace) -> DatasetDict:
-    return stages.read_source(_reading(args), _features(args))
+def read_data(args: Namespace, *, any_labels: bool = False) -> DatasetDict:
+    return stages.read_source(replace(_reading(args), any_labels=any_labels), _features(args))
 
 
 def embed_data(data: DatasetDict, args: Namespace) -> DatasetDict:

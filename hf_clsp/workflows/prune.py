@@ -30,6 +30,7 @@ from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.publishing.commit import check_push
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.summary import describe_pruning
+from hf_clsp.workflows.attached import attached_neighbours
 from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.embed import embed
 from hf_clsp.workflows.explain import Explainer
@@ -178,7 +179,8 @@ def prune(
         embedding_column=embedding_column,
     )
     check_prunable(splits, settings)
-    return search_for_pruning(data, splits, settings)()
+    neighbours = attached_neighbours(data, splits, settings, embedding_column)
+    return search_for_pruning(data, splits, settings, neighbours=neighbours)()
 
 
 def search_for_pruning(
