@@ -42,8 +42,10 @@ def resizing_of(processor: Any) -> Resizing:
         return Resizing(int(side / processor.crop_pct), (side, side), is_bicubic)
     if not side and not size.get("height"):
         raise CannotExportError("its image processor does not resize to a fixed size")
-    crop = dict(processor.crop_size) if getattr(processor, "do_center_crop", False) else None
-    return Resizing(side or (size["height"], size["width"]), crop and (crop["height"], crop["width"]), is_bicubic)
+    crop = None
+    if getattr(processor, "do_center_crop", False):
+        crop = processor.crop_size["height"], processor.crop_size["width"]
+    return Resizing(side or (size["height"], size["width"]), crop, is_bicubic)
 
 
 def colour_scale(processor: Any) -> tuple[np.ndarray, np.ndarray]:

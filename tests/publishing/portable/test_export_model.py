@@ -18,7 +18,6 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info
 
 import hf_clsp
-from hf_clsp.plumbing.cards import Card
 from hf_clsp.publishing.portable import graph, onnx_forms
 from hf_clsp.publishing.portable.check import trial_pictures
 from hf_clsp.publishing.portable.head import Head
@@ -43,6 +42,16 @@ def numbers(width=3):
     return Dataset.from_dict(columns).add_column(
         "candidates", data["candidates"][:], feature=data.features["candidates"]
     )
+
+
+def run_example(card):
+    (code,) = re.findall(r"```python\n(.*?)```", Path(card).read_text("utf-8"), re.DOTALL)
+    exec(code, names := {"code": code})
+    return names
+
+
+def run_pushed_example(repo_id):
+    return run_example(hf_hub_download(repo_id, "README.md"))["code"]
 
 
 def tiny_dinov2():
@@ -132,16 +141,31 @@ def test_the_graph_resizes_and_crops_as_the_processor_does(make_processor):
         assert errors.max() < 1.01
 
 
-def test_large_weights_go_into_a_second_file(monkeypatch):
+def test_large_weights_go_into_a_second_file(monkeypatch, hub, repo_id):
     monkeypatch.setattr(graph, "_MOST_BYTES_INSIDE", 100)
     assert export_model(STORED / "mlp", "out")["largest_difference"] < 0.01
     assert json.loads(Path("out/training.json").read_text())["files"][-2:] == ["model.onnx", "model.onnx.data"]
     onnx.checker.check_model("out/model.onnx", full_check=True)
+    hf_clsp.push("out", repo_id)
+    run_pushed_example(repo_id)
 
 
 @pytest.mark.parametrize("width", [1, 2])
 def test_few_numeric_columns(width):
     assert export_model(trained(numbers(width), "model"), "out")["largest_difference"] < 1e-4
+
+
+def test_a_model_on_the_hub_with_a_column_of_lists(cli, hub, repo_id, monkeypatch):
+    hf_clsp.push(trained(blobs(40).rename_column("embedding", "features"), "model"), repo_id)
+    assert cli("export", repo_id, "--out", "out")["takes"] == "columns"
+    monkeypatch.chdir("out")
+    assert run_example(Path("README.md"))["probabilities"].shape == (1, 4)
+
+
+def test_a_users_own_module_is_refused():
+    hf_clsp.train(blobs(8), "model", model=torch.nn.Linear(8, 4), epochs=1)
+    with pytest.raises(hf_clsp.InputError, match=r"your own nn\.Module"):
+        export_model("model", "out")
 
 
 def test_a_form_that_predicts_otherwise_is_not_written(monkeypatch, cli):
@@ -165,13 +189,6 @@ def test_onnx_steps_in_where_a_pipeline_fails(monkeypatch):
     monkeypatch.setattr(onnx_forms.OnnxForPictures, "run", lambda *_: by_class)
     assert export_model(model, "out")["runtime"] == "onnxruntime"
     assert sorted(snapshot("out")) == ["README.md", "model.onnx", "training.json"]
-
-
-def run_pushed_example(repo_id):
-    card = Card.read(Path(hf_hub_download(repo_id, "README.md")))
-    (code,) = re.findall(r"```python\n(.*?)```", card.text, re.DOTALL)
-    exec(code, {})
-    return code
 
 
 def test_an_export_replaces_an_earlier_one_and_can_be_pushed(cli, hub, repo_id):
