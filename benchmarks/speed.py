@@ -1,7 +1,7 @@
 """Whole commands against their baselines, as ratios within one run.
 
-Usage: python benchmarks/speed.py DATA [search | classes | million | embedding | precision | help ...]
-`million` needs 8 GB in the temporary folder.
+Usage: python benchmarks/speed.py DATA [search | classes | million | embedding | decoding | cache | precision | help ...]
+`million` and `cache` need 8 GB in the temporary folder.
 """
 
 import sys
@@ -81,6 +81,24 @@ def embedding(data: Path) -> None:
     print(f"Embedding {2 * IMAGES:,} images: {ours / bare:.2f} of the bare model's {bare:.1f} a second")
 
 
+def decoding(data: Path) -> None:
+    seconds = python(HERE / "embedding_cases.py", "sleeping", data / "voc2007-sample.tar").facts
+    ratios = (
+        f"embed × {seconds['embed'] / seconds['sleep']:.2f}, decoding × {seconds['decoding'] / seconds['sleep']:.2f}"
+    )
+    print(f"Over an encoder's sleep of {seconds['sleep']:.1f} s on 1,000 photos: {ratios}")
+
+
+def cache(data: Path) -> None:
+    runs = {rows: python(HERE / "embedding_cases.py", "weeks", rows) for rows in (100_000, 1_000_000)}
+    base = runs[100_000].facts["first run"][0]
+    print(f"Over the first run on 100,000 texts ({base:.1f} s), with an encoder that does no work:")
+    for rows, run in runs.items():
+        for name, (seconds, embedded) in run.facts.items():
+            print(f"{rows:,} rows, {name}: time × {seconds / base:.2f}, {embedded:,} rows embedded")
+        print(f"{rows:,} rows: {run.gigabytes:.2f} GB")
+
+
 def precision(data: Path) -> None:
     words = ["prune", data / "cifar10-images", "--limit", 300, "--image-size", 140, "--simulate", "uniform:0.4"]
     runs = {name: command(*words, "--k", 10, "--tau", 0.6, "--precision", name) for name in ("float32", "bfloat16")}
@@ -94,7 +112,8 @@ def start_up(data: Path) -> None:
     print(f"--help over `import datasets`: {ours / theirs:.2f}")
 
 
-PARTS = {part.__name__: part for part in (search, classes, million, embedding, precision)} | {"help": start_up}
+PARTS = {part.__name__: part for part in (search, classes, million, embedding, decoding, cache, precision)}
+PARTS["help"] = start_up
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or PARTS:

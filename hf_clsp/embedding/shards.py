@@ -40,8 +40,8 @@ class _Batch:
 class Runner:
     """Runs an encoder in batches. Its model is loaded when a row needs it, with `apart` in a process of its own."""
 
-    def __init__(self, encoder: Encoder, batch_size: int | None, *, apart: bool = False) -> None:
-        self.encoder, self._asked_size, self._apart = encoder, batch_size, apart
+    def __init__(self, encoder: Encoder, medium: Medium, batch_size: int | None, *, apart: bool = False) -> None:
+        self.encoder, self._medium, self._asked_size, self._apart = encoder, medium, batch_size, apart
 
     @cached_property
     def model(self) -> Model:
@@ -67,7 +67,7 @@ class Runner:
             return model.prepare(decode(item))
 
         # Texts need no work ahead of the model.
-        ready = (prepare(item) for item in items) if self.encoder.pads else ahead(prepare, items, self.batch_size)
+        ready = (prepare(item) for item in items) if self._medium is TEXTS else ahead(prepare, items, self.batch_size)
         with closing(ready):
             for rows in batches:
                 parts = self._encode(list(islice(ready, len(rows))))
@@ -91,7 +91,7 @@ def embed_column(
         for survey in shared(Shard.survey, shards, threaded=medium is IMAGES):
             surveys.append(survey)
             bar.update(len(survey.keys))
-    paths = fill_store(Store(encoder.cache_key), shards, surveys, Runner(encoder, batch_size))
+    paths = fill_store(Store(encoder.cache_key), shards, surveys, Runner(encoder, medium, batch_size))
 
     parts = [Dataset.from_file(str(path)) for path in paths]
     require_one_width({part.info.features[EMBEDDING].length for part in parts})

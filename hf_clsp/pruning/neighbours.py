@@ -19,11 +19,14 @@ from hf_clsp.pruning.search.cells import Cells
 from hf_clsp.pruning.search.gpu import usable_gpus
 from hf_clsp.pruning.search.indexes import FLAT, Index, check_factory
 from hf_clsp.pruning.search.ranking import Tick, exact_neighbours_of, recall, sample_rows
-from hf_clsp.pruning.search.tiles import exact_search
+from hf_clsp.pruning.search.tiles import exact_search, expected_seconds
+from hf_clsp.pruning.search.unit_copy import unit_copy
 from hf_clsp.pruning.settings import AUTO, EXACT
 
 ATTACHED = "attached"
 MOST_NEIGHBOURS = 2**31
+# Beyond this, an exact search on the CPU takes minutes or hours.
+MANY_ROWS = 100_000
 # Up to here a flat faiss index is as quick as anything, on the CPU and on a GPU.
 _FEW_ROWS, _FEW_ROWS_FOR_A_GPU = 8192, 2_000_000
 # An exact search multiplies half of all pairs, and does so more efficiently.
@@ -123,7 +126,15 @@ def _search_with_torch(vectors: Matrix, k: int, device: str, tick: Tick) -> np.n
 def _exact(vectors: Matrix, k: int, cards: list[int], tick: Tick) -> Neighbours:
     if cards or (len(vectors) <= _FEW_ROWS and not libraries_clash()):
         return Neighbours(Index.build(vectors, FLAT, cards).search(k, tick), {"index": EXACT})
-    return Neighbours(exact_search(normalise(vectors), k, tick), {"index": EXACT})
+    unit = unit_copy(vectors)
+    if len(unit) > MANY_ROWS:
+        minutes = math.ceil(expected_seconds(unit) / 60)
+        duration = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes} minute{'s' * (minutes > 1)}"
+        notify(
+            f"An exact search of {len(unit):,} rows will take about {duration}. On most data --index auto is much "
+            "faster, and misses few neighbours."
+        )
+    return Neighbours(exact_search(unit, k, tick), {"index": EXACT})
 
 
 def _approximate(vectors: Matrix, k: int, index: str, cards: list[int], tick: Tick) -> Neighbours:

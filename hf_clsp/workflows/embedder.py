@@ -205,7 +205,7 @@ class Embedder:
                 sys.modules["torch"].set_num_threads(1)
             # On macOS, the user's next line may well be `add_faiss_index`.
             apart = libraries_clash() and "torch" not in sys.modules
-            self._work.runners[medium] = Runner(self._encoder(medium), self._settings.batch_size, apart=apart)
+            self._work.runners[medium] = Runner(self._encoder(medium), medium, self._settings.batch_size, apart=apart)
         return self._work.runners[medium]
 
 

@@ -1,5 +1,7 @@
+import os
 from pathlib import Path
 
+import datasets
 import faiss
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from hf_clsp.core.vectors import Vectors
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.pruning import neighbours
 from hf_clsp.pruning.neighbours import find_neighbours
-from hf_clsp.pruning.search import cells, gpu, tiles
+from hf_clsp.pruning.search import cells, gpu, tiles, unit_copy
 from hf_clsp.pruning.search.ranking import exact_neighbours_of, normalise
 from hf_clsp.pruning.search.torch_index import TorchIndex
 from tests.support.data import blobs
@@ -100,12 +102,14 @@ def test_auto_survives_duplicates_and_zeros_and_is_exact_where_cells_cannot_help
     assert find_neighbours(noise, 10, "auto").facts == {"index": "exact"}
 
 
-def test_the_index_reaches_the_result_and_the_card(cli):
+def test_the_index_reaches_the_result_and_the_card(cli, monkeypatch):
     hf_clsp.save(blobs(400), "data")
     facts = cli("prune", "data", "--k", 5, "--index", "IVF4,Flat", "--out", "out")
     assert (facts["settings"]["index"], facts["recall"] > 0.97) == ("IVF4,Flat", True)
     assert "Approximate search (index IVF4,Flat, sampled recall" in Path("out/README.md").read_text()
-    assert "Reusing the stored search" in (cli("explain", "out", "--row", 0) and cli.err)
+    with monkeypatch.context() as patch:
+        patch.delattr("hf_clsp.pruning.cache.find_neighbours")
+        assert cli("explain", "out", "--row", 0)["row"] == 0
     assert cli("prune", "data", "--k", 5, "--index", "AUTO", "--out", "small")["search"] == {"index": "exact"}
 
 
@@ -160,3 +164,26 @@ def test_torch_takes_over_a_card_for_more_neighbours_than_faiss_finds_there(monk
     assert gpu.usable_gpus(3000, with_torch=True) == gpu.Gpus(torch_device="cuda:0")
     assert "Searching with torch on the GPU" in capsys.readouterr().err
     assert gpu.usable_gpus(3000, with_torch=False) == gpu.Gpus()
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="the copy is always in memory here")
+def test_a_large_unit_copy_is_mapped_from_a_file_that_leaves_no_trace(monkeypatch):
+    def full_disk(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(unit_copy, "_MOST_BYTES_IN_MEMORY", 0)
+    vectors, places = clustered(50), np.arange(50)[::-1]
+    assert isinstance((mapped := unit_copy.unit_copy(vectors, places)).base, np.memmap)
+    monkeypatch.setattr(os, "posix_fallocate", full_disk)
+    assert (held := unit_copy.unit_copy(vectors, places)).flags.owndata
+    assert mapped.tolist() == held.tolist() == normalise(vectors)[::-1].tolist()
+    assert not any(path.is_file() for path in datasets.config.HF_DATASETS_CACHE.rglob("*"))
+
+
+@pytest.mark.usefixtures("no_data_is_small")
+def test_a_long_exact_search_says_how_long(monkeypatch, capsys):
+    monkeypatch.setattr(neighbours, "MANY_ROWS", 99)
+    find_neighbours(clustered(99), 3, "exact")
+    assert "will take" not in capsys.readouterr().err
+    find_neighbours(clustered(100), 3, "exact")
+    assert "An exact search of 100 rows will take about 1 minute. " in capsys.readouterr().err

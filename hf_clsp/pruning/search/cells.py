@@ -15,6 +15,7 @@ from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix, chunks
 from hf_clsp.plumbing.sharing import shared, team
 from hf_clsp.pruning.search.ranking import Tick, keys_of, rows_of
+from hf_clsp.pruning.search.unit_copy import unit_copy
 
 _CELLS_PER_ROOT = 1.2
 _ROUNDS, _ROWS_PER_CENTRE = 5, 40
@@ -81,7 +82,7 @@ class Cells:
         return Reach(chosen, math.ceil(self.sizes[order][promise >= chosen].sum() / len(queries)))
 
     def search(self, vectors: Matrix, k: int, reach: Reach, tick: Tick) -> np.ndarray:
-        unit = normalise(vectors, np.argsort(self.rows))
+        unit = unit_copy(vectors, np.argsort(self.rows))
         batches = chunks(len(unit), _SIMILARITIES_PER_BATCH // max(reach.width, 8 * len(self.centres)))
         neighbours = np.empty((len(unit), k), dtype=np.int32)
         found = shared(lambda batch: self._search(unit, batch, k, reach), batches, threaded=True)

@@ -1,5 +1,6 @@
 """Exact search on the CPU. Similarity is symmetric, so each pair of blocks is multiplied once and serves both."""
 
+import time
 from threading import Lock
 
 import numpy as np
@@ -10,6 +11,18 @@ from hf_clsp.pruning.search.ranking import NO_HIT, Tick, best_keys, merged, sett
 from hf_clsp.pruning.search.ties import SPARE_HITS
 
 _ROWS_PER_BLOCK = 2048
+# The whole search over its matrix products alone.
+_WITH_RANKING = 1.4
+
+
+def expected_seconds(unit: np.ndarray) -> float:
+    """From the time that one tile takes here and now."""
+    block, seconds = np.array(unit[:_ROWS_PER_BLOCK]), []
+    for other in (block.copy() for _ in range(3)):
+        start = time.perf_counter()
+        block @ other.T
+        seconds.append(time.perf_counter() - start)
+    return _WITH_RANKING * sorted(seconds)[1] * (len(unit) / len(block)) ** 2 / 2 / team().size
 
 
 def exact_search(unit: np.ndarray, k: int, tick: Tick) -> np.ndarray:
