@@ -8,6 +8,7 @@ import json
 import sys
 import tarfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,10 @@ from hf_clsp import embed
 PHOTOS, WIDTH = 1000, 384
 
 
-def timed(data: Dataset, encoder: Any) -> float:
-    start = time.perf_counter()
+def timed(data: Dataset, encoder: Any, clock: Callable[[], float]) -> float:
+    start = clock()
     embed(data, encoder)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def sleeping(archive: str) -> dict[str, float]:
@@ -43,7 +44,7 @@ def sleeping(archive: str) -> dict[str, float]:
         return np.ones((len(images), WIDTH))
 
     data = Dataset.from_dict({"image": [{"bytes": content} for content in files]}, Features({"image": Image()}))
-    return {"decoding": decoding, "sleep": sleep, "embed": timed(data, encoder)}
+    return {"decoding": decoding, "sleep": sleep, "embed": timed(data, encoder, time.perf_counter)}
 
 
 class Counting:
@@ -55,13 +56,15 @@ class Counting:
 
 
 def weeks(rows: str) -> dict[str, Any]:
-    """The seconds and the rows embedded of a first run, and of runs on the same rows changed."""
+    """The CPU seconds and the rows embedded of a first run, and of runs on the same rows changed."""
     numbers = np.arange(10, int(rows) + 10)
     cases = {"first run": numbers, "unchanged": numbers, "ten rows at the top": np.r_[:10, numbers]}
     cases["shuffled"] = np.random.default_rng(0).permutation(numbers)
     results = {}
     for name, order in cases.items():
-        seconds = timed(Dataset(pa.table({"text": pa.array(order).cast(pa.string())})), encoder := Counting())
+        seconds = timed(
+            Dataset(pa.table({"text": pa.array(order).cast(pa.string())})), encoder := Counting(), time.process_time
+        )
         results[name] = seconds, encoder.rows
     return results
 

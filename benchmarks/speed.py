@@ -1,6 +1,7 @@
 """Whole commands against their baselines, as ratios within one run.
 
-Usage: python benchmarks/speed.py DATA [search | classes | million | embedding | decoding | cache | precision | help ...]
+Usage: python benchmarks/speed.py DATA [PART ...]
+The parts are search, classes, million, embedding, decoding, cache, precision and help.
 `million` and `cache` need 8 GB in the temporary folder.
 """
 
@@ -92,7 +93,7 @@ def decoding(data: Path) -> None:
 def cache(data: Path) -> None:
     runs = {rows: python(HERE / "embedding_cases.py", "weeks", rows) for rows in (100_000, 1_000_000)}
     base = runs[100_000].facts["first run"][0]
-    print(f"Over the first run on 100,000 texts ({base:.1f} s), with an encoder that does no work:")
+    print(f"Over the first run on 100,000 texts ({base:.1f} CPU seconds), with an encoder that does no work:")
     for rows, run in runs.items():
         for name, (seconds, embedded) in run.facts.items():
             print(f"{rows:,} rows, {name}: time × {seconds / base:.2f}, {embedded:,} rows embedded")

@@ -1,6 +1,7 @@
 """The share of each image's ten nearest neighbours that are of its class, by encoder.
 
-Usage: python benchmarks/trained_encoders.py SOURCE, with labelled `train` and `test` images.
+Usage: python benchmarks/trained_encoders.py SOURCE [ROWS], with labelled `train` and `test` images.
+ROWS limits each split.
 """
 
 import sys
@@ -18,8 +19,8 @@ def same_class_share(split: Dataset) -> float:
     return float(np.mean(labels[nearest_neighbours(columns["embedding"], 10)] == labels[:, None]))
 
 
-def main(source: str) -> None:
-    data = hf_clsp.load(source)
+def main(source: str, rows: str | None = None) -> None:
+    data = hf_clsp.load(source, limit=None if rows is None else int(rows))
     print("| Encoder | Among training images | Among test images |\n|---|---:|---:|")
     for encoder in ("pixels", "resnet-ssl", "resnet-s"):
         embedded = hf_clsp.embed(data, encoder)
@@ -28,4 +29,4 @@ def main(source: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

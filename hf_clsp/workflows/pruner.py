@@ -52,11 +52,12 @@ class _Split:
     def holds(self, rows: np.ndarray, marks: np.ndarray | None, table: pa.Table | None) -> bool:
         if rows.max() >= len(_unpacked(self.written)) or (marks is None) != (self.marks is None):
             return False
-        if self.marks is not None and not np.array_equal(self.marks[rows], marks):
+        if self.marks is not None and marks is not None and not np.array_equal(self.marks[rows], marks):
             return False
         before = _unpacked(self.replaced)
-        compared = [] if table is None else [name for name in before.column_names if name in table.column_names]
-        return all(table[name].equals(before[name].take(rows)) for name in compared)
+        return table is None or all(
+            table[name].equals(before[name].take(rows)) for name in before.column_names if name in table.column_names
+        )
 
 
 class Pruner:

@@ -5,7 +5,7 @@ the cache, and a note is believed where the data itself agrees with it.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -43,8 +43,8 @@ def note_embedder(note: EmbedderNote) -> None:
     _write(f"embedding-{digest(note)}.json", asdict(note))
 
 
-def note_pruning(step: dict[str, Any]) -> None:
-    _write(f"pruning-{step['digest']}.json", step)
+def note_pruning(step: Mapping[str, Any]) -> None:
+    _write(f"pruning-{step['digest']}.json", dict(step))
 
 
 def with_traced_steps(splits: Splits) -> Splits:

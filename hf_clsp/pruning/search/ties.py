@@ -32,4 +32,4 @@ def settle(
         precise[pairs] = (unit_of(askers).astype(np.float64)[which] * unit_of(tied[pairs])).sum(axis=1)
     settled = hits.copy()
     settled[asker, place] = tied[np.lexsort((tied, -precise, np.cumsum(starts_group[asker, place])))]
-    return settled[:, :k], ~starts_group[:, k:-1].any(axis=1)
+    return settled[:, :k], starts_group[:, k:-1].sum(axis=1) == 0
