@@ -15,7 +15,7 @@ from hf_clsp.reporting.sheet import Sheet, SheetRow
 MOST_PAGE_ROWS = 10_000
 PAGE_PICTURE_SIZE = 480
 # With more classes than number keys, a row's buttons are its own few.
-_NUMBER_KEYS = 10
+_NUMBER_KEYS = "1234567890"
 _MOST_BUTTONS = 30
 
 
@@ -32,6 +32,7 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
         "file": answers_file(path).name,
         "header": [AUDIT_ROW, LABEL, sheet.code_column],
         "classes": sheet.classes,
+        "keys": _keys(sheet.classes),
         "cells": [never_a_formula(name) for name in sheet.classes],
         "rows": [_row(row, sheet) for row in sheet.rows],
     }
@@ -42,8 +43,15 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
     path.write_text(page, encoding="utf-8", newline="\n")
 
 
+def _keys(classes: list[str]) -> str:
+    """The keys of a row's buttons. Where classes are numbers, a digit must not choose another class than itself."""
+    if set(classes) <= set(_NUMBER_KEYS):
+        return "".join(classes)
+    return "" if all(name.isdecimal() for name in classes) else _NUMBER_KEYS
+
+
 def _row(row: SheetRow, sheet: Sheet) -> dict[str, Any]:
-    if len(sheet.classes) <= _NUMBER_KEYS:
+    if len(sheet.classes) <= len(_NUMBER_KEYS):
         buttons = list(range(len(sheet.classes)))
     else:
         # A set of every class proposes nothing.

@@ -10,14 +10,16 @@ import pyarrow as pa
 
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
-from hf_clsp.core.names import fold, is_class_number, is_placeholder, tidy
+from hf_clsp.core.names import fold, is_class_number, is_placeholder, tidy, without_zero_decimal
 from hf_clsp.plumbing.sheet_codes import REVIEW_CODE
 from hf_clsp.plumbing.tables import arrow_column
-from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.formats.options import FormatOptions
 from hf_clsp.sources.tables import read_tables
 
+_CODES = frozenset({AUDIT_DRAW, REVIEW_CODE})
+_FORMAT = FormatOptions(set_names=_CODES, known_names=_CODES | {AUDIT_ROW, LABEL})
 _GROUPED = re.compile(r"\d{1,3}([.,'\u2019 ]\d{3})+")
-_WHOLE = re.compile(r"(-?\d{1,12})([.,]0*)?")
+_WHOLE = re.compile(r"(\d{1,12})([.,]0*)?")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def read_sheet(path: Path, classes: list[str], *, is_audit: bool) -> list[Line]:
             f"{path} is the page to label in, and holds no answers. Open it in a browser, press 'Save answers', and "
             "give the CSV file that it saves."
         )
-    table = next(iter(read_tables([path], SourceOptions()).values()))
+    table = next(iter(read_tables([path], _FORMAT).values()))
     own = _own_columns(path, table.column_names, is_audit=is_audit)
     texts = {
         name: arrow_column(table, name).cast(pa.string()).fill_null("").to_pylist()
@@ -81,7 +83,7 @@ def _own_columns(path: Path, columns: list[str], *, is_audit: bool) -> list[str]
 def _row_number(cell: str) -> int | None:
     text = " ".join(cell.split())
     whole = _WHOLE.fullmatch(re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text)
-    return int(whole[1]) if whole and int(whole[1]) >= 0 else None
+    return int(whole[1]) if whole else None
 
 
 def _label(answer: str, spellings: "Spellings", place: str) -> int:
@@ -116,8 +118,7 @@ class Spellings:
 
 def _loosely(name: str) -> str:
     """Spreadsheets drop the zeros of 007 and the sign of +1, and pandas writes 3.0 for 3."""
-    name = tidy(name).removeprefix("+") if re.fullmatch(r"\s*\+\d+\s*", name) else tidy(name)
-    name = whole[1] if (whole := _WHOLE.fullmatch(name)) else name
+    name = without_zero_decimal(re.sub(r"\A\+(?=\d)", "", tidy(name)))
     return str(int(name)) if is_class_number(name) else " ".join(fold(name).casefold().replace("_", " ").split())
 
 

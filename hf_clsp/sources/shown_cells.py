@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 # Accented letters and punctuation do not survive every encoding. Other scripts survive whole, or not at all.
 _FRAGILE = re.compile(r"[^0-9a-z\u0370-\u1fff\u2e80-\ud7ff]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d{1,3})?", re.IGNORECASE)
-_LEAST_LIKENESS = 0.6
+_LEAST_LIKENESS = 0.9
 _CHARACTERS_COMPARED = 250
 
 
@@ -58,5 +58,6 @@ def _survives_saving(cell: str, expected: str) -> bool:
 
 
 def _is_typo(cell: str, expected: str) -> bool:
-    likeness = SequenceMatcher(None, _essence(cell), _essence(expected), autojunk=False).ratio()
-    return not _NUMBER.fullmatch(expected) and likeness >= _LEAST_LIKENESS
+    cell, expected = _essence(cell), _essence(expected)
+    has_same_digits = re.findall(r"\d", cell) == re.findall(r"\d", expected)
+    return has_same_digits and SequenceMatcher(None, cell, expected, autojunk=False).ratio() >= _LEAST_LIKENESS

@@ -15,7 +15,7 @@ from hf_clsp.pruning.draw import extending_order, shuffled_rows
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
 from hf_clsp.workflows.answers import Answers, notify_of_uncovered, up_to_date, with_answers
 from hf_clsp.workflows.sheet_answers import sheet_answers
-from hf_clsp.workflows.sheets import check_sheet, is_page, write_sheet
+from hf_clsp.workflows.sheets import RowView, check_sheet, is_page, write_sheet
 from hf_clsp.workflows.splits import Data, like, splits_with_sets
 
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
@@ -62,7 +62,7 @@ def draw_audit(
     known = answers.labels if path and is_page(path) else np.where(answers.given, answers.labels, read_labels(train))
     if path is not None and drawn.size:
         check_sheet(path, len(drawn), overwrite=overwrite)
-        files = write_sheet(train, drawn, path, known, seed)
+        files = write_sheet(RowView(train), drawn, path, known, seed)
     needs = {"max_error": max_error, "rows_needed": rows_needed(max_error), "rows_recommended": recommended}
     counts = {"rows": len(train), "labelled_rows": audit.labelled, "uncovered_rows": int(answers.uncovered.sum())}
     counts |= {"rows_drawn": len(drawn), "rows_to_label": int(np.sum(known[drawn] == UNKNOWN_LABEL))}

@@ -79,10 +79,10 @@ def is_page(path: Path) -> bool:
 
 
 def write_sheet(
-    train: Dataset, rows: np.ndarray, path: Path, known: np.ndarray, seed: int, advice: list[Advice] | None = None
+    view: RowView, rows: np.ndarray, path: Path, known: np.ndarray, seed: int, advice: list[Advice] | None = None
 ) -> list[Path]:
     """A review's sheet if there is `advice` for each row, and else an audit's. `known` labels are filled in."""
-    view, lines = RowView(train), []
+    lines = []
     codes = line_codes(rows, view.key_maker.best(), seed, is_audit=advice is None)
 
     def shown(column: str, row: int) -> str:

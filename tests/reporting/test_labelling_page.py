@@ -89,3 +89,11 @@ def test_a_picture_is_shown_and_another_sheet_starts_empty(browser):
         assert browser.run("return document.images[0].decode().then(() => document.images[0].naturalWidth)") == 20
         browser.press("1")
         assert browser.text("#count") == "1 of 4 answered"
+
+
+@pytest.mark.parametrize(("count", "keys"), [(10, "3"), (30, "3" + ENTER)])
+def test_where_classes_are_numbers_a_digit_means_its_own_class(browser, count, keys):
+    hf_clsp.draw_audit(table([str(number) for number in range(count)], [[0, 1, 5, 7]] * 3), "digits.html")
+    browser.open("digits.html")
+    browser.press(keys)
+    assert browser.text("#last").endswith(", 3")

@@ -5,7 +5,7 @@ const sheet = JSON.parse(byId("content").textContent);
 const { rows, classes } = sheet;
 const search = byId("search");
 const STORAGE_KEY = `hf_clsp:${sheet.key}`;
-const NUMBER_KEYS = "1234567890";
+const NUMBER_KEYS = [...sheet.keys];
 const MOST_RESULTS = 50;
 const MOST_UNDOS = 1000;
 
@@ -112,7 +112,7 @@ function show() {
   byId("undo").disabled = !history.length;
   byId("clear").disabled = !row || answers[place] === null;
   const [last] = history.at(-1) ?? [];
-  byId("last").textContent = last === undefined ? "" : `Row ${rows[last].row}: ${classes[answers[last]] ?? "no answer"}`;
+  byId("last").textContent = last === undefined ? "" : `Last: row ${rows[last].row}, ${classes[answers[last]] ?? "no answer"}`;
   if (row) showRow(row);
 }
 
@@ -201,7 +201,7 @@ function onPageKey(event) {
     if (event.repeat && !event.key.startsWith("Arrow")) return;
     if (event.key in actions) actions[event.key]();
     else if (chosen !== undefined) answer(chosen);
-  } else if (event.key.length === 1 && event.key !== " ") {
+  } else if (/^\d$/.test(event.key) ? !NUMBER_KEYS.length : event.key.length === 1 && event.key !== " ") {
     search.focus();
   }
 }
@@ -229,6 +229,7 @@ window.addEventListener("storage", (event) => {
   state = stored() ?? state;
   show();
 });
+byId("picture").addEventListener("load", ({ target }) => (target.style.maxHeight = `${7 * target.naturalHeight}px`));
 byId("save").addEventListener("click", save);
 byId("back").addEventListener("click", () => goTo(state.place - 1));
 byId("skip").addEventListener("click", skip);
