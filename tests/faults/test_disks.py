@@ -6,6 +6,7 @@ import shutil
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import datasets
 import numpy as np
@@ -24,7 +25,9 @@ def room_for(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        # A module imported meanwhile would leave a cut .pyc file, which breaks every later import of it.
+        with mock.patch("sys.dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

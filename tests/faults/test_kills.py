@@ -119,7 +119,7 @@ def test_a_stopped_embedding_is_quiet_and_goes_on_from_its_last_shard(stop, stat
     environment = os.environ | {"HF_DATASETS_CACHE": str(datasets.config.HF_DATASETS_CACHE)}
     command = [sys.executable, "-c", STOPPED_WHILE_EMBEDDING, str(stop.value), *words]
     stopped = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert (stopped.returncode, stopped.stdout, Path("out").exists()) == (status, "", False)
+    assert (stopped.returncode, stopped.stdout, Path("out").exists()) == (status, "", False), stopped.stderr
     assert "Traceback" not in stopped.stderr
     monkeypatch.setattr(shards, "ROWS_PER_SHARD", 10)
     cli(*words)
