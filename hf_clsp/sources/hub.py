@@ -12,11 +12,9 @@ from hf_clsp.core.manifest import MANIFEST_NAME, read_manifest
 from hf_clsp.core.provenance import Provenance
 from hf_clsp.plumbing.datasets_internals import without_download_counts
 from hf_clsp.plumbing.hub import hub_errors
-from hf_clsp.plumbing.hub_sources import hub_facts, trace_source
+from hf_clsp.plumbing.hub_sources import hub_facts
 from hf_clsp.plumbing.retries import with_retries
 from hf_clsp.sources.source import Source
-
-__all__ = ["read_hub", "trace_source"]
 
 
 def read_hub(repo_id: str, config_name: str | None) -> Source:

@@ -35,10 +35,19 @@ def read_delimited(path: Path, options: FormatOptions) -> pa.Table:
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_IN_A_CELL))
     delimiter = delimiter_character(options.delimiter) or _find_delimiter(text, path, options)
     quoting = csv.QUOTE_NONE if delimiter == "\t" and _quotes_are_text(text, path) else csv.QUOTE_MINIMAL
+    skip_spaces = _has_spaces_after(delimiter, text, path, options)
     with progress(f"Reading {path.name}", len(text), unit="characters") as bar:
-        rows = _rows(_lines(text, bar.update), delimiter, quoting, path)
+        rows = _rows(_lines(text, bar.update), delimiter, quoting, path, skip_spaces=skip_spaces)
         rows = _with_notice_of_joined_rows(rows, delimiter, path) if '"' in text else rows
         return with_numbers(text_table(rows, options, f"line {{}} of {path.name}"))
+
+
+def _has_spaces_after(delimiter: str, text: str, path: Path, options: FormatOptions) -> bool:
+    """Whether the file is typed as `a, b`. In any other, a space at the start of a cell belongs to the cell."""
+    if delimiter == " " or re.search(rf'{re.escape(delimiter)} +"(?!["{re.escape(delimiter)}\r\n])', text):
+        return True
+    sample = _sample(text, delimiter, path, skip_spaces=False)
+    return bool(sample) and any(cell.startswith(" ") for cell in find_header(sample, options).cells[1:])
 
 
 def _quotes_are_text(text: str, path: Path) -> bool:
@@ -55,7 +64,8 @@ def _holds_whole_rows(cells: list[str], delimiter: str) -> bool:
     """Whether a row spans several lines, each of which has as many cells as the row."""
     if "\n" not in (joined := delimiter.join(cells)) and "\r" not in joined:
         return False
-    return len(cells) > 1 and {line.count(delimiter) for line in _lines(joined) if line.strip()} == {len(cells) - 1}
+    widths = [line.count(delimiter) + 1 for line in _lines(joined) if line.strip()]
+    return len(cells) > 1 and len(widths) > 1 and set(widths) == {len(cells)}
 
 
 def _with_notice_of_joined_rows(rows: Iterator[Row], delimiter: str, path: Path) -> Iterator[Row]:
@@ -77,11 +87,7 @@ def _find_delimiter(text: str, path: Path, options: FormatOptions) -> str:
     """
     scores = {}
     for delimiter in (*_DELIMITERS, _ONE_COLUMN):
-        sample: list[Row] = []
-        with suppress(_BrokenQuote):
-            rows = without_empty_rows(_rows(_lines(text), delimiter, csv.QUOTE_MINIMAL, path, strict=False))
-            sample.extend(itertools.islice(rows, ROWS_TO_SAMPLE))
-        if not sample:
+        if not (sample := _sample(text, delimiter, path, skip_spaces=True)):
             continue
         header = find_header(sample, options)
         width, body = count_filled(header.cells), sample[header.position + 1 :]
@@ -104,14 +110,24 @@ def _find_delimiter(text: str, path: Path, options: FormatOptions) -> str:
     return best[0] if best else _DELIMITERS[0]
 
 
+def _sample(text: str, delimiter: str, path: Path, *, skip_spaces: bool) -> list[Row]:
+    sample: list[Row] = []
+    with suppress(_BrokenQuote):
+        rows = _rows(_lines(text), delimiter, csv.QUOTE_MINIMAL, path, skip_spaces=skip_spaces, strict=False)
+        sample.extend(itertools.islice(without_empty_rows(rows), ROWS_TO_SAMPLE))
+    return sample
+
+
 def _lines(text: str, count: Callable[[int], object] = int) -> Iterator[str]:
     for match in _LINE.finditer(text):
         count(len(match[0]))
         yield match[0]
 
 
-def _rows(lines: Iterator[str], delimiter: str, quoting: Any, path: Path, *, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+def _rows(
+    lines: Iterator[str], delimiter: str, quoting: Any, path: Path, *, skip_spaces: bool = True, strict: bool = True
+) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=skip_spaces, strict=strict)
     start = 1
     try:
         for cells in reader:

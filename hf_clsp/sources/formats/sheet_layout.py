@@ -41,7 +41,7 @@ def check_layout(file: Path, path: Path) -> dict[str, list[Merge]]:
             raise InputError(
                 f"{path} unpacks to {size:,} bytes, and the limit is {MOST_TEXT_BYTES:,}. Save it as Parquet."
             )
-        sheets = {}
+        sheets: dict[str, _Sheet] = {}
         for name in archive.namelist():
             if name == "content.xml":
                 with archive.open(name) as content:

@@ -125,6 +125,7 @@ def test_shards_whose_types_differ_keep_their_cells():
         ("text,candidates\nhi,a\ntext,candidates\nbye,b\n", ["hi", "bye"], "repeated header in line 3"),
         ('text\tcandidates\n"Hi\ta\nplain\tb\n5"\tc\n', ['"Hi', "plain", '5"'], ""),
         ('text\tcandidates\n"two\nlines"\ta\n', ["two\nlines"], ""),
+        ('text,candidates\n"\nHi",a\n', ["\nHi"], ""),
         ('text,candidates\n"Hi,a\n5",c\n', ["Hi,a\n5"], "line 2 of t.csv goes on over lines that look like rows"),
     ],
 )
@@ -132,6 +133,12 @@ def test_no_row_is_dropped_in_silence(content, kept, notice, capsys):
     assert columns("t.csv", content)["text"] == kept
     said = capsys.readouterr().err
     assert notice in said if notice else not said
+
+
+def test_a_space_after_the_separator_is_skipped_only_in_a_file_typed_so():
+    assert rows("t.csv", "id,text\n1, padded \n") == [{"id": 1, "text": " padded "}]
+    assert rows("t.csv", "id, text\n1, hi\n") == [{"id": 1, "text": "hi"}]
+    assert rows("t.csv", 'id,text\n1, "a, b"\n') == [{"id": 1, "text": "a, b"}]
 
 
 def test_rows_may_be_shorter_than_the_header():
