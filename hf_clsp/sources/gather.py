@@ -7,7 +7,7 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import CHECKED_LABEL, LABEL, find_column
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, column_type
+from hf_clsp.plumbing.tables import arrow_column, column_type, set_aside
 from hf_clsp.sources.items import item_of_each_row, one_row_per_item
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels
 from hf_clsp.sources.own_columns import own_classes
@@ -51,16 +51,15 @@ def gather(dataset: Dataset, decision: Decision, truth: Labels | None, context: 
         dataset, given = one_row_per_item(dataset, items, keys, lists), [labels.moved(items) for labels in given]
         truth, checked = (labels and labels.moved(items) for labels in (truth, checked))
     if (label := find_column(LABEL, taken)) and not (truth and truth.column == label):
-        # The format keeps that name for the truth.
-        spare = "votes" if decision.has_votes else "label_sets"
-        dataset = dataset.rename_column(label, spare if spare not in dataset.info.features else f"{label}_{spare}")
+        spare = decision.spare_name
+        dataset = (set_aside(dataset, spare) if spare in dataset.info.features else dataset).rename_column(label, spare)
     return Gathered(dataset, given, original, exported, truth, checked)
 
 
 def _counted(way: Way, dataset: Dataset, decision: Decision, context: Context) -> Labels:
     """With the voter that each row names, and without the rows whose status says that they do not count."""
     labels = way.read(dataset, context)
-    if decision.voter and (way.role != Role.SCORES or labels.voters is None):
+    if decision.voter and (way.role != Role.SCORES or labels.voters is None or len(decision.ways) == 1):
         labels = labels.by_each(arrow_column(dataset, decision.voter.column), labels.rows)
     statuses = [status.counts(dataset) for status in decision.statuses if status.column in dataset.info.features]
     if not statuses or (counts := np.all(statuses, axis=0)).all():

@@ -10,6 +10,7 @@ from hf_clsp.sources.labels import Labels, Spelling
 
 # An object's key, a printed array, or a list inside another text.
 _CODE = re.compile(r"""['"]\s*:\s*[\d\['"{]|\w\(\[|\[\s*['"]|['"]\s*[\]}]|^\{.*:.*\}$""")
+_WITH_SCORE = re.compile(r".+[:=(]\s*0?\.\d+\)?")
 _SENTENCE = re.compile(r"(\S+\s){4,}\S+[.!?]")
 
 
@@ -36,6 +37,8 @@ def _doubt(spelling: Spelling, uses: dict[str, int], *, is_vote: bool) -> str | 
     opened, closed = (sum(map(spelling.count, brackets)) for brackets in ("([{", ")]}"))
     if _CODE.search(spelling) or (opened != closed and re.search(r"[\[\]{}]|\w\(", spelling)):
         return "which looks like a piece of a list or an object that could not be read"
+    if _WITH_SCORE.fullmatch(spelling):
+        return 'which looks like a label with a score. Write scores as an object, such as {"cat": 0.7}'
     if is_vote and uses[fold(spelling)] == 1 and _SENTENCE.fullmatch(spelling):
         return "which looks like a sentence. With a class list, --skip-unknown-labels reads it as no vote"
     pieces = re.split(r"[,#/+]| or ", spelling) if is_vote else ()

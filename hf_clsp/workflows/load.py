@@ -15,7 +15,7 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, class_names, without_columns
 from hf_clsp.sources.align import align_columns, with_first_spellings
-from hf_clsp.sources.classes import read_class_list
+from hf_clsp.sources.classes import ClassOptions, read_class_list
 from hf_clsp.sources.formats.arrays import with_embeddings_from
 from hf_clsp.sources.frames import as_datasets
 from hf_clsp.sources.items import item_of_each_row
@@ -99,13 +99,8 @@ def load_splits(
     *,
     with_sets: bool = True,
     with_embeddings: bool = True,
-    any_labels: bool = False,
 ) -> Splits:
-    """As `load`. Sets or embeddings that are about to be replaced need not be there, or be valid.
-
-    With `any_labels`, a source without a column of sets gives the votes and scores that it has, with no flag.
-    """
-    options = replace(options, roles=replace(options.roles, any_labels=any_labels))
+    """As `load`. Sets or embeddings that are about to be replaced need not be there, or be valid."""
     # A limit counts items and not votes, and an embeddings file is checked against all rows.
     needs_all = options.roles.seeks_votes or options.embeddings is not None
     found = _read(source, replace(options, limit=None) if needs_all else options)
@@ -120,26 +115,11 @@ def load_splits(
     columns = splits[TRAIN].column_names
     truth_file = TruthFile.read(Path(truth).expanduser(), columns, options.for_files, options.roles) if truth else None
     splits, full_sizes = _limited(splits, decision, options.limit)
-    with places_of(splits | ({TRUTH_SPLIT: truth_file.table} if truth_file else {})):
-        done = carry_out(decision, splits, options.spelling, listed, truth_file)
-    is_new = "candidates" not in provenance_of(splits) and ORIGINAL_CANDIDATES not in columns
-    if decision.replaces_sets or not _has_standard_sets(splits[TRAIN]):
-        notify(
-            decision.describe(
-                columns, done.classes, has_checked=done.has_checked, truth_file=truth_file and truth_file.path.name
-            )
-        )
-    splits = done.splits
-    if is_new and decision.ways and not decision.replaces_sets:
-        splits = record(splits, "candidates", decision.facts)
-
+    splits = _with_labels(splits, decision, options.spelling, listed, truth_file)
     with places_of(splits):
         if options.embeddings is not None:
-            path = Path(options.embeddings).expanduser()
-            splits = with_embeddings_from(
-                path, splits, {split: len(rows) for split, rows in splits.items()} | full_sizes
-            )
-            splits = record(splits, EMBEDDING, {"file": path.name})
+            path, sizes = Path(options.embeddings).expanduser(), {split: len(rows) for split, rows in splits.items()}
+            splits = record(with_embeddings_from(path, splits, sizes | full_sizes), EMBEDDING, {"file": path.name})
         if with_embeddings:
             splits = with_standard_embeddings(splits, options.embedding_column)
     remember_places(splits)
@@ -147,22 +127,22 @@ def load_splits(
 
 
 def _read(source: Any, options: SourceOptions) -> Source:
-    if not isinstance(source, str | Path):
-        found = Source(as_splits(as_datasets(source, matrix_is_embedding=False)), {})
-    else:
+    if isinstance(source, str | Path):
         found = read_source(source, options)
-        found = replace(found, splits=with_provenance(as_splits(found.splits), found.provenance))
-        train = found.splits[TRAIN]
-        checked = find_column(CHECKED_LABEL, train.column_names)
-        if (
-            checked
-            and _has_standard_sets(train)
-            and "candidates" in found.provenance
-            and not own_classes(train, checked)
-        ):
-            found = replace(found, splits=note_source(found.splits, **{USERS_COLUMNS: [checked]}))
-    splits = with_first_spellings(found.splits)
+        splits = _with_users_columns_noted(with_provenance(as_splits(found.splits), found.provenance))
+    else:
+        found = Source(as_datasets(source, matrix_is_embedding=False), {})
+        splits = as_splits(found.splits)
+    splits = with_first_spellings(splits)
     return replace(found, splits=note_source(splits, decimal=mark) if (mark := options.formats.decimal) else splits)
+
+
+def _with_users_columns_noted(splits: Splits) -> Splits:
+    """A stored dataset opens as it was written, even if it has a `checked_label` that is not of our type."""
+    train = splits[TRAIN]
+    checked = find_column(CHECKED_LABEL, train.column_names)
+    is_users = checked and _has_standard_sets(train) and not own_classes(train, checked)
+    return note_source(splits, **{USERS_COLUMNS: [checked]}) if is_users else splits
 
 
 def _has_standard_sets(train: Dataset) -> bool:
@@ -176,16 +156,31 @@ def _decided(
     roles = replace(options.roles, label_column=None) if has_truth_file else options.roles
     decision = Decision(checked=find_column(CHECKED_LABEL, splits[TRAIN].column_names))
     if with_sets:
-        table = table_of(splits, roles, listed, options.formats.decimal)
-        if (tool := recognise(table)) and tool.unfolded:
+        table, is_stored = table_of(splits, roles, listed, options.formats.decimal), _has_standard_sets(splits[TRAIN])
+        tool = recognise(table) if roles.ways_to_sets or not is_stored else None
+        if tool and tool.unfolded and not is_stored:
             splits = {split: unfold(dataset, tool) for split, dataset in splits.items()}
             table = table_of(splits, roles, listed, options.formats.decimal)
         decision = decide(table, tool)
-    if has_truth_file:
-        return splits, replace(
-            decision, truth=None, ignored=(*decision.ignored, *filter(None, [decision.truth and decision.truth.column]))
-        )
-    return splits, with_truth(decision, splits, roles.label_column)
+    if not has_truth_file:
+        return splits, with_truth(decision, splits, roles.label_column)
+    replaced = [decision.truth.column] if decision.truth else []
+    return splits, replace(decision, truth=None, ignored=(*decision.ignored, *replaced))
+
+
+def _with_labels(
+    splits: Splits, decision: Decision, spelling: ClassOptions, listed: list[str] | None, truth_file: TruthFile | None
+) -> Splits:
+    """Of data that is in the dataset format already, there is nothing to tell."""
+    train = splits[TRAIN]
+    with places_of(splits | ({TRUTH_SPLIT: truth_file.table} if truth_file else {})):
+        done = carry_out(decision, splits, spelling, listed, truth_file)
+    if decision.replaces_sets or not _has_standard_sets(train):
+        truth = truth_file.path.name if truth_file else None
+        notify(decision.describe(train.column_names, done.classes, has_checked=done.has_checked, truth_file=truth))
+    is_new = "candidates" not in provenance_of(splits) and ORIGINAL_CANDIDATES not in train.column_names
+    is_unrecorded = is_new and decision.ways and not decision.replaces_sets
+    return record(done.splits, "candidates", decision.facts) if is_unrecorded else done.splits
 
 
 def _limited(splits: Splits, decision: Decision, limit: int | None) -> tuple[Splits, dict[str, int]]:
@@ -194,14 +189,11 @@ def _limited(splits: Splits, decision: Decision, limit: int | None) -> tuple[Spl
         return splits, {}
     limited, sizes = {}, {}
     for split, dataset in splits.items():
+        items = np.arange(len(dataset))
         if decision.item and decision.ways_in(dataset, split):
             with places_of(splits):
                 items = item_of_each_row(dataset, [each.column for each in decision.item], split)
-            limited[split], sizes[split] = (
-                dataset.select(np.flatnonzero(items < limit), keep_in_memory=True),
-                int(items.max()) + 1,
-            )
-        else:
-            limited[split], sizes[split] = dataset.select(range(min(limit, len(dataset)))), len(dataset)
+        limited[split] = dataset.select(np.flatnonzero(items < limit), keep_in_memory=True)
+        sizes[split] = int(items.max()) + 1
     earlier = provenance_of(splits).get("source", {}).get("limit", limit)
     return note_source(limited, limit=int(min(limit, earlier))), sizes

@@ -10,7 +10,6 @@ from hf_clsp.core.columns import (
     CANDIDATES,
     CHECKED_LABEL,
     EMBEDDING,
-    LABEL,
     ORIGINAL_CANDIDATES,
     TRAIN,
     find_column,
@@ -31,6 +30,7 @@ from hf_clsp.sources.roles.options import RoleOptions
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.truth_file import TruthFile
 from hf_clsp.workflows.history import forget, note_label_columns, record, with_traced_source
+from hf_clsp.workflows.traces import with_traced_steps
 
 # In the provenance of the source: columns of a stored folder that are the user's own, though they have a name of ours.
 USERS_COLUMNS = "users_columns"
@@ -68,7 +68,7 @@ def standardise(
     """The splits in the dataset format, as far as they have its columns. Doing it twice changes nothing."""
     splits, roles = with_first_spellings(splits), RoleOptions(candidates_column, label_column)
     decision = with_truth(decide_by_name(Table(splits[TRAIN], roles, None, None)), splits, label_column)
-    return with_standard_embeddings(carry_out(decision, splits).splits, embedding_column)
+    return with_traced_steps(with_standard_embeddings(carry_out(decision, splits).splits, embedding_column))
 
 
 def splits_with_sets(data: Dataset | DatasetDict, candidates_column: str | None = None) -> Splits:
@@ -106,10 +106,7 @@ def carry_out(
     if decision.replaces_sets and CANDIDATE_VOTES not in decision.used_columns:
         splits = without_votes(splits)
     done = standardise_labels(splits, decision, options or ClassOptions(), listed, truth_file, source.get("decimal"))
-    splits = note_label_columns(
-        done.splits, [*decision.label_columns, *["votes", "label_sets"] * bool(find_column(LABEL, decision.columns))]
-    )
-
+    splits = note_label_columns(done.splits, [*decision.label_columns])
     if decision.replaces_sets:
         splits = record(forget(splits, "pruning"), "candidates", decision.facts)
     elif decision.columns == [ORIGINAL_CANDIDATES]:

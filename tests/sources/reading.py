@@ -13,7 +13,7 @@ def read(content, **options):
     """The training split of a CSV text, or of a list of records as JSON Lines."""
     is_text = isinstance(content, str)
     path = written("t.csv", content) if is_text else written("t.jsonl", "\n".join(map(json.dumps, content)))
-    return load_splits(path, SourceOptions.of(**options), any_labels=options.get("any_labels", False))["train"]
+    return load_splits(path, SourceOptions.of(**options))["train"]
 
 
 def named_votes(train):

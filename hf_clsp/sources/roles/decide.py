@@ -1,6 +1,5 @@
 """The order in which roles are looked for. A flag comes first, then a column's usual name, then its content."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from datasets import Dataset
 
 from hf_clsp.core.columns import (
-    AUDIT_DRAWN,
     CANDIDATE_VOTES,
     CANDIDATES,
     CANDIDATES_NAMES,
@@ -16,7 +14,6 @@ from hf_clsp.core.columns import (
     LABEL_NAMES,
     LOOSE_LABEL_NAMES,
     ORIGINAL_CANDIDATES,
-    RESOLVED_COLUMNS,
     TRAIN,
     choose_column,
     first_column,
@@ -27,25 +24,23 @@ from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.tables import Splits, class_names
 from hf_clsp.sources.roles.class_columns import find_ticks
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision
-from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary, names_an_answer
+from hf_clsp.sources.roles.ignored import ignored_columns
+from hf_clsp.sources.roles.names import names_a_person, names_an_answer
 from hf_clsp.sources.roles.options import RoleOptions
 from hf_clsp.sources.roles.scores import find_clear_scores, find_likely_scores, find_score_beside, no_scores
+from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.roles.truth import truth_names
-from hf_clsp.sources.roles.vote_columns import answers_in, find_vote_columns
+from hf_clsp.sources.roles.vote_columns import find_vote_columns
 from hf_clsp.sources.roles.vote_rows import find_vote_rows, named_item
 from hf_clsp.sources.tools.tool import Tool
-from hf_clsp.sources.usual_names import RULED_OUT_NAMES, SCORE_NAMES
+from hf_clsp.sources.usual_names import ITEM_NAMES, MODEL_NAMES, RULED_OUT_NAMES
 from hf_clsp.sources.ways.class_columns import NO, YES
 from hf_clsp.sources.ways.columns import SetColumn
 from hf_clsp.sources.ways.nested import keys_of
 from hf_clsp.sources.ways.records import Records, Vote
 from hf_clsp.sources.ways.scores import Cut
 from hf_clsp.sources.ways.way import Role, Way
-
-_ABOUT_THE_WORK = re.compile(r"(lead|work)_time.*|time_(spent|taken).*|confidence|.*(votes|annotations|annotators).*")
-_EXPORTED = (*RESOLVED_COLUMNS, AUDIT_DRAWN)
-_BESIDE_COUNTS = ("unknown", "unsure", "other", "total", "sum", "n")
 
 
 def table_of(
@@ -74,7 +69,7 @@ def decide(table: Table, tool: Tool | None) -> Decision:
         found,
         cut=Cut(options.top_k, options.threshold),
         checked=table.find(CHECKED_LABEL),
-        ignored=tuple(name for name in table.names if name in found.ignored or _is_ignored(table, name, found, tool)),
+        ignored=ignored_columns(table, found, tool.bookkeeping if tool else None),
         tool=tool.name if tool and found.has_votes else None,
     )
 
@@ -142,7 +137,9 @@ def _search(table: Table, tool: Tool | None, answers: Decision | None) -> Decisi
     if not found.ways or options.has_scores or (options.any_labels and not options.ways_to_sets):
         if is_asked and not scores and Role.SCORES not in found.roles and (options.has_scores or not found.ways):
             scores = find_likely_scores(table, found.columns, is_asked=options.has_scores)
-        found = replace(found, ways=(*found.ways, *scores))
+        found = replace(found, ways=(*found.ways, *scores)) if found.ways else _only_scores(table, scores)
+    else:
+        found = replace(found, ignored=(*found.ignored, *(name for way in scores for name in way.columns)))
     if options.has_scores and Role.SCORES not in found.roles:
         raise no_scores(table)
     if not found.ways and options.seeks_votes:
@@ -174,6 +171,16 @@ def _search_votes(table: Table, taken: list[str]) -> Decision:
     return Decision((ticks,) if ticks else ())
 
 
+def _only_scores(table: Table, scores: list[Way]) -> Decision:
+    """Several rows may be about one item, as when each has another model's scores."""
+    named, model = table.options.item_column, table.find(*MODEL_NAMES, "voter")
+    usual = table.find(*ITEM_NAMES) if model else None
+    item = named_item(table, named) if named else Chosen(usual, USUAL_NAME) if usual else None
+    if not scores or not item or not table.repeats(item.column):
+        return Decision(tuple(scores))
+    return Decision(tuple(scores), (item,), Chosen(model, USUAL_NAME) if model else None)
+
+
 def _are_ticks(table: Table, columns: list[str]) -> bool:
     """Columns of yes and no are classes, unless a flag or their names call them votes. Columns of `x` always are."""
     if table.options.vote_columns or not columns or any(names_a_person(n) or names_an_answer(n) for n in columns):
@@ -191,19 +198,3 @@ def _exported_votes(table: Table) -> Way | None:
     records = objects_in(table.sample(CANDIDATE_VOTES))
     is_ours = records and all({"label"} <= record.keys() <= {"voter", "label", "score"} for record in records)
     return Records(Role.VOTES, (CANDIDATE_VOTES,), USUAL_NAME, parse) if is_ours else None
-
-
-def _is_ignored(table: Table, name: str, found: Decision, tool: Tool | None) -> bool:
-    plain = plain_name(name)
-    if (tool and re.fullmatch(tool.bookkeeping, name, re.IGNORECASE)) or (found.exported_votes and name in _EXPORTED):
-        return True
-    if not found.has_votes or plain in (*LABEL_NAMES, CHECKED_LABEL, CANDIDATE_VOTES, *RESOLVED_COLUMNS):
-        return False
-    is_about_votes = names_a_person(name) or names_an_answer(name) or names_a_summary(name)
-    is_about_votes |= bool(
-        _ABOUT_THE_WORK.fullmatch(plain)
-        or (re.fullmatch(r"(answer|response|label|vote)_.*", plain) and names_a_detail(name))
-    )
-    is_score = plain in SCORE_NAMES and find_score_beside(table) is not None
-    is_count = Role.COUNTS in found.roles and plain in _BESIDE_COUNTS
-    return (is_about_votes or is_score or is_count) and not table.is_prose(name)

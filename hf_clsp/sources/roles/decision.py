@@ -19,7 +19,7 @@ from hf_clsp.sources.usual_names import NO_VOTE_STATUSES
 from hf_clsp.sources.ways.scores import Cut
 from hf_clsp.sources.ways.way import Role, Way
 
-NAMED, USUAL_NAME, TOOLS_LAYOUT = "as you said", "by its name", "by the tool's layout"
+NAMED, USUAL_NAME, TOOLS_LAYOUT = "as you said", "by name", "by the tool's layout"
 _HOW = {Role.RULED_OUT: "ruled out", Role.TICKS: "class columns", Role.SCORES: "scores"}
 
 
@@ -87,9 +87,15 @@ class Decision:
 
     @property
     def label_columns(self) -> list[str]:
-        """Those that must never be features. An item may be named by its text."""
-        items = {each.column for each in self.item}
-        return [*(name for name in self.used_columns if name not in items and name != CANDIDATE_VOTES), *self.ignored]
+        """Those that must never be features. An item may be named by its text, so only `ignored` says so of it."""
+        others = {CANDIDATE_VOTES, *(each.column for each in self.item)}
+        renamed = [self.spare_name] if find_column(LABEL, self.columns) else []
+        return [*(name for name in self.used_columns if name not in others), *renamed, *self.ignored]
+
+    @property
+    def spare_name(self) -> str:
+        """For a column `label` that gives the sets, since the format keeps that name for the truth."""
+        return "votes" if self.has_votes else "label_sets"
 
     @property
     def replaces_sets(self) -> bool:

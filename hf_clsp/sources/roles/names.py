@@ -12,6 +12,7 @@ _SUMMARY = re.compile(
     r"(hard|soft|final|aggre\w*|worse|clean|true|correct|fine|coarse|old)_(labels?|answer|class)|"
     r"label_(text|name|str|counts?|counter|dist\w*))(_|$)"
 )
+_COUNTS = re.compile(r"(^|_)(counts?|counter|tally|histogram)(_|$)")
 _DETAIL = re.compile(
     r"(^|_|\d)(time|timestamp|seconds|duration|date|conf|confidence|notes?|comments?|reason\w*|rationales?|explanation|"
     r"ids?|name|count|n|num|number|age|gender|status)(_|\d|$)"
@@ -33,6 +34,10 @@ def names_a_summary(name: str) -> bool:
 def names_a_detail(name: str) -> bool:
     """Such as `answer_time` and `rater1_confidence`."""
     return bool(_DETAIL.search(plain_name(name)))
+
+
+def names_counts(name: str) -> bool:
+    return bool(_COUNTS.search(plain_name(name)))
 
 
 def number_in(name: str) -> str | None:

@@ -1,13 +1,12 @@
 """Find a model's scores."""
 
 import re
-from typing import Any
 
 import numpy as np
 
 from hf_clsp.core.columns import plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.tables import holds_numbers
+from hf_clsp.plumbing.tables import holds_fractions, holds_numbers
 from hf_clsp.sources.roles.class_columns import (
     NAMED_AFTER_CLASSES,
     class_columns,
@@ -15,15 +14,16 @@ from hf_clsp.sources.roles.class_columns import (
     columns_of_classes,
 )
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME
-from hf_clsp.sources.roles.names import names_a_person, names_a_summary
+from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary
+from hf_clsp.sources.roles.shapes import scores_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES
-from hf_clsp.sources.ways.class_columns import MODEL, ClassLists
+from hf_clsp.sources.ways.class_columns import MODEL
 from hf_clsp.sources.ways.columns import ScoredColumn
-from hf_clsp.sources.ways.nested import Nested, keys_of
-from hf_clsp.sources.ways.records import Records
+from hf_clsp.sources.ways.nested import is_plain_number, keys_of
 from hf_clsp.sources.ways.way import Role, Way
 
+_SCORED = "each label has a score"
 _SCORE_NAME = re.compile(r"(^|_)(score|prob|proba|probability|logit|p)(_|\d|$)")
 _LABEL_WORD = re.compile(r"(?<![a-z])(label|class|prediction|pred|answer)(?=s?(_|\d|$))")
 
@@ -31,17 +31,13 @@ _LABEL_WORD = re.compile(r"(?<![a-z])(label|class|prediction|pred|answer)(?=s?(_
 def find_clear_scores(table: Table) -> list[Way]:
     """Scores that can be nothing else, and may stand beside people's votes."""
     if table.options.scores_column is not None:
-        return [_in_one_column(table, require_column(table.options.scores_column, table.names, "scores_column"), NAMED)]
-    columns = [name for name in table.open_columns if not names_a_summary(name)]
-    lists = [
-        name
-        for name in columns
-        if plain_name(name).split("_")[-1] in SCORES_NAMES and not holds_numbers(table.dataset, name)
-    ]
-    if found := lists + [name for name in columns if name not in lists and _holds_scored_objects(table, name)]:
-        return [
-            _in_one_column(table, name, USUAL_NAME if name in lists else "each label has a score") for name in found
-        ]
+        return [scores_in(table, require_column(table.options.scores_column, table.names, "scores_column"), NAMED)]
+    columns = [name for name in table.open_columns if not (names_a_summary(name) or names_a_person(name))]
+    named = [name for name in columns if plain_name(name).split("_")[-1] in SCORES_NAMES and not names_a_detail(name)]
+    found = {name: USUAL_NAME for name in named if not holds_numbers(table.dataset, name)}
+    found = {name: _SCORED for name in columns if _holds_scored_objects(table, name)} | found
+    if found:
+        return [scores_in(table, name, why) for name, why in found.items()]
     if pairs := [(name, score) for name in columns if (score := _score_of(table, name))]:
         return [ScoredColumn(Role.SCORES, pair, "a label beside its score", _model_of(pair[0])) for pair in pairs]
     numeric = [name for name in columns if _SCORE_NAME.search(plain_name(name)) and holds_numbers(table.dataset, name)]
@@ -50,22 +46,24 @@ def find_clear_scores(table: Table) -> list[Way]:
     if is_all or (not class_of and len(numeric) > 1 and _adding_up_to_one(table, numeric) == numeric):
         class_of = classes_of_columns(numeric, table.listed)
     fits = class_of and (not table.listed or list(class_of.values()) == table.listed)
-    return [class_columns(Role.SCORES, class_of, "by their names")] if class_of and fits else []
+    return [class_columns(Role.SCORES, class_of, "by name")] if class_of and fits else []
 
 
 def find_likely_scores(table: Table, taken: list[str], *, is_asked: bool) -> list[Way]:
     """Scores in plainly named columns. Only where a flag asks for scores may they be any numbers."""
     columns = [name for name in table.open_columns if name not in taken]
     if objects := [name for name in columns if _holds_scored_objects(table, name)]:
-        return [_in_one_column(table, objects[0], "each label has a score")]
-    if table.listed and (named := columns_of_classes(table.listed, table.names)):
+        return [scores_in(table, objects[0], _SCORED)]
+    named = columns_of_classes(table.listed or [], table.names)
+    if named and (is_asked or any(holds_fractions(table.dataset, name) for name in named)):
         return [class_columns(Role.SCORES, named, NAMED_AFTER_CLASSES)]
     numeric = [name for name in columns if holds_numbers(table.dataset, name)]
     named_so = [name for name in numeric if _SCORE_NAME.search(plain_name(name))]
     found = named_so if len(named_so) > 1 and is_asked else _adding_up_to_one(table, numeric)
     found = found or (numeric if is_asked and _are_alike(table, numeric) else [])
     class_of = classes_of_columns(found, table.listed)
-    if found and (not table.listed or list(class_of.values()) == table.listed):
+    is_scored = is_asked or any(holds_fractions(table.dataset, name) for name in found)
+    if found and is_scored and (not table.listed or list(class_of.values()) == table.listed):
         return [class_columns(Role.SCORES, class_of, "they look like one model's scores; --classes chooses others")]
     return []
 
@@ -86,39 +84,20 @@ def find_score_beside(table: Table) -> str | None:
     return name if (numbers % 1 > 0).any() and not (numbers > 1).any() else None
 
 
-def _in_one_column(table: Table, name: str, why: str) -> Way:
-    nested = Nested(name, Role.SCORES)
-    if table.is_nested(name):
-        is_keyed = not any(map(keys_of, objects_in(table.sample(name))))
-        return Records(Role.SCORES, (name,), why, nested, is_ordered=is_keyed)
-    # A ranked list of labels beside the scores says whose they are.
-    stem = re.sub(rf"({'|'.join(SCORES_NAMES)}|{'|'.join(SCORE_NAMES)}|confidences?)$", "", plain_name(name))
-    labels = table.find(*(stem + word for word in ("labels", "classes", "label")))
-    if labels and labels != name and holds_numbers(table.dataset, name):
-        return ScoredColumn(Role.SCORES, (labels, name), why, _model_of(labels))
-    if labels and labels != name and any(isinstance(value, list) for value in table.sample(labels)):
-        return Records(Role.SCORES, (labels, name), why, lambda ranked, scores: nested(ranked, None, scores))
-    return ClassLists(Role.SCORES, (name,), why)
-
-
 def _holds_scored_objects(table: Table, name: str) -> bool:
-    def is_scored(record: dict[Any, Any]) -> bool:
-        if keys := keys_of(record):
-            return bool(keys.label and keys.score and not keys.voter)
-        values = [value for value in record.values() if value is not None]
-        return all(type(value) in (int, float) and 0 <= value <= 1 for value in values) and sum(values) < 1.1
-
+    """`{"label": "cat", "score": 0.7}`, or shares such as `{"cat": 0.7, "dog": 0.3}`."""
     records = objects_in(table.sample(name)) if table.is_nested(name) else []
-    is_fraction = (isinstance(value, float) and value % 1 for record in records for value in record.values())
-    return (all(map(is_scored, records)) and any(is_fraction)) or (
-        bool(records) and all(map(keys_of, records)) and all(map(is_scored, records))
-    )
+    if all(keys := list(map(keys_of, records))):
+        return bool(keys) and all(each and each.label and each.score and not each.voter for each in keys)
+    values = [[value for value in record.values() if value is not None] for record in records]
+    are_shares = all(all(map(is_plain_number, row)) and min(row, default=0) >= 0 and sum(row) < 1.1 for row in values)
+    return are_shares and any(value % 1 for row in values for value in row)
 
 
 def _score_of(table: Table, name: str) -> str | None:
     """The column `llm_score_1` for `llm_label_1`."""
     plain = plain_name(name)
-    if names_a_person(name) or not _LABEL_WORD.search(plain) or _LABEL_WORD.fullmatch(plain):
+    if not _LABEL_WORD.search(plain) or _LABEL_WORD.fullmatch(plain):
         return None
     words = (*SCORE_NAMES, "confidence")
     score = table.find(*(_LABEL_WORD.sub(word, plain) for word in words), *(f"{plain}_{word}" for word in words))

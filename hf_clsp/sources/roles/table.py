@@ -103,13 +103,16 @@ class Table:
     def is_simple(self, name: str) -> bool:
         return can_spell_classes(column_type(self.dataset, name))
 
+    def holds_lists(self, name: str) -> bool:
+        return not self.is_simple(name) or any(isinstance(value, list | dict) for value in self.sample(name))
+
     def is_nested(self, name: str) -> bool:
         """Whether it holds objects, or lists inside lists."""
         kind = column_type(self.dataset, name)
         if not is_text(kind):
             return pa.types.is_nested(kind.value_type if is_list_type(kind) else kind)
         is_code = pc.match_substring_regex(
-            self.column(name), r"""^\s*(\[\s*)?\{\s*(['"].*['"]|-?\d+)\s*:|^\s*\[\s*[\[(]['"\d]"""
+            self.column(name), r"""^\s*(\[\s*)?\{\s*('[^']*'|"[^"]*"|-?\d+)\s*:|^\s*\[\s*[\[(]['"\d]"""
         )
         return bool(pc.any(is_code).as_py())
 
@@ -125,6 +128,10 @@ class Table:
             return False
         pairs = pa.table({"item": self.column(item), "value": self.column(name)}).drop_null()
         return len(pairs.group_by(["item", "value"]).aggregate([])) > len(pc.unique(pairs["item"]))
+
+    def count_pairs(self, first: str, second: str) -> int:
+        pairs = pa.table({"first": self.column(first), "second": self.column(second)})
+        return len(pairs.group_by(["first", "second"], use_threads=False).aggregate([]))
 
     def without_named_answers(self) -> Self:
         """For a user who named the column that holds all of a tool's questions."""

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-import pyarrow as pa
-
 from hf_clsp.core.columns import first_column, require_column
 from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.plumbing.tables import is_id_column
 from hf_clsp.sources.roles.class_columns import find_ticks
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision, Status
 from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary, names_an_answer, number_in
 from hf_clsp.sources.roles.scores import find_score_beside
+from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table
-from hf_clsp.sources.roles.vote_columns import answers_in
+from hf_clsp.sources.roles.vote_columns import holding
 from hf_clsp.sources.usual_names import ANSWER_NAMES, ITEM_NAMES, MODEL_NAMES, NO_VOTE_STATUSES, VOTER_NAMES
 from hf_clsp.sources.ways.class_columns import MODEL
 from hf_clsp.sources.ways.columns import ScoredColumn
@@ -22,27 +22,25 @@ def find_vote_rows(table: Table, *, is_asked: bool) -> Decision | None:
     """Unless votes are asked for, the item, the voter and the answer must have usual names, and items must repeat."""
     options, simple = table.options, list(filter(table.is_simple, table.names))
     voter = first_column(VOTER_NAMES, simple)
-    if options.candidates_column:
-        answer: str | None = require_column(options.candidates_column, table.names, "candidates_column")
-    else:
-        usual = [*ANSWER_NAMES, *(f"{name}s" for name in ANSWER_NAMES if voter)]
-        found = filter(None, map(table.find, usual))
-        answer = next(
-            (name for name in found if not ((options.label_column and name == table.truth) or table.is_prose(name))),
-            None,
-        )
+    answer = _find_answer(table, ANSWER_NAMES + tuple(f"{name}s" for name in ANSWER_NAMES if voter))
     if not ((voter or answer or options.item_column) if is_asked else voter and answer):
         return None
-    item = _find_item(table, [name for name in simple if name not in (voter, answer)], voter, answer, is_asked)
-    repeats = item is not None and table.repeats(item.column)
-    if not repeats and not (is_asked and voter and not _has_voter_columns(table)):
+    columns = [name for name in simple if name not in (voter, answer)]
+    named = [found for name in ITEM_NAMES if (found := first_column([name], columns))]
+    if not (repeating := list(filter(table.repeats, named))) and not (is_asked or options.item_column):
         return None
-    if item and not voter:
-        voter = first_column(MODEL_NAMES, simple)
-    status = table.find("status", "assignment_status")
-    statuses = (Status(status),) if status and status != answer and NO_VOTE_STATUSES & set(table.words(status)) else ()
+    is_open = not (options.item_column or options.candidates_column) and _has_other_votes(table, answer)
+    if is_open and not any(_fits(table, name, voter) for name in repeating):
+        return None
+    item = named_item(table, options.item_column) if options.item_column else _find_item(table, columns, named, voter)
+    if not voter and not (item and table.repeats(item.column)):
+        return None
+    voter, status = voter or first_column(MODEL_NAMES, simple), table.find("status", "assignment_status")
+    has_status = status and status != answer and NO_VOTE_STATUSES & set(table.words(status))
     found = Decision(
-        item=(item,) if item else (), voter=Chosen(voter, USUAL_NAME) if voter else None, statuses=statuses
+        item=(item,) if item else (),
+        voter=Chosen(voter, USUAL_NAME) if voter else None,
+        statuses=(Status(str(status)),) if has_status else (),
     )
     return replace(found, ways=(_answers(table, answer, found),))
 
@@ -51,33 +49,42 @@ def named_item(table: Table, name: str) -> Chosen:
     return Chosen(require_column(name, list(filter(table.is_simple, table.names)), "item_column"), NAMED)
 
 
-def _has_voter_columns(table: Table) -> bool:
-    """Beside `annotator_1` and `annotator_2`, a column `user_id` says who wrote the text."""
-    return sum(bool(number_in(name)) for name in table.names if names_a_person(name) or names_an_answer(name)) > 1
+def like_answers(table: Table, columns: list[str]) -> list[str]:
+    """Those that hold the known classes, or else all that hold something other than sentences."""
+    filled = [name for name in columns if table.sample(name) and not table.is_prose(name)]
+    return holding(table, filled, table.classes) or filled
 
 
-def _find_item(
-    table: Table, columns: list[str], voter: str | None, answer: str | None, is_asked: bool
-) -> Chosen | None:
-    """A column whose values repeat, and for each of which a voter answers about once, unlike a batch's name."""
-    if table.options.item_column is not None:
-        return named_item(table, table.options.item_column)
-    named = [found for name in ITEM_NAMES if (found := first_column([name], columns))]
-    if not any(map(table.repeats, named)) and (not is_asked or _has_voter_columns(table)):
-        return None
+def _find_answer(table: Table, usual: tuple[str, ...]) -> str | None:
+    if table.options.candidates_column:
+        return require_column(table.options.candidates_column, table.names, "candidates_column")
+    truth = table.truth if table.options.label_column else None
+    return next((name for name in map(table.find, usual) if name and name != truth and not table.is_prose(name)), None)
 
-    def fits(name: str) -> bool:
-        if voter is None:
-            return name in named or (
-                len(table.names) <= 3 and not set(table.words(name)) >= set(table.words(answer or name)[:3])
-            )
-        pairs = pa.table({"item": table.column(name), "by": table.column(voter)})
-        return len(pairs.group_by(["item", "by"]).aggregate([])) > 0.8 * len(table.dataset)
 
+def _has_other_votes(table: Table, answer: str | None) -> bool:
+    """Beside `annotator_1` and `annotator_2`, `label` is the truth, and `user_id` says who wrote the text."""
+    columns = [name for name in table.open_columns if name != answer and not names_a_summary(name)]
+    named = [name for name in columns if (names_a_person(name) or names_an_answer(name)) and not names_a_detail(name)]
+    alike = holding(table, columns, table.words(answer)) if answer and table.is_simple(answer) else []
+    has_lists = answer is not None and any(map(table.holds_lists, named))
+    return has_lists or len(alike) > 1 or sum(bool(number_in(name)) for name in named) > 1
+
+
+def _fits(table: Table, item: str, voter: str | None) -> bool:
+    """Whether a voter answers about once for each value of this column, unlike for a batch's name."""
+    return voter is not None and table.count_pairs(item, voter) > 0.8 * len(table.dataset)
+
+
+def _find_item(table: Table, columns: list[str], named: list[str], voter: str | None) -> Chosen | None:
     others = [name for name in columns if name != table.truth and not names_a_summary(name)]
-    repeating = (name for name in dict.fromkeys(named + (others if voter else others[:1])) if table.repeats(name))
+    likelier = [name for name in others if is_id_column(table.dataset, name) or table.is_prose(name)]
+    # Without a voter, only the first column may name the item, and only if there is little else that it could be.
+    rest = [*likelier, *others] if voter else [name for name in others[:1] if name in likelier or len(others) == 1]
+    repeating = filter(table.repeats, dict.fromkeys(named + rest))
+    fitting = (name for name in repeating if voter is None or _fits(table, name, voter))
     # A column of unique ids numbers either the votes, or items that each have one vote.
-    item = next(filter(fits, repeating), None) or next(filter(table.repeats, named), None) or next(iter(named), None)
+    item = next(fitting, None) or next(filter(table.repeats, named), None) or next(iter(named), None)
     why = USUAL_NAME if item in named else "its values repeat"
     return Chosen(item, f"{why}; --item-column names another") if item else None
 
@@ -85,13 +92,13 @@ def _find_item(
 def _answers(table: Table, answer: str | None, found: Decision) -> Way:
     why = NAMED if table.options.candidates_column else USUAL_NAME
     rest = [name for name in table.open_columns if name not in found.used_columns]
-    if not table.options.candidates_column and answer in (None, table.truth):
-        ticks = find_ticks(table, rest, Role.VOTES) if answer is None or table.listed else None
-        if ticks:
-            return ticks
+    may_be_ticks = answer is None or (why != NAMED and answer == table.truth and table.listed)
+    if may_be_ticks and (ticks := find_ticks(table, rest, Role.VOTES)):
+        return ticks
     if answer is None:
         rest = [name for name in rest if not names_a_detail(name) and not names_a_summary(name)]
-        if len(likely := list(filter(names_an_answer, rest)) or like_answers(table, rest)) != 1:
+        likely = like_answers(table, rest)
+        if len(likely := list(filter(names_an_answer, likely)) or likely) != 1:
             raise InputError(
                 f"Cannot tell which column has the votes. Give {option('candidates_column')} one of {listing(rest)}."
             )
@@ -102,14 +109,3 @@ def _answers(table: Table, answer: str | None, found: Decision) -> Way:
         if not is_person or table.column(score).null_count or table.options.has_scores:
             return ScoredColumn(Role.SCORES, (answer, score), why, None if found.voter else MODEL)
     return answers_in(table, answer, why)
-
-
-def like_answers(table: Table, columns: list[str]) -> list[str]:
-    """Those that hold the known classes, or else those that hold short labels and no sentences."""
-    known = {name.casefold() for name in table.classes}
-    words = {name: table.words(name) for name in columns}
-    if holding := [name for name in columns if 2 * sum(word in known for word in words[name]) > len(words[name])]:
-        return holding
-    if len(columns) == 1:
-        return columns
-    return [name for name in columns if words[name] and not table.is_prose(name)]

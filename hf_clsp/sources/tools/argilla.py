@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision
+from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
+from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.tools.tool import Tool, one_question
+from hf_clsp.sources.tools.tool import Tool, chosen, one_question
 from hf_clsp.sources.ways.nested import Nested
 from hf_clsp.sources.ways.records import Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
@@ -107,6 +108,14 @@ def _version_1_votes(table: Table) -> Decision | None:
     return Decision((Records(Role.VOTES, (name,), TOOLS_LAYOUT, Nested(name)),)) if name else None
 
 
+def _oldest_votes(table: Table) -> Decision | None:
+    """Version 1's records for text classification have one `annotation` each."""
+    if one_question(table, ["annotation"]) is None:
+        return None
+    way, statuses = answers_in(table, "annotation", TOOLS_LAYOUT), tuple(map(Status, _columns(table, "status")))
+    return Decision((way,), voter=chosen(table, "annotation_agent"), statuses=statuses)
+
+
 FLAT = Tool(
     "Argilla",
     lambda table: bool(table.matching(r".+\.(responses|suggestion)")),
@@ -123,3 +132,9 @@ NESTED = Tool(
     unfolded=("fields", "vectors"),
 )
 VERSION_1 = Tool("Argilla", lambda table: bool(_version_1_questions(table)), _BOOKKEEPING, _version_1_votes)
+TEXT_RECORDS = Tool(
+    "Argilla",
+    lambda table: {"annotation", "annotation_agent", "prediction"} <= set(table.names),
+    rf"{_BOOKKEEPING}|prediction(_agent)?|multi_label|explanation|event_timestamp|metrics",
+    _oldest_votes,
+)

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from hf_clsp.core.columns import first_column
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision
+from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table
-from hf_clsp.sources.roles.vote_columns import answers_in
 from hf_clsp.sources.tools.tool import Tool, chosen, chosen_all, one_question
 from hf_clsp.sources.ways.columns import VoteColumn
 from hf_clsp.sources.ways.way import Role

@@ -7,8 +7,8 @@ from hf_clsp.core.columns import find_column
 from hf_clsp.sources.roles.class_columns import class_columns
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT
 from hf_clsp.sources.roles.names import names_a_detail
+from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table
-from hf_clsp.sources.roles.vote_columns import answers_in
 from hf_clsp.sources.tools.tool import one_question
 from hf_clsp.sources.ways.way import Role, Way
 

@@ -1,10 +1,15 @@
 """Prodigy's `db-out`: a record per task and annotator, whose `answer` is accept, reject or ignore."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from hf_clsp.core.columns import find_column
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
-from hf_clsp.sources.roles.table import Table
-from hf_clsp.sources.roles.vote_columns import answers_in
+from hf_clsp.sources.roles.shapes import answers_in
+from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.tools.tool import Tool, chosen, chosen_all, one_question
+from hf_clsp.sources.ways.records import Records, Vote
+from hf_clsp.sources.ways.way import Role
 
 
 def _matches(table: Table) -> bool:
@@ -26,7 +31,22 @@ def _votes(table: Table) -> Decision | None:
     # Without named sessions, these are null.
     voters = [each for each in chosen_all(table, "_annotator_id", "_session_id") if table.sample(each.column)]
     way = answers_in(table, answer, TOOLS_LAYOUT)
-    return Decision((way,), (item,) if item else (), next(iter(voters), None), (Status(status),))
+    if answer == table.find("accept") and (options := _numbered_options(table)):
+        way = Records(Role.VOTES, (answer, options), TOOLS_LAYOUT, _texts_of_options)
+    # Above the options, a `label` that never changes is a heading.
+    headings = tuple(each.column for each in chosen_all(table, "label") if len(set(table.words(each.column))) == 1)
+    return Decision((way,), (item,) if item else (), next(iter(voters), None), (Status(status),), ignored=headings)
+
+
+def _numbered_options(table: Table) -> str | None:
+    name = table.find("options")
+    options = objects_in(table.sample(name)) if name else []
+    return name if options and all(isinstance(each.get("id"), int) and each.get("text") for each in options) else None
+
+
+def _texts_of_options(accepted: Any, options: Any) -> Iterator[Vote]:
+    text_of = {option["id"]: option["text"] for option in options or ()}
+    return (Vote(text_of[number]) for number in accepted or ())
 
 
 TOOL = Tool(

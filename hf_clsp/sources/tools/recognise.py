@@ -13,7 +13,15 @@ from hf_clsp.sources.tools.tool import Tool
 from hf_clsp.sources.ways.records import cells_of
 
 _TOOLS = (
-    *(label_studio.TASKS, label_studio.FLAT, prodigy.TOOL, argilla.FLAT, argilla.NESTED, argilla.VERSION_1),
+    *(
+        label_studio.TASKS,
+        label_studio.FLAT,
+        prodigy.TOOL,
+        argilla.FLAT,
+        argilla.NESTED,
+        argilla.VERSION_1,
+        argilla.TEXT_RECORDS,
+    ),
     *(mturk.TOOL, toloka.TOOL, sagemaker.TOOL, doccano.TOOL, pipelines.ZERO_SHOT, pipelines.CLASSIFICATION),
 )
 

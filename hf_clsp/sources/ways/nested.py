@@ -55,7 +55,7 @@ def _keys(names: tuple[Any, ...]) -> Keys:
 def keys_of(record: dict[Any, Any]) -> Keys | None:
     """None for an object whose keys are classes or voters. A class may be called `answer` too."""
     keys = _keys(tuple(record))
-    if keys.voter or (keys.label and (keys.score or keys.tally or not _is_number(record[keys.label]))):
+    if keys.voter or (keys.label and (keys.score or keys.tally or not is_plain_number(record[keys.label]))):
         return keys
     return keys if keys.label and len(record) == 1 else None
 
@@ -91,7 +91,7 @@ class Nested:
         if len(items) == 2 and isinstance(items[0], str | int) and isinstance(items[1], float):
             yield from self(items[0], beside[0], items[1])
             return
-        if any(map(_is_number, items)) and any(isinstance(item, str) for item in items):
+        if any(map(is_plain_number, items)) and any(isinstance(item, str) for item in items):
             raise NotUnderstood("in which a list has both names and numbers. Only labels of whole rows can be read.")
         if odd := next((each for each in beside if isinstance(each, list) and len(each) != len(items)), None):
             raise NotUnderstood(f"but {len(items)} labels do not fit {odd!r:.60}. Give each label one of those.")
@@ -104,6 +104,8 @@ class Nested:
         if (keys := keys_of(record)) is None:
             for key, value in record.items():
                 yield from self._under_key(key, value, voter) if value is not None else ()
+        elif record.get("start") is not None and record.get("end") is not None:
+            raise NotUnderstood("which labels a span. Only labels of whole rows can be read.")
         elif keys.label is None:
             raise NotUnderstood('in which no key names the label. Call that key "label".')
         elif keys.tally:
@@ -116,17 +118,17 @@ class Nested:
     def _under_key(self, key: Any, value: Any, voter: Any) -> Iterator[Vote]:
         if isinstance(value, bool):
             yield from self(key if value else None, voter)
-        elif not _is_number(value) or self.numbers == Role.VOTES:
+        elif not is_plain_number(value) or self.numbers == Role.VOTES:
             yield from self(value, key)
         else:
             yield from self._counted(key, value) if self.numbers == Role.COUNTS else self(key, voter, value)
 
     def _counted(self, label: Any, count: Any) -> Iterator[Vote]:
-        if not _is_number(count) or count < 0 or count % 1:
+        if not is_plain_number(count) or count < 0 or count % 1:
             raise NotUnderstood(f"in which {count!r:.20} is not a count of votes. For scores, give --scores-column.")
         if count:
             yield Vote(label, None, count)
 
 
-def _is_number(value: Any) -> bool:
+def is_plain_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)

@@ -21,8 +21,8 @@ from hf_clsp.sources.labels import Labels, Spelling, spell
 from hf_clsp.sources.ways.way import Context, Way
 
 _ROWS_PER_BATCH = 1000
-# NumPy's `['cat' 'dog']`, which Python would read as one text.
-_NO_COMMAS = re.compile(r"'\s+'")
+# NumPy prints `['cat' 'dog']` and `[7 3 0]`.
+_NO_COMMAS = re.compile(r"(?<=')\s+(?=')|(?<=[\d.])\s+(?=-?\d)(?=[^'\"]*$)")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 
 
@@ -87,7 +87,7 @@ def _parsed(text: str | None) -> Any:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(_NO_COMMAS.sub("', '", _NUMPY_SCALAR.sub(r"\1", bare)))
+            value = ast.literal_eval(_NO_COMMAS.sub(", ", _NUMPY_SCALAR.sub(r"\1", bare)))
     except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
         return text
     return sorted(value, key=str) if isinstance(value, set) else value

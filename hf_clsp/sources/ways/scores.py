@@ -33,12 +33,15 @@ class Cut:
         if not (scored := np.flatnonzero(votes.is_score)).size:
             return votes
         scored = scored[np.lexsort((votes.labels[scored], votes.voters[scored], votes.rows[scored]))]
+        kept = ~votes.is_score
+        # An item's scores stand on each of its rows, where rows are votes.
+        keys = (np.diff(each[scored]) != 0 for each in (votes.rows, votes.voters, votes.labels))
+        scored = scored[np.r_[True, np.any(list(keys), axis=0)]]
         is_first = np.r_[True, (np.diff(votes.rows[scored]) != 0) | (np.diff(votes.voters[scored]) != 0)]
         lists = np.cumsum(is_first) - 1
         places = np.arange(len(scored)) - np.flatnonzero(is_first)[lists]
         matrix = np.full((lists[-1] + 1, places.max() + 1), -np.inf)
         matrix[lists, places] = votes.scores[scored]
-        kept = np.ones(len(votes), dtype=bool)
         kept[scored] = self.of_matrix(matrix).to_mask()[lists, places]
         return votes.keep(kept)
 

@@ -19,6 +19,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)")
 _LIST_ITEM = re.compile(rf"({_QUOTED})|([^,\s][^,]*)")
 _NUMBERS = re.compile(r"[-\d.\s]+")
+_OBJECT = re.compile(rf"[\[\s]*\{{\s*({_QUOTED}|\w+)\s*:")
 _PRINTED_ARRAY = re.compile(r"(?:tensor|array|frozenset|set)\(\s*([\[{].*?[\]}]|\d+)\s*(?:,\s*\w+=.*)?\)", re.DOTALL)
 _BRACKETED_NAME = re.compile(r"""\[[^\]\['"]*\]\s*[|;,]|[|;,]\s*\[[^\]\['"]*\]\s*(?:[|;,]|$)""")
 
@@ -40,6 +41,11 @@ def split_sets(
     distinct = pc.unique(column.drop_null())
     texts = [text.strip() for text in distinct.to_pylist()]
     known = set(map(fold, known))
+    if record := next((text for text in texts if _OBJECT.match(text) and fold(text) not in known), None):
+        raise InputError(
+            f"{cell(name, split, _row_of(record, column))} holds the object {record!r:.80}, where labels are needed. "
+            "If the column holds votes, give --votes. If it holds a model's scores, name it with --scores-column."
+        )
     # Beside `[UNK]|cat`, a lone `[UNK]` is a name too.
     has_brackets = any(_BRACKETED_NAME.search(text) for text in texts if "[" in text)
     lists = [None if fold(text) in known or (has_brackets and text[:1] == "[") else _as_list(text) for text in texts]
@@ -50,9 +56,8 @@ def split_sets(
         else:
             marks = _separators_in_answers(plain, known) if is_one_answer else _separators(plain, known, is_complete)
     except _Ambiguous as doubt:
-        row = pc.index(pc.utf8_trim_whitespace(column), doubt.text).as_py()
         raise InputError(
-            f"{cell(name, split, max(row, 0))} holds {doubt.text!r}, and {doubt.reason}. Say what stands between "
+            f"{cell(name, split, _row_of(doubt.text, column))} holds {doubt.text!r}, and {doubt.reason}. Say what stands between "
             f"labels with {option('separator')}: '|', ';', ',', '/' or 'space'."
         ) from None
     pattern = re.compile("|".join(r"\s+" if mark == _SPACE else re.escape(mark) for mark in marks) or r"(?!)")
@@ -66,6 +71,10 @@ def split_sets(
 class _Ambiguous(Exception):
     def __init__(self, text: str, reason: str) -> None:
         self.text, self.reason = text, reason
+
+
+def _row_of(text: str, column: pa.ChunkedArray) -> int:
+    return max(int(pc.index(pc.utf8_trim_whitespace(column), text).as_py()), 0)
 
 
 def _as_list(text: str) -> list[str] | None:

@@ -1,0 +1,102 @@
+"""Once a column has its role: which way reads its cells."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from hf_clsp.core.columns import plain_name
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import fold, is_class_number
+from hf_clsp.plumbing.tables import class_names, holds_numbers
+from hf_clsp.sources.roles.class_columns import are_counts
+from hf_clsp.sources.roles.names import names_a_person, names_counts, number_in
+from hf_clsp.sources.roles.table import Table, objects_in
+from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES, VOTER_NAMES, VOTERS_NAMES
+from hf_clsp.sources.ways.class_columns import MODEL, ClassLists
+from hf_clsp.sources.ways.columns import ScoredColumn, VoteColumn
+from hf_clsp.sources.ways.nested import Nested, is_plain_number, keys_of
+from hf_clsp.sources.ways.records import Records
+from hf_clsp.sources.ways.way import Role, Way
+
+_MOST_KEYS_TO_COMPARE = 1000
+
+
+def answers_in(table: Table, name: str, why: str, voter: str | None = None) -> Way:
+    """A column in which a cell is one voter's answer, or says itself who voted."""
+    if not table.is_nested(name):
+        return VoteColumn(Role.VOTES, (name,), why, voter)
+    nested = Nested(name, role := _role_of_numbers(table, name))
+    return Records(role, (name,), why, lambda value: nested(value, voter), is_ordered=role != Role.VOTES)
+
+
+def all_votes_in(table: Table, name: str, why: str) -> Way:
+    """The only column of votes. Unless it lists several, it is one voter's."""
+    if not _lists_several(table, name):
+        return answers_in(table, name, why, name)
+    voters = table.find(*VOTERS_NAMES, *VOTER_NAMES)
+    if voters and voters != name and not table.is_nested(voters) and _lists_several(table, voters):
+        return Records(Role.VOTES, (name, voters), why, Nested(name).side_by_side)
+    if table.is_nested(name):
+        return answers_in(table, name, why)
+    numbers = _as_matrix(table.sample(name)) if not class_names(table.dataset, name) else None
+    if numbers is not None and (numbers % 1 > 0).any() and not (numbers > 1).any():
+        return ClassLists(Role.SCORES, (name,), why)
+    fits = numbers is not None and (not table.listed or len(table.listed) == numbers.shape[1])
+    if names_counts(name) or (numbers is not None and fits and are_counts(numbers)):
+        return ClassLists(Role.COUNTS, (name,), f"{why}; each list has a count for each class")
+    return VoteColumn(Role.VOTES, (name,), why, holds_all=True)
+
+
+def scores_in(table: Table, name: str, why: str) -> Way:
+    """Objects name their classes, and so does a column of labels beside the scores. Other lists are in class order."""
+    nested = Nested(name, Role.SCORES)
+    if table.is_nested(name):
+        is_keyed = not any(map(keys_of, objects_in(table.sample(name))))
+        return Records(Role.SCORES, (name,), why, nested, is_ordered=is_keyed)
+    stem = re.sub(rf"({'|'.join([*SCORES_NAMES, *SCORE_NAMES])}|confidences?)$", "", plain_name(name))
+    labels = table.find(*(stem + word for word in ("labels", "classes", "label")))
+    if labels and holds_numbers(table.dataset, name):
+        return ScoredColumn(Role.SCORES, (labels, name), why, stem.strip("_") or MODEL)
+    if labels and table.holds_lists(labels) and not names_a_person(labels):
+        return Records(Role.SCORES, (labels, name), why, lambda ranked, scores: nested(ranked, None, scores))
+    return ClassLists(Role.SCORES, (name,), why)
+
+
+def _lists_several(table: Table, name: str) -> bool:
+    if number_in(name) and names_a_person(name) and not table.is_nested(name):
+        return False
+    marks = r"[|;,]|^[-\d ]+ -?\d+$" + "| " * plain_name(name).endswith("s")
+    return table.holds_lists(name) or any(re.search(marks, str(value)) for value in table.sample(name))
+
+
+def _as_matrix(cells: list[Any]) -> np.ndarray | None:
+    """None unless all are lists of numbers, of one length."""
+    if not all(isinstance(each, list) and all(map(is_plain_number, each)) for each in cells):
+        return None
+    return np.array(cells, dtype=float) if len(set(map(len, cells))) == 1 and len(cells[0]) > 1 else None
+
+
+def _role_of_numbers(table: Table, name: str) -> Role:
+    """In `{"a": 2, "b": 0}`, the keys are classes or voters."""
+    records = objects_in(table.sample(name))
+    if any((keys := keys_of(record)) and keys.score and not keys.voter for record in records):
+        return Role.SCORES
+    keyed = [{key: n for key, n in record.items() if is_plain_number(n)} for record in records if not keys_of(record)]
+    if not (in_use := list(dict.fromkeys(key for record in keyed for key in record))[:_MOST_KEYS_TO_COMPARE]):
+        return Role.VOTES
+    numbers, names = np.array([list(map(record.get, in_use)) for record in keyed], float), list(map(str, in_use))
+    if (numbers % 1 > 0).any():
+        return Role.SCORES
+    classes = {fold(each) for each in table.classes if not is_class_number(each)}
+    if names_counts(name) or not classes.isdisjoint(map(fold, names)):
+        return Role.COUNTS
+    if all(names_a_person(key) or (number_in(key) and not is_class_number(key)) for key in names):
+        return Role.VOTES
+    if len(numbers) < 4 or (verdict := are_counts(numbers)) is None:
+        raise InputError(
+            f"In column {name!r}, the keys {listing(names)} could be classes with their counts, or voters with their "
+            f"class numbers. If they are classes, list them with {option('classes')}. If they are voters, write their "
+            "answers as texts."
+        )
+    return Role.COUNTS if verdict else Role.VOTES
