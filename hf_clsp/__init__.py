@@ -1,4 +1,4 @@
-"""Prune the candidate sets of partial-label data, train on the result, and share it on the Hugging Face Hub."""
+"""Prune candidate sets or resolve votes to one label, train on the result, and share it on the Hugging Face Hub."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,36 +7,58 @@ from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
 
 if TYPE_CHECKING:
+    from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
     from hf_clsp.reporting.explanation import Explanation
+    from hf_clsp.reporting.resolution import LabelExplanation
+    from hf_clsp.resolving.voters import Voter
     from hf_clsp.workflows.audit import draw_audit, read_audit
     from hf_clsp.workflows.benchmark import build_benchmark
+    from hf_clsp.workflows.carry import carry_answers
     from hf_clsp.workflows.compare import compare
     from hf_clsp.workflows.embed import embed
+    from hf_clsp.workflows.embedder import Embedder
     from hf_clsp.workflows.export import export
+    from hf_clsp.workflows.export_model import export_model
     from hf_clsp.workflows.load import load
     from hf_clsp.workflows.predict import predict
     from hf_clsp.workflows.prune import PruningResult, prune
+    from hf_clsp.workflows.pruner import Pruner
     from hf_clsp.workflows.publish import push, save
+    from hf_clsp.workflows.resolve import ResolvingResult, resolve
+    from hf_clsp.workflows.review import draw_review, read_review
     from hf_clsp.workflows.simulate import simulate
     from hf_clsp.workflows.sweep import sweep
     from hf_clsp.workflows.train import train
     from hf_clsp.workflows.train_encoder import train_encoder
 
 __all__ = [
+    "Embedder",
     "Explanation",
     "InputError",
+    "LabelExplanation",
+    "Pruner",
     "PruningResult",
+    "ResolvingResult",
+    "Scorer",
+    "Scores",
+    "ScoringInput",
+    "Voter",
     "__version__",
     "build_benchmark",
+    "carry_answers",
     "compare",
     "draw_audit",
+    "draw_review",
     "embed",
     "export",
+    "export_model",
     "load",
     "predict",
     "prune",
     "push",
     "read_audit",
+    "read_review",
+    "resolve",
     "save",
     "simulate",
     "sweep",
@@ -45,31 +67,44 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import hf_clsp` and `hf-clsp --help` load nothing heavy.
-_WORKFLOW_OF = {
-    "Explanation": "explain",
-    "PruningResult": "prune",
-    "build_benchmark": "benchmark",
-    "compare": "compare",
-    "draw_audit": "audit",
-    "embed": "embed",
-    "export": "export",
-    "load": "load",
-    "predict": "predict",
-    "prune": "prune",
-    "push": "publish",
-    "read_audit": "audit",
-    "save": "publish",
-    "simulate": "simulate",
-    "sweep": "sweep",
-    "train": "train",
-    "train_encoder": "train_encoder",
+_MODULE_OF = {
+    "Embedder": "workflows.embedder",
+    "Explanation": "reporting.explanation",
+    "LabelExplanation": "reporting.resolution",
+    "Pruner": "workflows.pruner",
+    "PruningResult": "workflows.prune",
+    "ResolvingResult": "workflows.resolve",
+    "Scorer": "pruning.scorer",
+    "Scores": "pruning.scorer",
+    "ScoringInput": "pruning.scorer",
+    "Voter": "resolving.voters",
+    "build_benchmark": "workflows.benchmark",
+    "carry_answers": "workflows.carry",
+    "compare": "workflows.compare",
+    "draw_audit": "workflows.audit",
+    "draw_review": "workflows.review",
+    "embed": "workflows.embed",
+    "export": "workflows.export",
+    "export_model": "workflows.export_model",
+    "load": "workflows.load",
+    "predict": "workflows.predict",
+    "prune": "workflows.prune",
+    "push": "workflows.publish",
+    "read_audit": "workflows.audit",
+    "read_review": "workflows.review",
+    "resolve": "workflows.resolve",
+    "save": "workflows.publish",
+    "simulate": "workflows.simulate",
+    "sweep": "workflows.sweep",
+    "train": "workflows.train",
+    "train_encoder": "workflows.train_encoder",
 }
 _PUBLIC_MODULES = ("metrics", "reporting", "theory", "training")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _WORKFLOW_OF:
-        return getattr(import_module(f"hf_clsp.workflows.{_WORKFLOW_OF[name]}"), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(f"hf_clsp.{_MODULE_OF[name]}"), name)
     if name in _PUBLIC_MODULES:
         return import_module(f"hf_clsp.{name}")
     raise AttributeError(f"module 'hf_clsp' has no attribute {name!r}")

@@ -14,6 +14,7 @@ from hf_clsp.cli import (
     audit,
     benchmark,
     build,
+    carry,
     compare,
     embed,
     explain,
@@ -22,6 +23,8 @@ from hf_clsp.cli import (
     presets,
     prune,
     push,
+    reproduce,
+    resolve,
     sweep,
     train,
     train_encoder,
@@ -31,7 +34,9 @@ from hf_clsp.core.processes import is_first_process
 
 _COMMANDS = {
     "prune": prune,
+    "resolve": resolve,
     "audit": audit,
+    "carry": carry,
     "explain": explain,
     "sweep": sweep,
     "build": build,
@@ -43,6 +48,7 @@ _COMMANDS = {
     "export": export,
     "presets": presets,
     "benchmark": benchmark,
+    "reproduce": reproduce,
     "train-encoder": train_encoder,
 }
 _BAD_INPUT, _SYSTEM_FAULT, _INTERRUPTED = 2, 1, 130
@@ -81,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     # An abbreviation that works today would break when a later release adds a flag.
     parser = _Parser(
         prog="hf-clsp",
-        description="Prune the candidate sets of partial-label data, train on the result, and share it on the Hub.",
+        description="Prune candidate sets or resolve votes to one label, train on the result, and share it on the Hub.",
         epilog="Try: hf-clsp prune uoft-cs/cifar10 --limit 600 --simulate uniform:0.4 --k 20 --tau 0.6 --out c10",
         allow_abbrev=False,
     )

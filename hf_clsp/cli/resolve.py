@@ -1,0 +1,78 @@
+"""`hf-clsp resolve`."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from hf_clsp.cli.options import add_feature_options, add_output_options, add_set_options, add_source_options, path
+from hf_clsp.cli.outcome import SILENCE, Outcome
+from hf_clsp.resolving.settings import ResolvingSettings
+
+if TYPE_CHECKING:
+    from hf_clsp.workflows.resolve import ResolvingResult
+
+HELP = "turn votes, scores or candidate sets into one label for each row, and write a dataset folder"
+_FEATURE_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_output_options(parser)
+    add = parser.add_argument_group("resolving").add_argument
+    add("--within-sets", action="store_true", help="choose only among the labels that were proposed for a row")
+    add("--class-descriptions", type=path, metavar="FILE", help="for texts: a table of `class` and `description`")
+    add(
+        "--min-accuracy",
+        type=float,
+        metavar="A",
+        help="mark the most rows that hold this accuracy, with 95%% confidence; see `hf-clsp audit`",
+    )
+    add("--answers", metavar="DIR", help="an earlier folder of the same data, whose audits and reviews carry over")
+    add(
+        "--index",
+        metavar="HOW",
+        help="the search for neighbours, as in `prune` (default: exact, and auto beyond 100,000 rows)",
+    )
+    add_source_options(parser)
+    add_set_options(parser)
+    add_feature_options(parser)
+
+
+def run(args: Namespace) -> Outcome:
+    settings = ResolvingSettings(args.within_sets, None, args.min_accuracy, args.index, args.seed)
+
+    from datasets import DatasetDict
+
+    from hf_clsp.cli import stages
+    from hf_clsp.plumbing.progress import notify
+    from hf_clsp.plumbing.sharing import together
+    from hf_clsp.workflows.carry import with_carried_answers
+    from hf_clsp.workflows.embed import has_features
+    from hf_clsp.workflows.resolve import checked_settings, search_for_resolving
+    from hf_clsp.workflows.splits import require_candidates
+    from hf_clsp.workflows.stages import caches_of
+
+    with together() as team:
+        stages.check_output(args)
+        require_candidates(data := stages.read_data(args, any_labels=True))
+        if args.answers is not None:
+            data = DatasetDict(with_carried_answers(dict(data), args.answers))
+        settings = checked_settings(data, settings, args.class_descriptions)
+        stages.check_answers_kept(data, args)
+        if any(getattr(args, flag) for flag in _FEATURE_FLAGS) or has_features(data):
+            data = stages.embed_data(data, args)
+        else:
+            notify("The data has no features, so only its labels are used.")
+        finish = search_for_resolving(data, dict(data), settings, caches_of(args.source, args.out))
+        return SILENCE if team.rank else write_resolved(finish(), args)
+
+
+def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "") -> Outcome:
+    """Write the folder. `before` is a line that comes before the summary."""
+    from hf_clsp.cli import stages
+
+    summary = f"{before}\n{result}".lstrip()
+    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), result.save)
+    # The sets' metrics would speak of a pruning that this command did not do.
+    kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
+    facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}
+    return Outcome(facts | {key: outcome.facts[key] for key in kept if key in outcome.facts}, outcome.text)

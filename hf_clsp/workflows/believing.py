@@ -1,0 +1,125 @@
+"""Gather the witnesses of a training split, and hand them to the mathematics of resolving."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
+from hf_clsp.core.errors import InputError, option
+from hf_clsp.core.pruning_methods import ADAPTIVE_K
+from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import row_blocks
+from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.plumbing.tables import Splits, class_names, read_embeddings, read_sets
+from hf_clsp.pruning.adaptive import taught_beliefs
+from hf_clsp.pruning.cache import Found, stored_or_new_search
+from hf_clsp.pruning.graph import neighbour_graph
+from hf_clsp.pruning.settings import AUTO, EXACT
+from hf_clsp.resolving.bare_sets import are_single_labels, beliefs_by_class_size
+from hf_clsp.resolving.consensus import ROUNDS, find_consensus
+from hf_clsp.resolving.features import Features
+from hf_clsp.resolving.majority import as_votes
+from hf_clsp.resolving.settings import ResolvingSettings, check_size
+from hf_clsp.workflows.embed import embed_like_the_rows
+from hf_clsp.workflows.scoring import current_votes
+
+_MOST_ROWS_FOR_EXACT = 100_000
+
+
+@dataclass
+class Witnesses:
+    """What the beliefs came from, for the provenance."""
+
+    # "votes", "single labels" or "sets".
+    labels: str
+    features: bool
+    class_names: bool
+    # Cohen's κ with the votes. At 0 that witness overruled nothing.
+    features_agreement: float | None = None
+    names_agreement: float | None = None
+
+
+class Believer:
+    """Of splits in the dataset format. It embeds no row. Every process of a launch must make it, for the search."""
+
+    def __init__(self, splits: Splits, settings: ResolvingSettings, caches: Iterable[Path] = ()) -> None:
+        train, self._settings = splits[TRAIN], settings
+        self.sets, self._votes = read_sets(train, unpruned_column(train.column_names)), current_votes(train)
+        check_size(len(self.sets), self.sets.num_classes)
+        kind = "votes" if self._votes is not None else "single labels" if are_single_labels(self.sets) else "sets"
+        if kind == "single labels":
+            self._votes = as_votes(self.sets)
+
+        self.found: Found | None = None
+        self._names = None
+        if EMBEDDING in train.column_names and len(train) > 1:
+            self._vectors = read_embeddings(train)
+            self._names = None if kind == "sets" else _embed_names(splits, settings.class_descriptions or {})
+        if settings.class_descriptions and self._names is None:
+            raise InputError(
+                f"{option('class_descriptions')} needs votes, scores or single labels, and texts that hf_clsp embeds "
+                "itself. Leave it out; or, if the data has texts, give --text-column to embed them."
+            )
+        if EMBEDDING in train.column_names and len(train) > 1:
+            k = min(ADAPTIVE_K, len(train) - 1)
+            self.found = stored_or_new_search(self._vectors, k, settings.index or _index_for(len(train)), caches)
+        self.witnesses = Witnesses(kind, self.found is not None, self._names is not None)
+
+    def believe(self, checked: np.ndarray) -> np.ndarray:
+        """Rows × classes probabilities, given the answers that they may learn from, with -1 where there is none."""
+        sets = self.sets
+        if self._votes is None:
+            within = self._beliefs_within_sets(checked)
+        else:
+            with progress("Resolving", ROUNDS, unit="rounds") as bar:
+                found = find_consensus(
+                    self._votes, checked, self._features, self._name_similarities(), self._settings.seed, bar.update
+                )
+            self.witnesses.features_agreement = found.features_agreement
+            self.witnesses.names_agreement = found.names_agreement
+            if not self._settings.within_sets:
+                return found.probabilities
+            within = found.probabilities[sets.rows, sets.values].astype(float)
+            within /= np.add.reduceat(within, sets.offsets[:-1])[sets.rows]
+        probabilities = np.zeros((len(sets), sets.num_classes), dtype=np.float32)
+        probabilities[sets.rows, sets.values] = within
+        return probabilities
+
+    @cached_property
+    def _features(self) -> Features | None:
+        return self.found and Features(self._vectors, neighbour_graph(self.found.neighbours.rows), self._settings.seed)
+
+    def _name_similarities(self) -> np.ndarray | None:
+        if self._names is None:
+            return None
+        return np.concatenate([normalise(block) @ self._names.T for block in row_blocks(self._vectors)])
+
+    def _beliefs_within_sets(self, checked: np.ndarray) -> np.ndarray:
+        if self.found is None:
+            return beliefs_by_class_size(self.sets, checked)
+        neighbours = self.found.neighbours.rows
+        return taught_beliefs(self.sets, self._vectors, neighbours, self._settings.seed, checked)["belief"]
+
+
+def _embed_names(splits: Splits, descriptions: dict[str, str]) -> np.ndarray | None:
+    names = class_names(splits[TRAIN], CANDIDATES) or []
+    texts = [descriptions.get(name) or _as_words(name) for name in names]
+    if not any(letter.isalpha() for text in texts for letter in text):
+        return None
+    vectors = embed_like_the_rows(splits, texts)
+    return None if vectors is None else normalise(vectors)
+
+
+def _as_words(name: str) -> str:
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_./]", " ", name).split()) or "?"
+
+
+def _index_for(num_rows: int) -> str:
+    if num_rows <= _MOST_ROWS_FOR_EXACT:
+        return EXACT
+    notify(f"With more than {_MOST_ROWS_FOR_EXACT:,} rows the search is approximate. --index exact is far slower.")
+    return AUTO
