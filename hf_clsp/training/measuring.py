@@ -1,6 +1,5 @@
 """Measure a model during and after training. This is the only part of a trainer that reads true labels."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.methods import ACCURACIES, HELD_OUT_MEASURES
 from hf_clsp.training.columns import read_checked_sets, read_true_labels
 from hf_clsp.training.data import Examples
-from hf_clsp.training.frames import as_dataset
+from hf_clsp.training.frames import as_dataset, holds_splits
 from hf_clsp.training.functional import best_candidate, set_likelihood_loss
 from hf_clsp.training.loop import MethodLoop
 from hf_clsp.training.scoring import Summary, score_rows, share_correct
@@ -28,7 +27,8 @@ class MeasuredLoop(MethodLoop):
     # The tenth of the training rows on which an epoch is chosen.
     _held_out: Examples | None
 
-    def _set_up_evaluation(self, splits: Mapping[str | None, Any]) -> None:
+    def _set_up_evaluation(self, given: Any) -> None:
+        splits = given if holds_splits(given) else {None: given}
         self._test_split = next((name or getattr(rows, "split", None) for name, rows in splits.items()), None)
         self._evaluated = [(rows, self._read_to_evaluate(rows)) for rows in splits.values() if rows is not None]
 

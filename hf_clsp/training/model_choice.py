@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -119,7 +120,7 @@ def _train(trial: Trial, vectors: Tensor, rows: np.ndarray, num_classes: int, lo
     model = new_embedding_classifier(
         trial.model, list(map(str, range(num_classes))), reader.mean, reader.spread
     ).train()
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [each for each in model.parameters() if each.ndim > 1], "weight_decay": trial.weight_decay},
         {"params": [each for each in model.parameters() if each.ndim == 1]},
     ]

@@ -27,7 +27,7 @@ from hf_clsp.training.config import NO_STEERING, PartialLabelConfig
 from hf_clsp.training.data import Examples
 from hf_clsp.training.defaults import fill_in_defaults
 from hf_clsp.training.fitting import as_classifier, fit_to_data
-from hf_clsp.training.frames import as_dataset, holds_splits
+from hf_clsp.training.frames import as_dataset
 from hf_clsp.training.internals import use_one_gpu_per_process
 from hf_clsp.training.measuring import MeasuredLoop, accuracy_metric
 from hf_clsp.training.model_choice import choose_model
@@ -91,21 +91,21 @@ class PartialLabelTrainer(MeasuredLoop):
 
         self._model_name, collator = model_name(model), kwargs.pop("data_collator", None)
         processor = kwargs.pop("processing_class", None)
-        model, reader, stored = fit_to_data(model, processor, self._given_data, self._classes, args)
+        network, reader, stored = fit_to_data(model, processor, self._given_data, self._classes, args)
         self._examples = Examples(reader, stored, self._targets.sets, places=kept, collator=collator)
         self._held_out = None
         if args.choose_by:
             self._held_out = Examples(reader, stored, unpruned.sets.take(held), places=held, collator=collator)
-        _suit_to_several_passes(args, model)
-        self.run_size = fill_in_defaults(args, model, len(rows), len(self._classes))
+        _suit_to_several_passes(args, network)
+        self.run_size = fill_in_defaults(args, network, len(rows), len(self._classes))
 
         # Ours needs the logits of all rows at once.
         if not args.batch_eval_metrics and kwargs.get("preprocess_logits_for_metrics") is None:
             kwargs.setdefault("compute_metrics", accuracy_metric)
         self._loss_function = kwargs.pop("compute_loss_func", None)
-        super().__init__(model, args, collator, rows, eval_dataset, reader.processor, **kwargs)
+        super().__init__(network, args, collator, rows, eval_dataset, reader.processor, **kwargs)
         self.model_init = model_init
-        self._set_up_evaluation(dict(eval_dataset or {}) if holds_splits(eval_dataset) else {None: eval_dataset})
+        self._set_up_evaluation(eval_dataset)
         self._measured: dict[str, float | None] = {}
         self.add_callback(MethodEvents(self._finish_step, self._finish_epoch))
         self._set_up_method()
@@ -119,7 +119,7 @@ class PartialLabelTrainer(MeasuredLoop):
     def call_model_init(self, trial: Any = None) -> nn.Module:
         """As in `Trainer`. The method's state and further networks are made anew with the model."""
         self.model = as_classifier(super().call_model_init(trial), self._classes).to(self.args.device)
-        self.optimizer = None
+        self.optimizer: Any = None
         self._set_up_method()
         return self.model
 

@@ -6,7 +6,6 @@ from hf_clsp.plumbing.apart import require_room_for_torch
 require_room_for_torch()
 
 import copy
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from hf_clsp.plumbing.loading import without_transformers_bars
 from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits, one_column, set_aside, with_columns, without_columns
+from hf_clsp.sources.frames import is_split_mapping, is_table
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import places_of
 from hf_clsp.sources.unlabelled import read_unlabelled
@@ -76,12 +76,11 @@ def predict(
         network: For a model that was trained as a plain `nn.Module`, an object of its class. It is not changed.
     """
     predictor = Predictor(model, top_k=top_k, column=column, encoder=encoder, image_size=image_size, network=network)
-    is_loaded = isinstance(data, Dataset | Mapping) or hasattr(data, "columns")
-    if is_loaded:
+    if is_table(data) and not isinstance(data, np.ndarray):
         splits = predictor.predict(as_splits(data, needs_train=False))
     else:
         splits = predictor.predict(predictor.read(data, SourceOptions()), is_bare=not isinstance(data, str | Path))
-    return DatasetDict(splits) if isinstance(data, DatasetDict) or len(splits) > 1 else next(iter(splits.values()))
+    return DatasetDict(splits) if is_split_mapping(data) or len(splits) > 1 else next(iter(splits.values()))
 
 
 class Predictor:

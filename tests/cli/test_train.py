@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,10 +19,14 @@ from tests.support.data import TESTS, blob_splits, snapshot, written
 from tests.support.training import picture_sets, trained
 
 
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    return hf_clsp.prune(blob_splits(), k=5, tau=0.5).save(tmp_path_factory.mktemp("data"))
+
+
 @pytest.fixture
-def data():
-    hf_clsp.prune(blob_splits(), k=5, tau=0.5).save("data")
-    return "data"
+def data(stored):
+    return shutil.copytree(stored, "data")
 
 
 def header(card):
@@ -66,7 +71,7 @@ def test_users_text_stays_text_in_the_card(cli):
     data.cast_column("label", label)["train"].to_parquet("<b>|odd.parquet")
     cli("train", "<b>|odd.parquet", "--epochs", 1, "--out", 'my "model"; ls')
     card = Path('my "model"; ls/README.md').read_text()
-    assert header(card)["model-index"][0]["results"][0]["dataset"]["name"] == "<b>|odd.parquet"
+    assert "model-index" not in header(card)
     assert "odd" in (body := card.split("---\n", 2)[2])
     assert not any(text in body for text in ("<img", "<b>|", '"model"; ls'))
 

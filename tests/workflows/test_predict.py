@@ -1,9 +1,11 @@
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 import torch
@@ -119,6 +121,28 @@ def test_embeddings_that_came_with_length_one_are_made_so_again():
     hf_clsp.train(data, "model", epochs=3)
     found = hf_clsp.predict("model", rows, encoder=colours)
     assert found["confidence"][:] == pytest.approx(by_embedding("model", data), abs=1e-4)
+
+
+def test_frames_series_dicts_and_arrays_are_read_by_their_rows(capsys):
+    rows = blobs(30)
+    frame = pd.DataFrame(100 * vectors_of(rows) + 7, columns=list("abcdefgh"), index=range(30, 0, -1))
+    data = hf_clsp.embed(Dataset.from_dict(frame.to_dict("list") | {"candidates": rows["candidates"][:]}))
+    hf_clsp.train(data, "numbers", epochs=3)
+    expected = pytest.approx(by_embedding("numbers", data), abs=1e-4)
+    for given in (frame, frame.to_dict("list"), frame.to_dict("records"), frame.to_numpy(), vectors_of(data)):
+        assert hf_clsp.predict("numbers", given)["confidence"][:] == expected
+    assert re.findall(r"numbers are taken as (\w+)", capsys.readouterr().err) == ["raw", "embeddings"]
+
+    hf_clsp.train(sentences(), "text", model=tiny_model("bert"), epochs=1)
+    texts = sentences()["text"][:5]
+    expected = hf_clsp.predict("text", texts)[:]
+    for given in (
+        pd.DataFrame({"text": texts}),
+        pd.Series(texts, index=range(5, 10)),
+        np.array(texts),
+        {"text": texts},
+    ):
+        assert hf_clsp.predict("text", given)[:] == expected
 
 
 def test_predictions_are_written_as_a_table_in_which_text_stays_text(cli):
