@@ -67,8 +67,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parser().parse_args(argv)
+        # Imported here, so that `--help` loads nothing heavy.
+        from hf_clsp.plumbing.places import remembering_places
+
         # Whatever a library prints, standard output holds the result alone.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), remembering_places():
             outcome = _COMMANDS[args.command].run(args)
     except (InputError, OSError) as error:
         if not is_first_process():

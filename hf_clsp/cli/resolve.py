@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source_options(parser)
     add_set_options(parser)
     add_feature_options(parser)
+    parser.set_defaults(any_labels=True)
 
 
 def run(args: Namespace) -> Outcome:
@@ -53,7 +54,7 @@ def run(args: Namespace) -> Outcome:
 
     with together() as team:
         stages.check_output(args)
-        require_candidates(data := stages.read_data(args, any_labels=True))
+        require_candidates(data := stages.read_data(args))
         if args.answers is not None:
             data = DatasetDict(with_carried_answers(dict(data), args.answers))
         settings = checked_settings(data, settings, args.class_descriptions)

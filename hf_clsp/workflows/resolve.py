@@ -122,7 +122,7 @@ def resolve(
         seed: Seeds the samples that the estimates use, and the ties of the majority.
     """
     settings = ResolvingSettings(within_sets, None, min_accuracy, index, seed)
-    splits = load_splits(data, SourceOptions(), any_labels=True)
+    splits = load_splits(data, SourceOptions.of(any_labels=True))
     settings = checked_settings(splits, settings, class_descriptions)
     if EMBEDDING not in splits[TRAIN].column_names and has_features(splits):
         splits = dict(embed(DatasetDict(splits)))
