@@ -9,13 +9,20 @@ from hf_clsp.cli.outcome import Outcome
 from hf_clsp.cli.training_options import add_training_options, training_settings
 from hf_clsp.core.errors import InputError
 
-HELP = "train on the original sets, the pruned ones and true labels, with the same seeds and recipe"
+HELP = "train alike on the original sets, the pruned sets, the majority, the resolved labels and true labels"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a folder that prune wrote, or its Hub id")
-    add("--methods", "--method", type=names, nargs="+", metavar="A,B", help="default: the recipe's, or cc,proden")
+    add("source", metavar="SOURCE", help="a folder that prune or resolve wrote, or its Hub id")
+    add(
+        "--methods",
+        "--method",
+        type=names,
+        nargs="+",
+        metavar="A,B",
+        help="names, or module:Class for your own (default: cc,proden; with a recipe or on resolved data, as in train)",
+    )
     add(
         "--configs",
         "--config",
@@ -25,11 +32,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="A,B",
         help="the configs to set side by side (default: the default one)",
     )
-    add("--seeds", type=int, default=3, metavar="N", help="how many seeds (default: 3)")
-    add("--seed", type=int, default=0, metavar="N", help="the first of them (default: 0)")
+    add("--folds", type=int, metavar="N", help="test by cross-validation over train, for data without a test split")
+    add("--seeds", type=int, metavar="N", help="how many seeds (default: 3, and 1 with --folds)")
+    add("--seed", type=int, default=0, metavar="N", help="the first seed (default: 0)")
     add("--skip-true-labels", action="store_true", help="leave out the arm that trains on true labels")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
-    add("--out", type=path, metavar="DIR", help="a folder for the curves and the JSON, and to go on from")
+    add("--out", type=path, metavar="DIR", help="a folder for the curves, the JSON and the finished runs")
     add("--add-to-card", action="store_true", help="put the tables into the card of the folder SOURCE")
     add_training_options(parser.add_argument_group("training"))
 
@@ -37,27 +45,30 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     chosen = {"model": args.model, "epochs": args.epochs, "recipe": args.recipe, "settings": training_settings(args)}
 
-    from accelerate import PartialState
-
     from hf_clsp.core.manifest import CARD_NAME
     from hf_clsp.plumbing.cards import Card
     from hf_clsp.publishing.folder import add_comparison
     from hf_clsp.reporting.comparison import comparison_markdown, describe_comparison
     from hf_clsp.sources.local import find_our_config
-    from hf_clsp.workflows.compare import PAGE_NAME, PRUNED, compare_by_plans, plan_comparison
+    from hf_clsp.workflows.arms import PRUNED
+    from hf_clsp.workflows.compare import PAGE_NAME, Comparison
     from hf_clsp.workflows.load import load
+    from hf_clsp.workflows.train import is_main_process
 
-    plans = plan_comparison(args.out, list(chain(*args.methods or ())), args.seeds, args.seed, chosen)
+    methods = list(chain(*args.methods or ()))
+    comparison = Comparison(args.out, methods, args.seeds, args.seed, args.folds, args.skip_true_labels, chosen)
     source, configs = Path(args.source).expanduser(), list(chain(*args.configs or ())) or [None]
     stored = [find_our_config(source, name) for name in configs] if args.add_to_card else []
     if not all(each and each[0].name in Card.read(each[0].parent / CARD_NAME).configs for each in stored):
-        raise InputError(f"--add-to-card needs a folder that hf-clsp wrote, and {args.source} is none. Leave it out.")
+        raise InputError(
+            f"--add-to-card needs a folder that hf-clsp wrote, and {args.source} is not one. Leave it out."
+        )
     data = {name or PRUNED: load(args.source, name, limit=args.limit) for name in configs}
-    facts = compare_by_plans(data, args.out, plans, skip_true_labels=args.skip_true_labels)
+    facts = comparison.run(data)
 
-    lines, is_main_process = [describe_comparison(facts)], PartialState().is_main_process
+    lines = [describe_comparison(facts)]
     lines.append(f"Curves: {args.out / PAGE_NAME}" if args.out else "--out DIR writes the curves by epoch.")
-    if args.add_to_card and is_main_process:
+    if args.add_to_card and is_main_process():
         card = add_comparison(dict(filter(None, stored)), comparison_markdown(facts))
         lines.append(f"Added the tables to {card}.")
-    return Outcome(facts | {"out": args.out and str(args.out)}, "\n".join(lines), is_main_process)
+    return Outcome(facts | {"out": args.out and str(args.out)}, "\n".join(lines), is_main_process())

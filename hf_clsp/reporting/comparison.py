@@ -4,33 +4,38 @@ from typing import Any
 
 import numpy as np
 
+from hf_clsp.core.methods import AUTO, DEFAULT_METHOD, RESOLVED
 from hf_clsp.plumbing.markdown import card_templates
 from hf_clsp.reporting.charts import Series, line_chart, percent
 from hf_clsp.reporting.explanation import aligned
 from hf_clsp.reporting.pages import render_page
 
-_HELD_OUT = (
-    "There are no true labels to test on, so these are measures on the original sets of a held-out tenth of the "
-    "training rows. They are not accuracies. Those rows' sets took part in pruning, which may favour the pruned arms."
+_NOT_ACCURACIES = (
+    "Without true labels to test on, models are judged by the original sets of held-out rows. The measures rank the "
+    "models. They are not accuracies."
 )
+_TOOK_PART = "The held-out tenth took part in pruning and resolving, which may favour those arms. --folds avoids that."
+_DEFAULT = "The default method is proden. On the resolved arm, it is training on the resolved beliefs."
 
 
-def summarise(arm: str, runs: list[dict[str, Any]], measures: list[str]) -> dict[str, Any]:
-    """One method on one arm, over its seeds. The last epoch counts, so nothing is chosen by a measure."""
-    curves = {name: np.array([[epoch[name] for epoch in run["by_epoch"]] for run in runs]) for name in measures}
+def summarise(method: str, arm: str, runs: list[dict[str, Any]], measures: list[str]) -> dict[str, Any]:
+    """One method on one arm, over its folds and seeds. The last epoch counts, so nothing is chosen by a measure."""
+    lasts = {name: [run["by_epoch"][-1][name] for run in runs] for name in measures}
     finals = {
         name: {
-            "mean": float(curve[:, -1].mean()),
-            "std": float(curve[:, -1].std(ddof=1)) if len(runs) > 1 else None,
-            "values": curve[:, -1].tolist(),
+            "mean": float(np.mean(values)),
+            "std": float(np.std(values, ddof=1)) if len(runs) > 1 else None,
+            "values": values,
         }
-        for name, curve in curves.items()
+        for name, values in lasts.items()
     }
+    # Folds differ by a row, so their runs may differ in length.
     by_epoch = [
-        {"epoch": epoch["epoch"]} | {name: float(curve[:, place].mean()) for name, curve in curves.items()}
-        for place, epoch in enumerate(runs[0]["by_epoch"])
+        {"epoch": epochs[0]["epoch"]} | {name: float(np.mean([each[name] for each in epochs])) for name in measures}
+        for epochs in zip(*(run["by_epoch"] for run in runs), strict=False)
     ]
-    return {"method": runs[0]["method"], "arm": arm} | finals | {"by_epoch": by_epoch, "settings": runs[0]["settings"]}
+    trained = {"models": [run["model"] for run in runs], "by_epoch": by_epoch, "settings": runs[0]["settings"]}
+    return {"method": method, "arm": arm} | finals | trained
 
 
 def describe_comparison(facts: dict[str, Any]) -> str:
@@ -40,7 +45,7 @@ def describe_comparison(facts: dict[str, Any]) -> str:
 
 def comparison_markdown(facts: dict[str, Any]) -> str:
     template = card_templates("hf_clsp.reporting").get_template("comparison.md.jinja")
-    return template.render(notes=_notes(facts), tables=_tables(facts))
+    return template.render(heading=_heading(facts), notes=_notes(facts), tables=_tables(facts))
 
 
 def comparison_page(facts: dict[str, Any]) -> str:
@@ -57,18 +62,36 @@ def comparison_page(facts: dict[str, Any]) -> str:
             )
             for measure in facts["measures"]
         ]
-    return render_page("comparison", notes=_notes(facts), tables=_tables(facts), sections=sections)
+    return render_page(
+        "comparison", heading=_heading(facts), notes=_notes(facts), tables=_tables(facts), sections=sections
+    )
+
+
+def _heading(facts: dict[str, Any]) -> str:
+    has_resolved = any(arm["name"].partition(" (")[0] == RESOLVED for arm in facts["arms"])
+    return "Which labels train the best model?" if has_resolved else "Does pruning help?"
 
 
 def _notes(facts: dict[str, Any]) -> list[str]:
-    seeds, epochs = len(facts["seeds"]), facts["results"][0]["by_epoch"][-1]["epoch"]
-    spread = f"the mean ± the standard deviation over {seeds} seeds" if seeds > 1 else "from one seed"
+    seeds, folds, epochs = len(facts["seeds"]), facts["folds"], facts["results"][0]["by_epoch"][-1]["epoch"]
+    over = " and ".join([f"{folds} folds"] * bool(folds) + [f"{seeds} seeds"] * (seeds > 1))
+    spread = f"the mean ± the standard deviation over {over}" if over else "from one seed"
     sizes = ", ".join(f"{arm['name']} {arm['mean_candidates']:.2f}" for arm in facts["arms"])
-    return [
+    notes = [
         f"Model {facts['model']}, trained on {facts['rows']:,} rows for {epochs:g} epochs. Figures are {spread}.",
         f"Mean set sizes: {sizes}.",
-        *[_HELD_OUT] * facts["held_out"],
     ]
+    if facts["model"] == AUTO:
+        notes.append("Each run chose linear or mlp, and its regularisation, without true labels.")
+    if DEFAULT_METHOD in _methods(facts):
+        notes.append(_DEFAULT)
+    if facts["checked_rows"]:
+        notes.append(
+            f"Rows that train on a person's answer: {facts['checked_rows']:,}. Transductive accuracy leaves them out."
+        )
+    if facts["held_out"]:
+        notes += [_NOT_ACCURACIES] if folds else [_NOT_ACCURACIES, _TOOK_PART]
+    return notes
 
 
 def _methods(facts: dict[str, Any]) -> list[str]:

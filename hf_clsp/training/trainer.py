@@ -31,6 +31,7 @@ from hf_clsp.training.frames import as_dataset
 from hf_clsp.training.internals import use_one_gpu_per_process
 from hf_clsp.training.measuring import MeasuredLoop, accuracy_metric
 from hf_clsp.training.model_choice import choose_model
+from hf_clsp.training.models.pretrained import note_processor_in_config
 from hf_clsp.training.record import (
     Fingerprint,
     deciding_settings,
@@ -76,7 +77,8 @@ class PartialLabelTrainer(MeasuredLoop):
         if model is None:
             set_seed(args.seed)
             self.model_init = model_init
-            model = super().call_model_init()
+            if not isinstance(model := super().call_model_init(), nn.Module):
+                raise InputError(f"model_init must return a torch.nn.Module, not {model!r}. Give a name as model=.")
 
         self._given_data = rows = as_dataset(train_dataset, "train_dataset", args.candidates_column)
         self._classes = read_classes(rows, args.candidates_column)
@@ -119,6 +121,7 @@ class PartialLabelTrainer(MeasuredLoop):
     def call_model_init(self, trial: Any = None) -> nn.Module:
         """As in `Trainer`. The method's state and further networks are made anew with the model."""
         self.model = as_classifier(super().call_model_init(trial), self._classes).to(self.args.device)
+        note_processor_in_config(self.model.config, self.processing_class)
         self.optimizer: Any = None
         self._set_up_method()
         return self.model

@@ -53,10 +53,10 @@ def resolved(rows, probabilities):
     return with_columns(rows, labels_column("resolved_label", beliefs.best, CLASSES), beliefs_column(beliefs, CLASSES))
 
 
-def checked(rows, answers):
+def checked(rows, answers, classes=CLASSES):
     """`answers` are by row number."""
     labels = np.array([answers.get(row, -1) for row in range(len(rows))])
-    return with_columns(rows, labels_column("checked_label", labels, CLASSES))
+    return with_columns(rows, labels_column("checked_label", labels, classes))
 
 
 @cache
