@@ -39,6 +39,7 @@ def add_reading_options(parser: ArgumentParser) -> None:
     add_source_options(parser)
     add_set_options(parser)
     add_embeddings_options(parser.add_argument_group("features"))
+    parser.set_defaults(any_labels=True)
 
 
 def check_drawing(args: Namespace) -> None:
@@ -119,15 +120,23 @@ def _our_config(args: Namespace) -> str | None:
 
 
 def write_with_answers(splits: "Splits", args: Namespace, summary: str, next_step: tuple[str, ...]) -> Outcome:
+    """Resolved data is resolved again, and its summary then ends with its own next step."""
     from datasets import DatasetDict
 
     from hf_clsp.cli import stages
+    from hf_clsp.cli.resolve import write_resolved
     from hf_clsp.core.columns import TRAIN
+    from hf_clsp.plumbing.label_tables import is_resolved
     from hf_clsp.workflows.answers import Answers
     from hf_clsp.workflows.carry import require_answers_kept
+    from hf_clsp.workflows.resolve import resolve_again
+    from hf_clsp.workflows.stages import caches_of
 
     require_answers_kept(splits[TRAIN], args.out, args.config, may_differ=args.replace_answers)
     answers = Answers.of(splits[TRAIN])
-    outcome = stages.write_data(DatasetDict(splits), args, summary, next_step)
+    if is_resolved(splits[TRAIN]):
+        outcome = write_resolved(resolve_again(splits, caches_of(args.source, args.out)), args, summary)
+    else:
+        outcome = stages.write_data(DatasetDict(splits), args, summary, next_step)
     counts = {"checked_rows": int(answers.given.sum()), "uncovered_rows": int(answers.uncovered.sum())}
     return Outcome(outcome.facts | counts, outcome.text)

@@ -82,13 +82,12 @@ def _read(args: Namespace, budget: float) -> Outcome:
 
     audit = audit_of(splits["train"])
     shortfall = audit.shortfall(budget)
-    next_step: tuple[str, ...]
     lines = [f"The audit has {audit.rows:,} rows: {audit.labelled:,} labelled, and {audit.blank:,} left blank."]
     if is_resolved(splits["train"]) and args.max_error is None:
-        lines, next_step = [], ("train", "--out", "model")
+        lines = []
     else:
         lines += ["The blank rows count as errors."] * bool(audit.blank and not shortfall) + [shortfall or ""]
-        next_step = ("prune", "--max-error", str(budget), "--out", "pruned")
+    next_step = ("prune", "--max-error", str(budget), "--out", "pruned")
     outcome = answers.write_with_answers(splits, args, " ".join(lines).strip(), next_step)
     counts = {"audited_rows": audit.rows, "blank_rows": audit.blank, "is_enough": shortfall is None}
     return Outcome(outcome.facts | counts, outcome.text)

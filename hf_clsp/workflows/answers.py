@@ -12,7 +12,7 @@ from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import labels_column, read_checked_labels
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, read_labels, set_aside, with_columns
+from hf_clsp.plumbing.tables import arrow_column, class_names, one_column, read_labels, set_aside, with_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +96,6 @@ def notify_of_uncovered(train: Dataset) -> None:
             "`resolve --min-accuracy` does not accept them, and `prune --max-error` counts each that loses a label as "
             "an error. To cover them, run `hf-clsp audit` again: it asks for a sample of the new rows."
         )
-
-
-def up_to_date(splits: Splits) -> Splits:
-    """Resolved labels from before the answers would be stale."""
-    return splits
 
 
 def _true_labels(train: Dataset, earlier: Answers, answers: Answers, origin: str) -> np.ndarray:

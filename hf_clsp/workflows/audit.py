@@ -13,10 +13,11 @@ from hf_clsp.plumbing.tables import Splits, read_labels
 from hf_clsp.pruning.budget import Audit, rows_needed
 from hf_clsp.pruning.draw import extending_order, shuffled_rows
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
-from hf_clsp.workflows.answers import Answers, notify_of_uncovered, up_to_date, with_answers
+from hf_clsp.workflows.answering import splits_to_answer, with_fresh_labels
+from hf_clsp.workflows.answers import Answers, notify_of_uncovered, with_answers
 from hf_clsp.workflows.sheet_answers import sheet_answers
 from hf_clsp.workflows.sheets import RowView, check_sheet, is_page, write_sheet
-from hf_clsp.workflows.splits import Data, like, splits_with_sets
+from hf_clsp.workflows.splits import Data
 
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
 _ERRORS_TO_SURVIVE = 5
@@ -51,7 +52,7 @@ def draw_audit(
     max_error, seed = require_budget(max_error), require_seed(seed)
     path = None if file is None else Path(file).expanduser()
     check_sheet(path, rows, overwrite=overwrite)
-    train = splits_with_sets(data)[TRAIN]
+    train = splits_to_answer(data)[TRAIN]
     audit, answers, recommended = audit_of(train), Answers.of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
     if rows is not None and rows > len(train):
         notify(f"There are only {len(train):,} training rows, so all are drawn.")
@@ -81,8 +82,8 @@ def read_audit(data: Data, file: str | Path, *, replace_answers: bool = False) -
         file: The sheet, as a workbook or a CSV file.
         replace_answers: Let the sheet replace earlier answers that differ from it. Otherwise they are an error.
     """
-    splits = with_sheet(splits_with_sets(data), Path(file).expanduser(), is_audit=True, replace_answers=replace_answers)
-    return like(data, up_to_date(splits))
+    splits = with_sheet(splits_to_answer(data), Path(file).expanduser(), is_audit=True, replace_answers=replace_answers)
+    return with_fresh_labels(data, splits)
 
 
 def with_sheet(splits: Splits, path: Path, *, is_audit: bool, replace_answers: bool) -> Splits:

@@ -14,11 +14,12 @@ from hf_clsp.plumbing.row_keys import Content, KeyMaker
 from hf_clsp.plumbing.row_matching import GONE, Match, match_rows
 from hf_clsp.plumbing.tables import Splits, class_names
 from hf_clsp.sources.audit_sheet import Spellings
-from hf_clsp.workflows.answers import Answers, notify_of_uncovered, up_to_date, with_answers
+from hf_clsp.workflows.answering import splits_to_answer, with_fresh_labels
+from hf_clsp.workflows.answers import Answers, notify_of_uncovered, with_answers
 from hf_clsp.workflows.explain import previews_of
 from hf_clsp.workflows.load import load
 from hf_clsp.workflows.sheet_answers import notify_of_edits
-from hf_clsp.workflows.splits import Data, like, splits_with_sets
+from hf_clsp.workflows.splits import Data
 
 Earlier = str | Path | Dataset | DatasetDict
 
@@ -35,8 +36,8 @@ def carry_answers(data: Data, earlier: Earlier, *, trust_ids: bool = False, repl
         trust_ids: Find rows by their id alone. This is for data in which the content of most rows has changed.
         replace_answers: Let `earlier` replace answers of `data` that differ from it. Otherwise they are an error.
     """
-    splits = with_carried_answers(splits_with_sets(data), earlier, trust_ids=trust_ids, replace_answers=replace_answers)
-    return like(data, up_to_date(splits))
+    splits = with_carried_answers(splits_to_answer(data), earlier, trust_ids=trust_ids, replace_answers=replace_answers)
+    return with_fresh_labels(data, splits)
 
 
 def with_carried_answers(
@@ -44,7 +45,7 @@ def with_carried_answers(
 ) -> Splits:
     """As `carry_answers`, for splits in the dataset format. It does not resolve them again."""
     is_place = isinstance(earlier, str | Path)
-    old = splits_with_sets(load(earlier) if is_place else earlier)[TRAIN]
+    old = splits_to_answer(load(earlier) if is_place else earlier)[TRAIN]
     train, answers, origin = splits[TRAIN], Answers.of(old), str(earlier) if is_place else "the earlier data"
     if not (answers.given | answers.drawn).any():
         notify(f"There are no answers in {origin} to carry over.")

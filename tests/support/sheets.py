@@ -29,4 +29,5 @@ def sorted_alone(lines, column):
 
 
 def named(dataset, column="checked_label"):
-    return [None if label in (None, -1) else dataset.features[column].int2str(label) for label in dataset[column]]
+    names = dataset.features[column].names
+    return [None if label in (None, -1) else names[label] for label in dataset[column][:]]

@@ -3,8 +3,7 @@ import pytest
 from datasets import ClassLabel, Dataset, List
 
 import hf_clsp
-from hf_clsp import InputError
-from hf_clsp.workflows.carry import carry_answers
+from hf_clsp import InputError, carry_answers
 from tests.support.data import CLASSES, TESTS, image_bytes, image_dataset, pictures, typed_dataset
 from tests.support.sheets import answer, lines_of, named
 

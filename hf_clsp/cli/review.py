@@ -1,0 +1,55 @@
+"""`hf-clsp review`."""
+
+from argparse import ArgumentParser, Namespace
+
+from hf_clsp.cli import answers
+from hf_clsp.cli.outcome import Outcome
+from hf_clsp.core.errors import InputError
+
+HELP = "pick the doubtful rows for a person to label, and read the answers back"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    answers.add_sheet_options(parser.add_argument_group("the review"), "how many rows to pick (default: 100)")
+    answers.add_reading_options(parser)
+    parser.set_defaults(push_to_hub=None, private=False)
+
+
+def run(args: Namespace) -> Outcome:
+    return _draw(args) if args.read is None else _read(args)
+
+
+def _draw(args: Namespace) -> Outcome:
+    if args.out is None:
+        raise InputError("Give --out the sheet to write, such as review.html, or give --read a filled-in sheet.")
+    answers.check_drawing(args)
+    from hf_clsp.cli import stages
+    from hf_clsp.workflows.review import DEFAULT_ROWS, draw_review
+
+    rows = args.rows or DEFAULT_ROWS
+    facts = draw_review(stages.read_data(args), args.out, rows=rows, seed=args.seed, overwrite=args.overwrite)
+    if not facts["files"]:
+        return Outcome(facts, "Every row has an answer or belongs to the audit, so no sheet was written.")
+    against = facts["overruled"] + facts["outside_sets"]
+    lines = [
+        f"Picked {facts['rows_drawn']:,} of {facts['rows']:,} rows into {args.out}, the most doubtful first.",
+        *[f"In {against:,} of them, the suggested label goes against the votes."] * bool(against),
+    ]
+    out = answers.folder_for_answers(args, "reviewed")
+    lines += answers.how_to_answer(args, facts["files"], "You may skip rows, and stop at any row.", "--out", out)
+    return Outcome(facts, "\n".join(lines))
+
+
+def _read(args: Namespace) -> Outcome:
+    before, splits = answers.read_with_sheet(args)
+    from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
+    from hf_clsp.workflows.answers import Answers
+
+    labels = Answers.of(splits["train"]).labels
+    is_new = labels != Answers.of(before["train"]).labels
+    summary, corrected = f"Read {int(is_new.sum()):,} new answers.", None
+    if is_resolved(before["train"]):
+        corrected = int((is_new & (labels != read_resolved_labels(before["train"]))).sum())
+        summary += f" {corrected:,} of them correct a resolved label."
+    outcome = answers.write_with_answers(splits, args, summary, ("resolve", "--out", "resolved"))
+    return Outcome(outcome.facts | {"new_answers": int(is_new.sum()), "corrected_rows": corrected}, outcome.text)

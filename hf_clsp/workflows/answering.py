@@ -1,0 +1,28 @@
+"""How the functions that take a person's answers get their data, and give it back."""
+
+from datasets import Dataset, DatasetDict
+
+from hf_clsp.core.columns import CANDIDATES, TRAIN
+from hf_clsp.plumbing.label_tables import is_resolved
+from hf_clsp.plumbing.tables import Splits
+from hf_clsp.sources.options import SourceOptions
+from hf_clsp.workflows.load import load_splits
+from hf_clsp.workflows.splits import Data, as_splits, like, require_candidates, splits_with_sets
+
+
+def splits_to_answer(data: Dataset | DatasetDict) -> Splits:
+    """The splits in the dataset format. Votes and scores are found as `resolve` finds them."""
+    if CANDIDATES in as_splits(data)[TRAIN].column_names:
+        return splits_with_sets(data)
+    require_candidates(splits := load_splits(data, SourceOptions.of(any_labels=True)))
+    return splits
+
+
+def with_fresh_labels(given: Data, splits: Splits) -> Data:
+    """The splits in the form that was `given`. Labels that were resolved before the answers came are resolved again."""
+    if not is_resolved(splits[TRAIN]):
+        return like(given, splits)
+    # Resolving writes folders, and that needs the modules which import this one.
+    from hf_clsp.workflows.resolve import resolve_again
+
+    return like(given, dict(resolve_again(splits).dataset))
