@@ -37,7 +37,7 @@ def report_bytes(rows: int, classes: int) -> int:
     ]
     step = {"settings": pruning_settings(k=K, tau=1).as_dict()}
     facts = {"provenance": {"pruning": step}, "metrics": pruning_metrics(sets, after), "votes": None}
-    return len(build_report(concatenate_datasets(columns, axis=1), "default", facts, None, evidence).encode())
+    return len(build_report(concatenate_datasets(columns, axis=1), "default", facts, None, evidence, None).encode())
 
 
 if __name__ == "__main__":

@@ -20,5 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     from hf_clsp.workflows.explain import explain_stored
 
-    explanation = explain_stored(args.source, args.config_name, args.row, args.method)
-    return Outcome(asdict(explanation), str(explanation))
+    explanations = explain_stored(args.source, args.config_name, args.row, args.method)
+    (_, first), *others = explanations.items()
+    facts = asdict(first) | {step: asdict(explanation) for step, explanation in others}
+    return Outcome(facts, "\n\n".join(map(str, explanations.values())))

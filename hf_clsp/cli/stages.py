@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from datasets import DatasetDict
@@ -13,6 +12,7 @@ from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
+from hf_clsp.pruning.cache import Found
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
 from hf_clsp.workflows.carry import require_answers_kept
@@ -51,7 +51,8 @@ def source_options(args: Namespace) -> SourceOptions:
 
 
 def read_data(args: Namespace, *, any_labels: bool = False) -> DatasetDict:
-    return stages.read_source(replace(_reading(args), any_labels=any_labels), _features(args))
+    args = Namespace(**{"any_labels": any_labels} | vars(args))
+    return stages.read_source(_reading(args), _features(args))
 
 
 def embed_data(data: DatasetDict, args: Namespace) -> DatasetDict:
@@ -90,13 +91,14 @@ def write_data(
     summary: str,
     next_step: tuple[str, ...],
     write: Callable[[Path, str], object] | None = None,
+    search: Found | None = None,
 ) -> Outcome:
     """Write data that is in the dataset format, and push it if asked.
 
-    `next_step` is the command to suggest, without its source.
+    `next_step` is the command to suggest, without its source. `search` is kept for later commands.
     """
     if write is None:
-        save_splits(dict(data), args.out, args.config, caches=stages.caches_of(args.source, args.out))
+        save_splits(dict(data), args.out, args.config, caches=stages.caches_of(args.source, args.out), search=search)
     else:
         write(args.out, args.config)
     manifest = read_manifests(args.out)[args.config]

@@ -29,6 +29,9 @@ class PruningStep(_Step):
 
 class ResolvingStep(_Step, total=False):
     settings: dict[str, Any]
+    # What the labels came from.
+    witnesses: dict[str, Any]
+    calibration: dict[str, Any]
 
 
 class Provenance(TypedDict, total=False):

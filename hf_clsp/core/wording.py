@@ -1,4 +1,7 @@
-"""Numbers as a reader would say them."""
+"""Numbers and facts as a reader would say them, for summaries, reports and cards."""
+
+from collections.abc import Mapping
+from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
@@ -19,3 +22,13 @@ def score_in_words(value: float) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"
+
+
+def sources_in_words(witnesses: Mapping[str, Any]) -> str:
+    """What resolved labels came from, to follow "from". A witness with an agreement of 0 had no say."""
+    used = [
+        {"votes": "the votes", "single labels": "one given label for each row"}.get(witnesses["labels"], "the sets")
+    ]
+    used += ["the features"] * bool(witnesses["features"] and witnesses["features_agreement"] != 0)
+    used += ["the class names"] * bool(witnesses["names_agreement"])
+    return " and ".join(filter(None, [", ".join(used[:-1]), used[-1]]))

@@ -6,6 +6,7 @@ import re
 import jinja2
 
 from hf_clsp.core.pruning_methods import pruning_method
+from hf_clsp.core.wording import sources_in_words
 from hf_clsp.plumbing.hub import HUB_ID
 
 
@@ -20,7 +21,7 @@ def card_templates(package: str) -> jinja2.Environment:
         decimals=lambda value, places: f"{value:.{places}f}",
     )
     templates.tests["hub_id"] = lambda name: bool(HUB_ID.fullmatch(str(name)))
-    templates.globals["pruning_method"] = pruning_method
+    templates.globals.update(pruning_method=pruning_method, sources_in_words=sources_in_words)
     return templates
 
 

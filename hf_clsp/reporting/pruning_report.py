@@ -87,8 +87,11 @@ class PruningReport:
         metrics, removed = self.metrics, self.metrics["labels_removed"]
         shrunk = int(np.sum(self.after.sizes < self.before.sizes))
         found = [
-            f"Each of the {metrics['rows']:,} rows came with a set of candidate labels, out of {len(self.names):,} "
-            "classes. Pruning removes the labels that are probably false. It never adds one.",
+            "The candidate sets were also pruned. The resolved labels do not depend on that."
+            if self.is_resolved
+            else f"Each of the {metrics['rows']:,} rows came with a set of candidate labels, out of "
+            f"{len(self.names):,} classes.",
+            "Pruning removes the labels that are probably false, and never adds one.",
             f"It removed {counted(removed, 'label')} from {counted(shrunk, 'row')}."
             if removed
             else "It removed no label.",

@@ -12,7 +12,8 @@ from hf_clsp.core.wording import score_in_words
 from hf_clsp.plumbing.previews import Previews, shorten
 from hf_clsp.reporting.report import RowList, Share, Table, first_of
 
-_MOST_ROWS, _MOST_LABELS = 10, 4
+MOST_ROWS = 10
+_MOST_LABELS, _MOST_SCORES = 4, 2
 _PICTURE_SIZE, _MOST_CHARACTERS = 96, 160
 Column = Callable[[int], str | int | Share]
 
@@ -30,7 +31,7 @@ class RowLister:
 
     def list_of(self, title: str, intro: str, rows: np.ndarray, columns: Mapping[str, Column]) -> RowList:
         """The first of `rows`, each with what was proposed for it, then `columns`, then its true label if known."""
-        shown = rows[:_MOST_ROWS].tolist()
+        shown = rows[:MOST_ROWS].tolist()
         given: dict[str, Column] = (
             {"Votes": self._votes_of} if self.votes else {"Candidates": self.labels_in(self.sets)}
         )
@@ -49,7 +50,7 @@ class RowLister:
         return lambda row: _joined([self._name(label) for label in sets.take(np.array([row])).values])
 
     def _votes_of(self, row: int) -> str:
-        """The labels with the most votes, and then those with the highest scores."""
+        """The labels with the most votes, and then the few with the highest scores."""
         assert self.votes is not None
         own = self.votes.keep(slice(*np.searchsorted(self.votes.rows, [row, row + 1])))
         tally, scored = np.bincount(own.labels, own.counts * ~own.is_score), own.keep(own.is_score)
@@ -59,7 +60,7 @@ class RowLister:
         ]
         parts += [
             f"{self._name(scored.labels[place])} (score {score_in_words(float(scored.scores[place]))})"
-            for place in np.argsort(-scored.scores, kind="stable")
+            for place in np.argsort(-scored.scores, kind="stable")[:_MOST_SCORES]
         ]
         return _joined(parts) or "no vote"
 

@@ -1,4 +1,4 @@
-"""Explain the rows of a pruning, fresh or stored."""
+"""Explain the rows of a pruning, fresh or stored, and those of stored resolved labels."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +9,9 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, require_whole_number
+from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.plumbing.label_tables import is_resolved
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance, provenance_of
@@ -18,8 +20,10 @@ from hf_clsp.pruning.cache import caches_in
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.reporting.explanation import Explanation
+from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.workflows.embed import columns_that_spell_labels
 from hf_clsp.workflows.load import load
+from hf_clsp.workflows.resolved import read_resolution
 from hf_clsp.workflows.scoring import is_absent, new_evidence, stored_evidence
 
 _MOST_CHARACTERS = 120
@@ -70,23 +74,45 @@ class Explainer:
         )
 
 
-def explain_stored(source: str, config_name: str | None, row: int, method: str | None = None) -> Explanation:
-    """From a dataset folder or its Hub id. Neighbours and scores that are not in the cache are found again."""
+def explain_stored(
+    source: str, config_name: str | None, row: int, method: str | None = None
+) -> dict[str, Explanation | LabelExplanation]:
+    """From a dataset folder or its Hub id, by step: `pruning`, `resolving` or both. The later step comes first."""
     train = load(source, config_name)[TRAIN]
     require_row(row, len(train))
     provenance = checked_provenance({TRAIN: train})
+    found: dict[str, Explanation | LabelExplanation] = {}
+    if is_resolved(train):
+        found["resolving"] = read_resolution(train).explain(row, previews_of(train))
     if "pruning" not in provenance or EMBEDDING not in train.column_names:
-        raise InputError(f"{source} holds no pruning to explain. Give the folder that `hf-clsp prune` wrote.")
-    if provenance["pruning"].get("edited"):
-        raise InputError(f"The rows, sets or embeddings of {source} were changed after pruning. Prune it again first.")
+        if found:
+            return found
+        raise InputError(
+            f"{source} holds no pruning to explain, and no resolved labels. Give a folder that `hf-clsp prune` or "
+            "`hf-clsp resolve` wrote."
+        )
     step, caches = provenance["pruning"], caches_in(Path(source).expanduser())
+    later_steps = list(provenance)[list(provenance).index("pruning") :]
+    if not found or method is not None or not ("resolving" in later_steps or step.get("edited")):
+        return {"pruning": _explainer_of(train, step, source, caches, method).explain(row), **found}
+    # An earlier pruning is not worth a new search.
+    settings = PruningSettings.from_stored(step["settings"])
+    if not step.get("edited") and (stored := stored_evidence(train, step, settings, caches)):
+        found["pruning"] = Explainer(train, stored[0], settings).explain(row)
+    return found
+
+
+def _explainer_of(train: Dataset, step: PruningStep, source: str, caches: list[Path], method: str | None) -> Explainer:
+    """Neighbours and scores that are not in a cache are found again."""
+    if step.get("edited"):
+        raise InputError(f"The rows, sets or embeddings of {source} were changed after pruning. Prune it again first.")
     settings = PruningSettings.from_stored(step["settings"])
     if method is not None:
         if (named := pruning_settings(method=method)).method != settings.method:
             raise InputError(f"{source} was pruned with {settings.traits.title}, not with {named.traits.title}.")
         settings = replace(settings, scorer=named.scorer)
     if stored := stored_evidence(train, step, settings, caches):
-        return Explainer(train, stored[0], settings).explain(row)
+        return Explainer(train, stored[0], settings)
     if is_absent(settings):
         raise InputError(
             f"{source} was pruned with {settings.traits.title}, and its scores are not stored with it. hf_clsp never "
@@ -95,10 +121,10 @@ def explain_stored(source: str, config_name: str | None, row: int, method: str |
     explainer = Explainer(train, evidence := new_evidence(train, step, settings, caches)[0], settings)
     if differing := int(np.sum(evidence.ladder(settings.ties).kept(int(np.sum(~explainer.kept))) != explainer.kept)):
         notify(
-            f"The new scores would decide {differing:,} of {len(explainer.kept):,} candidates otherwise, as can happen "
-            "on another machine or release. What was kept is shown as it is stored."
+            f"The new scores would decide {differing:,} of {len(explainer.kept):,} candidates differently. That can "
+            "happen after new answers, or on another machine or release. What was kept is shown as it is stored."
         )
-    return explainer.explain(row)
+    return explainer
 
 
 def previews_of(train: Dataset) -> Previews:

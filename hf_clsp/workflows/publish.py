@@ -9,11 +9,13 @@ import numpy as np
 from datasets import Dataset, DatasetDict
 from huggingface_hub import CommitInfo
 
-from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import pruning_metrics
+from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
 from hf_clsp.plumbing.model_folder import read_record
+from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets
 from hf_clsp.pruning.cache import Found, caches_in, write_cache
@@ -25,6 +27,7 @@ from hf_clsp.sources.align import align_columns
 from hf_clsp.workflows.answers import Answers
 from hf_clsp.workflows.carry import require_answers_kept
 from hf_clsp.workflows.report import build_report
+from hf_clsp.workflows.resolved import Resolution, read_resolution
 from hf_clsp.workflows.scoring import current_votes, evidence_for_report
 from hf_clsp.workflows.splits import as_splits, standardise, with_original_candidates
 
@@ -45,14 +48,19 @@ def save_splits(
     config_name: str,
     scored: tuple[Evidence, Found] | None = None,
     caches: list[Path] | None = None,
+    search: Found | None = None,
 ) -> Path:
-    """Save splits that are in the dataset format. A pruning's neighbours and scores are `scored`, or in `caches`."""
+    """Save splits that are in the dataset format.
+
+    A pruning's neighbours and scores are `scored`, or lie in `caches`. Without them, `search` is kept as the cache.
+    """
     folder = Path(folder).expanduser()
     check_dataset_folder(folder, config_name)
     splits = align_columns(with_original_candidates(splits))
     require_answers_kept(splits[TRAIN], folder, config_name, may_differ=True)
     train, provenance = splits[TRAIN], checked_provenance(splits)
     has_sets, votes = CANDIDATES in train.column_names, current_votes(train)
+    resolution = _resolution_of(train) if has_sets else None
     facts: dict[str, Any] = {
         "num_classes": train.info.features[CANDIDATES].feature.num_classes if has_sets else None,
         "embedding_size": train.info.features[EMBEDDING].length if EMBEDDING in train.column_names else None,
@@ -60,15 +68,25 @@ def save_splits(
         "provenance": provenance,
         "metrics": measure(train) if has_sets else None,
         "votes": asdict(VoteSummary.of(votes)) if votes else None,
+        "resolution": resolution.metrics if resolution else None,
         "answers": _count_answers(train) if has_sets else None,
     }
     if scored is None and (step := provenance.get("pruning")):
         scored = evidence_for_report(train, step, caches_in(folder) if caches is None else caches)
-    report = (
-        build_report(train, config_name, facts, votes, scored[0] if scored else None) if facts["settings"] else None
-    )
-    write_config(splits, folder, config_name, facts, report, partial(write_cache, scored[1]) if scored else None)
+    (evidence, found), report = scored or (None, search), None
+    if facts["settings"] or resolution:
+        report = build_report(train, config_name, facts, votes, evidence, resolution)
+    write_config(splits, folder, config_name, facts, report, partial(write_cache, found) if found else None)
     return folder
+
+
+def _resolution_of(train: Dataset) -> Resolution | None:
+    if not is_resolved(train):
+        return None
+    if lacking := int(np.sum(read_resolved_labels(train) == UNKNOWN_LABEL)):
+        notify(f"{lacking:,} training rows have no resolved label, so the card does not describe the resolved labels.")
+        return None
+    return read_resolution(train)
 
 
 def _count_answers(train: Dataset) -> dict[str, Any] | None:

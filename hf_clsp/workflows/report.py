@@ -1,6 +1,7 @@
 """Gather what report.html shows."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from hf_clsp.core.columns import CANDIDATES, ORIGINAL_CANDIDATES
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.core.votes import Votes
+from hf_clsp.core.wording import sources_in_words
+from hf_clsp.plumbing.label_tables import read_checked_labels
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.tables import class_names, read_embeddings, read_labels, read_sets
 from hf_clsp.pruning.clsp import down_votes
@@ -20,10 +23,12 @@ from hf_clsp.reporting.checks import duplicates
 from hf_clsp.reporting.pruned_rows import doubtful_removals, lonely_rows, overruled_rows, voters_after_pruning
 from hf_clsp.reporting.pruning_report import Insights, PruningReport
 from hf_clsp.reporting.report import CloseCall, Findings, RowList, report_page
+from hf_clsp.reporting.resolution_report import ResolutionReport
 from hf_clsp.reporting.row_lists import RowLister
 from hf_clsp.reporting.vote_caveats import vote_caveats
 from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.explain import Explainer, previews_of
+from hf_clsp.workflows.resolved import Resolution
 
 _CURVE_STEPS = 100
 _CLOSE_CALLS, _NEIGHBOURS_SHOWN, _NEIGHBOURS_ASKED = 8, 5, 10
@@ -31,16 +36,46 @@ _PICTURE_SIZE, _MOST_CHARACTERS = 128, 200
 
 
 def build_report(
-    train: Dataset, config_name: str, facts: Mapping[str, Any], votes: Votes | None, evidence: Evidence | None
+    train: Dataset,
+    config_name: str,
+    facts: Mapping[str, Any],
+    votes: Votes | None,
+    evidence: Evidence | None,
+    resolution: Resolution | None,
 ) -> str:
-    """`facts` are what the config's metrics.json will hold."""
+    """Of data that is pruned, resolved or both. `facts` are what the config's metrics.json will hold."""
     provenance, names = facts["provenance"], class_names(train, CANDIDATES) or []
     lister = RowLister(previews_of(train), names, read_sets(train, ORIGINAL_CANDIDATES), votes, read_labels(train))
-    parts = [_of_pruning(train, lister, facts["metrics"], provenance["pruning"], evidence, is_resolved=False)]
+    parts, titles = [], []
+    if resolution:
+        parts.append(_of_resolution(lister, resolution, edited=provenance.get("resolving", {}).get("edited", False)))
+        titles.append("Resolved labels")
+    if step := provenance.get("pruning"):
+        parts.append(_of_pruning(train, lister, facts["metrics"], step, evidence, is_resolved=bool(resolution)))
+        titles.append("pruned sets" if resolution else "Pruned sets")
     if facts["votes"]:
         summary = VoteSummary(**facts["votes"])
-        parts.insert(0, Findings(summary.sentences(), caveats=vote_caveats(summary, len(train))))
-    return report_page("Pruning report", provenance.get("source", {}).get("name"), config_name, parts)
+        parts.insert(1, Findings(summary.sentences(), caveats=vote_caveats(summary, len(train))))
+    return report_page(" and ".join(titles), provenance.get("source", {}).get("name"), config_name, parts)
+
+
+def _of_resolution(lister: RowLister, resolution: Resolution, *, edited: bool) -> Findings:
+    return ResolutionReport(
+        lister,
+        resolution.labels,
+        resolution.confidences,
+        resolution.beliefs,
+        resolution.majority,
+        resolution.overruled,
+        resolution.outside,
+        is_checked=read_checked_labels(resolution.train) == resolution.labels,
+        metrics=resolution.metrics,
+        voters=[asdict(voter) for voter in resolution.voters],
+        sources=sources_in_words(resolution.witnesses),
+        calibration_lines=resolution.calibration.lines(),
+        warnings=resolution.warnings,
+        edited=edited,
+    ).findings()
 
 
 def _of_pruning(

@@ -32,8 +32,6 @@ class Reading:
     noise: float = 0
     group_column: str | None = None
     seed: int = 0
-    # Take whatever votes or scores the source has, though no flag names them.
-    any_labels: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,7 @@ def read_source(reading: Reading, features: Features) -> DatasetDict:
     if features.encoder is not None and features.ready_made:
         notify("--encoder was given, so the ready-made embeddings are not used.")
     splits = load_splits(
-        reading.source,
-        options,
-        with_sets=simulation is None,
-        with_embeddings=features.encoder is None,
-        any_labels=reading.any_labels,
+        reading.source, options, with_sets=simulation is None, with_embeddings=features.encoder is None
     )
     data = DatasetDict(note_preset(splits, find_preset(reading.preset)) if reading.preset else splits)
     if simulation is None and reading.imbalance is None and not reading.noise:
