@@ -81,18 +81,18 @@ def flip_a_bit(path):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize("damage", [flip_a_bit, lambda path: os.truncate(path, 20), Path.unlink])
-def test_damaged_caches_are_made_again(cli, damage):
+def test_damaged_caches_are_made_again(cli):
     hf_clsp.save(hf_clsp.simulate(pictures(), "uniform:0.5"), "data")
     words = ["prune", shutil.make_archive("data", "zip", "data"), "--encoder", "pixels", "--k", 3, "--out", "out"]
     first, before = cli(*words), snapshot("out/default")
     files = [*cache().rglob("*.arrow"), *cache().rglob("*.parquet"), *Path("out").rglob("*.npz")]
     assert {path.parent.name for path in files} == {"tables", "embeddings", "default", ".cache"}
-    for path in files:
-        damage(path)
-    assert cli(*words) == first
-    assert "Reusing" not in cli.err
-    assert snapshot("out/default") == before
+    for damage in (flip_a_bit, lambda path: os.truncate(path, 20), Path.unlink):
+        for path in files:
+            damage(path)
+        assert cli(*words) == first
+        assert "Reusing" not in cli.err
+        assert snapshot("out/default") == before
     cli(*words)
     assert "Reusing cached embeddings" in cli.err
 

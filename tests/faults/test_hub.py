@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,18 +14,22 @@ from datasets import load_dataset
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.plumbing.provenance import provenance_of
-from tests.support.data import TESTS, blobs, written
+from tests.support.data import TESTS, blobs, snapshot, written
 
 OURS_TO_RETRY, THE_CLIENTS = ("create", "info", "validate", "commit"), ("preupload", "lfs_batch", "put_blob")
 
 
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    return [hf_clsp.save(blobs(rows), tmp_path_factory.mktemp("saved") / "data") for rows in (5, 6)]
+
+
 @pytest.fixture
-def repo(hub, repo_id, waits, monkeypatch):
+def repo(hub, repo_id, saved, waits, monkeypatch):
     """A repository with five rows, and a folder with six to push over them."""
     monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=float))
-    hf_clsp.push(hf_clsp.save(blobs(5), "old"), repo_id)
-    hf_clsp.save(blobs(6), "new")
-    return hub.dataset(repo_id)
+    shutil.copytree(saved[1], "new")
+    return hub.add_repo(repo_id, snapshot(saved[0]))
 
 
 @pytest.mark.parametrize("fault", [429, "page", "drop"])
