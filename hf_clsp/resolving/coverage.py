@@ -1,0 +1,39 @@
+"""How far to prune data that has votes, when nobody says. It is a rule of thumb and no guarantee.
+
+Beliefs from votes are far too sure, so they order the labels and cannot say when to stop. The votes can: a label is
+about as often true as reliable voters chose it.
+"""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.votes import Votes
+from hf_clsp.resolving.arrays import class_shares
+from hf_clsp.resolving.ballots import Ballots
+
+# The removed labels may hold this much of the mean row's votes, with each one's belief counted 20 times on top.
+# Empirical, from the sets of benchmarks/resolving.py.
+_MOST_SUPPORT, _WEIGHT_OF_BELIEF = 0.06, 20
+_LEAST_SKILL = 0.05
+
+
+def vote_shares(votes: Votes, sets: CandidateSets, probabilities: np.ndarray) -> np.ndarray:
+    """For each entry, its share of its row's votes. Each voter counts by how far it is above chance."""
+    ballots = Ballots.of(votes)
+    given = np.maximum(ballots.per_voter(), 1e-9)
+    accuracy = ballots.per_voter(probabilities[ballots.rows, ballots.labels]) / given
+    chance = ballots.per_voter(class_shares(probabilities)[ballots.labels]) / given
+    skills = np.clip((accuracy - chance) / np.maximum(1 - chance, 1e-9), _LEAST_SKILL, 1)
+    support = csr_array((ballots.weights * skills[ballots.voters], (ballots.rows, ballots.labels)), probabilities.shape)
+    return support[sets.rows, sets.values] / np.maximum(support.sum(axis=1), 1)[sets.rows]
+
+
+def coverage_by_votes(sets: CandidateSets, beliefs: np.ndarray, shares: np.ndarray) -> float:
+    """The largest β whose labels, taken from the least believed on, stay within the allowed support."""
+    is_spare = beliefs < np.maximum.reduceat(beliefs, sets.offsets[:-1])[sets.rows]
+    costs = (shares + _WEIGHT_OF_BELIEF * beliefs)[is_spare][np.argsort(beliefs[is_spare], kind="stable")]
+    removed = np.searchsorted(np.cumsum(costs), _MOST_SUPPORT * len(sets))
+    return math.floor(100 * removed / max(len(beliefs) - len(sets), 1)) / 100
