@@ -25,6 +25,7 @@ from hf_clsp.cli import (
     push,
     reproduce,
     resolve,
+    review,
     sweep,
     train,
     train_encoder,
@@ -35,6 +36,7 @@ from hf_clsp.core.processes import is_first_process
 _COMMANDS = {
     "prune": prune,
     "resolve": resolve,
+    "review": review,
     "audit": audit,
     "carry": carry,
     "explain": explain,
