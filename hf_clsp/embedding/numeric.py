@@ -87,7 +87,8 @@ def _numbers(splits: Splits, split: str, name: str, mark: str | None) -> np.ndar
             return read_vectors(column, name, split, np.float64)
         numbers = read_numbers(column, name, split, mark)
     is_in_doubt = mark is None and is_text(column.type) and not proven_marks(column)
-    if is_in_doubt and pc.any(matches(column, r"-?\d+\.\d{3}")).as_py():
+    # If every cell has a point, standardising gives the same result either way.
+    if is_in_doubt and all(pc.any(matches(column, cells)).as_py() for cells in (r"-?\d+", r"-?\d+\.\d{3}")):
         notify(
             f"The points in column {name!r} are read as decimal marks. If they separate thousands, give "
             f"{option('decimal')} ','."

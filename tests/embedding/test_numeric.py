@@ -106,6 +106,13 @@ def test_a_comma_that_could_be_either_mark_is_not_guessed():
     assert (mean(decimal=","), mean(decimal=".")) == ([490.625], [1115])
 
 
+def test_a_point_that_could_separate_thousands_is_pointed_out(capsys):
+    hf_clsp.embed(hf_clsp.load(written("t.csv", "size;even;candidates\n1.250;1.500;a\n980;2.500;b\n")))
+    said = capsys.readouterr().err
+    assert "points in column 'size' are read as decimal marks" in said
+    assert "column 'even'" not in said
+
+
 def test_a_bad_number_is_named_by_its_line(cli):
     written("t.csv", "Sizes\n\nsize,candidates\n1.5,a\n2.5,b\nn/a,a|b\n")
     assert "(line 6 of t.csv) holds 'n/a', which is not a number" in cli.fails("prune", "t.csv", "--out", "out")

@@ -56,7 +56,20 @@ def find_header(sample: list[Row], options: FormatOptions) -> Header:
     full = [h for h in headers if filled[h.position] + (filled[h.position] > 1 and not h.cells[0].strip()) >= usual]
     if usual == 1:
         full = [header for header in full if header.known] or full
+    if full:
+        # Classes may be called `question` or `excluded`, which does not make a header of their row.
+        telling = [h for h in telling if h.position <= full[0].position or not _looks_like_data(h, sample)]
     return (telling or full or headers)[0]
+
+
+def _looks_like_data(header: Header, sample: list[Row]) -> bool:
+    """Whether a cell is a whole number, or stands in the same column of another row too."""
+    others = [cells for _, cells in sample if cells != header.cells]
+    return any(
+        cell.isdecimal() or any(cells[place : place + 1] == [cell] for cells in others)
+        for place, cell in enumerate(header.cells)
+        if cell.strip()
+    )
 
 
 def text_table(rows: Iterable[Row], options: FormatOptions, place: str) -> pa.Table:

@@ -22,10 +22,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     if not size:
         return ""
     text = _as_stated(plain.read_bytes(), encoding, path) if encoding else _as_usual(plain.read_bytes(), path)
-    if "\0" in text:
+    if 10 * text.count("\0", 0, 100) > len(text[:100]):
         raise InputError(
-            f"{path} holds zero bytes, which text does not. If it was saved as UTF-16, give {option('encoding')} "
-            "utf-16-le or utf-16-be. Otherwise save it again as UTF-8."
+            f"{path} holds many zero bytes, so it is not plain text. If it was saved as UTF-16, give "
+            f"{option('encoding')} utf-16-le or utf-16-be. Otherwise save it again as UTF-8."
         )
     return text
 

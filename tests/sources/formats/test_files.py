@@ -158,6 +158,12 @@ def test_a_first_row_of_data_is_not_taken_for_a_header():
     assert list(columns("t.csv", "cat,dog\ncat,\n,dog\n")) == ["cat", "dog"]
 
 
+@pytest.mark.parametrize("first", ["1,text,item", "a,candidates,other", "a,text,item"])
+def test_a_row_whose_classes_are_named_like_columns_is_not_the_header(first):
+    found = columns("t.csv", f"paper,ann,bob\n{first}\nb,text,other\n")
+    assert found["ann"] == [first.split(",")[1], "text"]
+
+
 def test_a_stated_encoding_is_obeyed_or_fails():
     content = "text\né\n".encode()
     assert columns("t.csv", content, encoding="latin-1") == {"text": ["Ã©"]}
