@@ -40,15 +40,15 @@ def with_model(card: Card, record: dict[str, Any], repo_id: str | None) -> Card:
         embedding_size=record.get("embedding_size"),
         hf_clsp_version=record["hf_clsp_version"],
     )
-    ours = _header(record, steps, repo_id)
+    ours = _header(record, steps["source"], repo_id)
     header = {key: value for key, value in card.header.items() if key not in ours}
     header |= {key: value for key, value in ours.items() if value}
     return Card(with_our_tags(header), put_section(card.text, "model", text))
 
 
-def _header(record: dict[str, Any], steps: dict[str, Facts], repo_id: str | None) -> dict[str, Any]:
+def _header(record: dict[str, Any], source: Facts, repo_id: str | None) -> dict[str, Any]:
     """The keys that describe the run. One without a value must not linger from an earlier run."""
-    export, datasets = record.get("export", {}), _hub_datasets(steps["source"])
+    export, datasets = record.get("export", {}), _hub_datasets(source)
     task = _TASKS.get(export.get("takes", record["inputs"]["kind"]))
     task = "tabular-classification" if export.get("takes") == "columns" else task
     # The Hub reads a result's dataset as an id, so results on local data stand in the text only.
@@ -68,7 +68,7 @@ def _header(record: dict[str, Any], steps: dict[str, Facts], repo_id: str | None
     return {
         "library_name": _LIBRARIES.get(export.get("runtime"), "transformers"),
         "pipeline_tag": task,
-        "base_model": _base_model(record, steps["embedding"]),
+        "base_model": _base_model(record),
         "datasets": list(dict.fromkeys(each["name"] for each in datasets)),
         "model-index": measured and [{"name": repo_id or f"{record['model']}-{record['method']}", "results": measured}],
     }
@@ -80,11 +80,10 @@ def _hub_datasets(source: dict[str, Any]) -> list[dict[str, Any]]:
     return [each for each in found if each and HUB_ID.fullmatch(str(each.get("name")))]
 
 
-def _base_model(record: dict[str, Any], embedding: dict[str, Any]) -> str | None:
+def _base_model(record: dict[str, Any]) -> str | None:
     """The Hub model whose weights this one started from, or contains."""
-    if "export" in record and record["inputs"]["kind"] == "embeddings":
-        # Only an encoder from the Hub has a revision.
-        return embedding["encoder"] if "revision" in embedding else None
+    if record.get("export", {}).get("encoder_is_on_hub"):
+        return record["export"]["encoder"]
     # Release 1 recorded a relative folder, such as models/bert, as it was given.
     return record["model"] if looks_like_hub_id(record["model"]) else None
 

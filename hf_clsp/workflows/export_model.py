@@ -1,5 +1,6 @@
 """Write a trained model so that it runs on raw input where hf_clsp is not installed."""
 
+import json
 import shutil
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -25,14 +26,11 @@ from hf_clsp.workflows.predict import TOP_CONFIDENCES, TOP_LABELS, predict, reco
 
 @dataclass(frozen=True)
 class _Export:
-    """What the record of an exported model says under `export`."""
-
     runtime: str
     runtime_version: str
     takes: Takes
     checked_inputs: int
     largest_difference: float
-    needs_timm: bool
 
 
 @without_transformers_bars()
@@ -61,15 +59,28 @@ def export_model(
     portable = portable_forms(name, record, encoder, image_size)
     ours = _our_probabilities(name, portable, encoder, image_size)
 
+    facts: dict[str, Any] = {}
+
     def save(staging: Path) -> None:
-        export = _write_first_that_works(name, portable, ours, staging, folder)
+        facts.update(asdict(_write_first_that_works(name, portable, ours, staging, folder)))
         # `write_model_folder` writes the record after this has run.
-        record["export"] = asdict(export)
+        record["export"] = facts | _for_the_card(portable, staging)
         with_own_text = folder if (folder / CARD_NAME).is_file() else Path(name)
         write_model_card(staging / CARD_NAME, with_own_text, record)
 
     write_model_folder(save, record, folder, "model")
-    return record["export"]
+    return facts
+
+
+def _for_the_card(portable: Portable, staging: Path) -> dict[str, Any]:
+    """The encoder is noted again, because the user may have named one that the provenance does not know."""
+    encoder = portable.encoder.facts if portable.encoder else {}
+    return {
+        "encoder": encoder.get("encoder"),
+        # Only an encoder from the Hub has a revision.
+        "encoder_is_on_hub": "revision" in encoder,
+        "needs_timm": json.loads((staging / "config.json").read_bytes()).get("model_type") == "timm_wrapper",
+    }
 
 
 def _check_folder(folder: Path) -> None:
@@ -111,10 +122,7 @@ def _write_first_that_works(name: str, portable: Portable, ours: np.ndarray, sta
             shutil.rmtree(staging)
             staging.mkdir()
         else:
-            needs_timm = form.runtime == "transformers" and "timm_wrapper" in (staging / "config.json").read_text(
-                "utf-8"
-            )
-            return _Export(form.runtime, version(form.runtime), portable.takes, len(ours), difference, needs_timm)
+            return _Export(form.runtime, version(form.runtime), portable.takes, len(ours), difference)
     raise InputError(
         f"{name} cannot be exported. {' '.join(reasons)} Use it with `hf-clsp predict`, or train with another model "
         "or encoder."

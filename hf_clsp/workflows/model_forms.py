@@ -2,7 +2,7 @@
 
 import copy
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,8 @@ class Portable:
     # The same made-up rows twice: as the forms take them, and as `predict` does.
     trial_inputs: Any
     trial_rows: Dataset
+    # The encoder whose weights the forms contain.
+    encoder: Encoder | None = None
 
 
 def portable_forms(name: str, record: dict[str, Any], encoder: str | Path | None, image_size: int | None) -> Portable:
@@ -91,8 +93,9 @@ def _with_encoder(
     # It takes seconds to import, which only text models should spend.
     from hf_clsp.publishing.portable.sentence_form import SentenceForm
 
-    loaded: Any = _find_encoder(facts, given, for_text=True).load()
-    return _for_text(classes, SentenceForm(classes, loaded.model, head))
+    encoder = _find_encoder(facts, given, for_text=True)
+    loaded: Any = encoder.load()
+    return replace(_for_text(classes, SentenceForm(classes, loaded.model, head)), encoder=encoder)
 
 
 def _with_image_encoder(classes: list[str], head: Head, encoder: Encoder) -> Portable:
@@ -103,7 +106,7 @@ def _with_image_encoder(classes: list[str], head: Head, encoder: Encoder) -> Por
     forms: list[Form] = [OnnxForPictures(classes, head, network, loaded.processor, loaded.square)]
     if fits_a_pipeline(loaded.model, head):
         forms.insert(0, _as_pipeline(classes, head, loaded))
-    return _for_pictures(classes, *forms)
+    return replace(_for_pictures(classes, *forms), encoder=encoder)
 
 
 def _as_pipeline(classes: list[str], head: Head, loaded: Any) -> Form:

@@ -211,7 +211,7 @@ def test_passengers_come_back_as_they_were_written(cli, suffix):
     lines = [
         "code,phone,flag,mixed,day,note,candidates",
         "1.10,+4930123456,TRUE,1,2024-01-02,NA,cat|dog",
-        "12E3,-007,false,2.5,2024-01-03T10:00,two  spaces ,cat",
+        "12E3,-007,false,2.5,2024-01-03T10:00, padded ,cat",
     ]
     cli("build", written("t.csv", "\n".join(lines)), "--out", "data")
     cli("export", "data", "--out", f"out{suffix}")

@@ -18,12 +18,12 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info
 
 import hf_clsp
+from hf_clsp.plumbing.cards import Card
 from hf_clsp.publishing.portable import graph, onnx_forms
 from hf_clsp.publishing.portable.check import trial_pictures
 from hf_clsp.publishing.portable.head import Head
 from hf_clsp.publishing.portable.pipeline_forms import PipelineForm
 from hf_clsp.publishing.portable.resizing import colour_scale, resizing_of
-from hf_clsp.workflows.export_model import export_model
 from tests.support.data import TESTS, blobs, snapshot, vectors_of, written
 from tests.support.training import picture_sets, sentences, tiny_model
 
@@ -89,7 +89,7 @@ def test_every_kind_predicts_as_we_do_where_hf_clsp_is_blocked(tmp_path):
     }
     inputs, expected = {}, {}
     for model, (takes, runtime) in kinds.items():
-        facts = export_model(model, folder := f"exported/{Path(model).name}")
+        facts = hf_clsp.export_model(model, folder := f"exported/{Path(model).name}")
         assert (facts["takes"], facts["runtime"]) == (takes, runtime)
         rows, inputs[folder] = raw[takes]
         expected[folder] = hf_clsp.predict(model, rows, top_k=4)
@@ -143,7 +143,7 @@ def test_the_graph_resizes_and_crops_as_the_processor_does(make_processor):
 
 def test_large_weights_go_into_a_second_file(monkeypatch, hub, repo_id):
     monkeypatch.setattr(graph, "_MOST_BYTES_INSIDE", 100)
-    assert export_model(STORED / "mlp", "out")["largest_difference"] < 0.01
+    assert hf_clsp.export_model(STORED / "mlp", "out")["largest_difference"] < 0.01
     assert json.loads(Path("out/training.json").read_text())["files"][-2:] == ["model.onnx", "model.onnx.data"]
     onnx.checker.check_model("out/model.onnx", full_check=True)
     hf_clsp.push("out", repo_id)
@@ -152,7 +152,7 @@ def test_large_weights_go_into_a_second_file(monkeypatch, hub, repo_id):
 
 @pytest.mark.parametrize("width", [1, 2])
 def test_few_numeric_columns(width):
-    assert export_model(trained(numbers(width), "model"), "out")["largest_difference"] < 1e-4
+    assert hf_clsp.export_model(trained(numbers(width), "model"), "out")["largest_difference"] < 1e-4
 
 
 def test_a_model_on_the_hub_with_a_column_of_lists(cli, hub, repo_id, monkeypatch):
@@ -165,7 +165,7 @@ def test_a_model_on_the_hub_with_a_column_of_lists(cli, hub, repo_id, monkeypatc
 def test_a_users_own_module_is_refused():
     hf_clsp.train(blobs(8), "model", model=torch.nn.Linear(8, 4), epochs=1)
     with pytest.raises(hf_clsp.InputError, match=r"your own nn\.Module"):
-        export_model("model", "out")
+        hf_clsp.export_model("model", "out")
 
 
 def test_a_form_that_predicts_otherwise_is_not_written(monkeypatch, cli):
@@ -183,12 +183,12 @@ def test_onnx_steps_in_where_a_pipeline_fails(monkeypatch):
     model = trained(hf_clsp.embed(picture_sets(8), tiny_dinov2()), "model")
     monkeypatch.setattr(PipelineForm, "run", lambda *_: 1 / 0)
     # Tracing a network takes seconds, and the test of every kind does it.
-    monkeypatch.setattr(onnx_forms.OnnxForPictures, "write", lambda form, folder: (folder / "model.onnx").touch())
+    monkeypatch.setattr(onnx_forms.OnnxForPictures, "write", lambda _, folder: written(folder / "config.json", "{}"))
     ours = hf_clsp.predict(model, trial_pictures(), top_k=4)
     by_class = np.take_along_axis(np.array(ours["top_confidences"]), np.argsort(ours["top_labels"]), axis=1)
     monkeypatch.setattr(onnx_forms.OnnxForPictures, "run", lambda *_: by_class)
-    assert export_model(model, "out")["runtime"] == "onnxruntime"
-    assert sorted(snapshot("out")) == ["README.md", "model.onnx", "training.json"]
+    assert hf_clsp.export_model(model, "out")["runtime"] == "onnxruntime"
+    assert sorted(snapshot("out")) == ["README.md", "config.json", "training.json"]
 
 
 def test_an_export_replaces_an_earlier_one_and_can_be_pushed(cli, hub, repo_id):
@@ -218,11 +218,14 @@ def test_an_encoder_that_moved_or_was_never_recorded_can_be_named(cli):
     Path("bert").rename("moved")
     assert "not on this machine" in cli.fails("export", model, "--out", "c")
     assert cli("export", model, "--out", "c", "--encoder", "moved")["takes"] == "text"
+    card = Card.read(Path("c/README.md"))
+    assert "contains the encoder moved" in card.text
+    assert "base_model" not in card.header
 
 
 def test_what_cannot_be_exported_is_refused(cli):
     model = trained(hf_clsp.embed(sentences(), lambda texts: [[len(text), 1] for text in texts]), "model")
-    export_model(STORED / "linear", "exported")
+    hf_clsp.export_model(STORED / "linear", "exported")
     hf_clsp.save(blobs(8), "data")
     written("mine/notes.txt", "mine")
     tiny_model("bert")
