@@ -6,6 +6,7 @@ would stream it from memory once for each.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -122,8 +123,8 @@ class Cells:
         table[(places + own)[(own >= 0) & (own < sizes[cell])]] = -np.inf
 
         firsts, hits = places[np.searchsorted(asker, np.arange(len(queries)))], np.empty((len(queries), k), np.int64)
-        for query, similarities in enumerate(np.split(table, firsts[1:])):
-            hits[query] = similarities.argpartition(-k)[-k:]
+        for query, (first, end) in enumerate(pairwise([*firsts.tolist(), len(table)])):
+            hits[query] = table[first:end].argpartition(-k)[-k:]
         hits = np.sort(hits, axis=1) + firsts[:, None]
         visit = np.searchsorted(places, hits, side="right") - 1
         return rows_of(keys_of(table[hits], self.rows[self.starts[cell[visit]] + hits - places[visit]]))
