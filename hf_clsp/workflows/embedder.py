@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import PIL.Image
 import pyarrow as pa
-from datasets import Image
+from datasets import Dataset, Image
 
 from hf_clsp._version import __version__
 from hf_clsp.core.columns import EMBEDDING, TRAIN
@@ -116,6 +116,8 @@ class Embedder:
         if isinstance(batch, list):
             batch = {self._settings.image_column or self._settings.text_column or "text": batch}
         require_batch(batch, "An Embedder", "data.map(embedder, batched=True)")
+        if isinstance(indices, int):
+            raise InputError("An Embedder takes no rank. Leave out with_rank; for several GPUs, use accelerate launch.")
         table = table_of(batch)
         try:
             vectors = self._embed(batch, table, indices[0] if indices else 0)
@@ -149,41 +151,22 @@ class Embedder:
             self._work = _Work()
         rows = _as_table(batch) if table is None else table
         column, medium = self._column(rows, list(batch) if table is None else table.column_names)
-        shard, runner = (
-            Shard(lambda: rows[column], len(rows), medium, column, _SOME_SPLIT, first_row),
-            self._runner(medium),
-        )
+        shard = Shard(lambda: rows[column], len(rows), medium, column, _SOME_SPLIT, first_row)
+        runner = self._runner(medium)
         if table is None:
             return _embed_uncached(shard, batch[column], runner)
-        is_first_batch = (column, medium) not in self._work.stores
-        if is_first_batch:
+        if is_first_batch := (column, medium) not in self._work.stores:
             self._work.stores[column, medium] = Store(runner.encoder.cache_key)
         vectors = embed_with_others(shard, self._work.stores[column, medium], runner)
         if is_first_batch:
-            facts = (
-                runner.encoder.facts | {"column": column} | ({"unit_length": True} if self._settings.normalize else {})
-            )
+            scaling = {"unit_length": True} if self._settings.normalize else {}
+            facts = runner.encoder.facts | {"column": column} | scaling
             note_embedder(EmbedderNote(facts, runner.encoder.cache_key, medium is TEXTS, vectors.shape[1]))
         return vectors
 
     def _column(self, table: pa.Table, names: list[str]) -> tuple[str, Medium]:
-        """Chosen as `embed` does, from the first batch."""
         if (key := tuple(names)) not in self._work.columns:
-            rows, settings = as_dataset(table), self._settings
-            if not settings.text_column and (images := find_image_column(rows, settings.image_column)):
-                self._work.columns[key] = images, IMAGES
-            elif text := find_text_column(
-                rows, settings.text_column, columns_that_spell_labels({TRAIN: rows}), eager=True
-            ):
-                self._work.columns[key] = text, TEXTS
-            else:
-                raise InputError(
-                    f"There are no images or texts among {listing(names)}. Name them with image_column or text_column. "
-                    "If a format has made arrays of the images, call `with_format(None)` first. Numeric columns need "
-                    "hf_clsp.embed, which standardises them over the whole dataset."
-                )
-            if len(names) > 1 and not (settings.image_column or settings.text_column):
-                notify(f"Embedding the column {self._work.columns[key][0]!r}.")
+            self._work.columns[key] = _choose_column(as_dataset(table), names, self._settings)
         return self._work.columns[key]
 
     def _encoder(self, medium: Medium) -> Encoder:
@@ -200,13 +183,30 @@ class Embedder:
 
     def _runner(self, medium: Medium) -> Runner:
         if medium not in self._work.runners:
-            # In a worker of `num_proc`, torch would wait for ever for the threads that its parent had started.
+            # In a worker of `num_proc`, torch would wait forever for the threads that its parent had started.
             if os.getpid() != _IMPORTED_IN and "torch" in sys.modules:
                 sys.modules["torch"].set_num_threads(1)
             # On macOS, the user's next line may well be `add_faiss_index`.
             apart = libraries_clash() and "torch" not in sys.modules
             self._work.runners[medium] = Runner(self._encoder(medium), medium, self._settings.batch_size, apart=apart)
         return self._work.runners[medium]
+
+
+def _choose_column(rows: Dataset, names: list[str], settings: _Settings) -> tuple[str, Medium]:
+    """As `embed` does, from the first batch."""
+    images = None if settings.text_column else find_image_column(rows, settings.image_column)
+    column = images or find_text_column(
+        rows, settings.text_column, columns_that_spell_labels({TRAIN: rows}), eager=True
+    )
+    if column is None:
+        raise InputError(
+            f"There are no images or texts among {listing(names)}. Name them with image_column or text_column. "
+            "If the dataset has a format such as 'torch', call `with_format(None)` first. Numeric columns need "
+            "hf_clsp.embed, which standardises them over the whole dataset."
+        )
+    if len(names) > 1 and not (settings.image_column or settings.text_column):
+        notify(f"Embedding the column {column!r}.")
+    return column, IMAGES if images else TEXTS
 
 
 def _as_table(batch: Mapping[str, Any]) -> pa.Table:

@@ -9,7 +9,6 @@ from hf_clsp.core.columns import LABEL, TRAIN
 from hf_clsp.core.errors import InputError, listing, option, require_seed, require_whole_number
 from hf_clsp.embedding.encoder import check_image_size
 from hf_clsp.embedding.names import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS
-from hf_clsp.plumbing.apart import require_room_for_torch
 from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.images import find_image_column
@@ -64,7 +63,6 @@ def train_encoder(
             f"{method} needs true labels. Name them with {option('label_column')}, or use {SELF_SUPERVISED}."
         )
 
-    require_room_for_torch()
     from hf_clsp.embedding.resnet.fit import default_width, fit_simclr, fit_supervised, resnet_18
 
     width = default_width() if width is None else require_whole_number("The width", width, least=1, most=256)

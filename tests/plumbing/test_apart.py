@@ -13,25 +13,26 @@ from hf_clsp import InputError
 from hf_clsp.plumbing import apart
 from hf_clsp.pruning.neighbours import check_index, find_neighbours
 from tests.pruning.test_search import clustered
-from tests.support.data import TESTS, blobs, pictures
+from tests.support.data import TESTS, pictures
 from tests.support.training import tiny_model
 
 THREE_LINES = """
 import sys, hf_clsp
-from hf_clsp.workflows.embedder import Embedder
-from hf_clsp.workflows.pruner import Pruner
+from hf_clsp import Embedder, Pruner
 data = hf_clsp.load("data")["train"]
 sys.platform = "darwin"
 data = data.map(Embedder("vit"), batched=True)
 data.add_faiss_index("embedding")
 data = data.map(Pruner(data), batched=True, with_indices=True)
 hf_clsp.save(data, "out")
+hf_clsp.resolve(data)
 assert "faiss" in sys.modules and "torch" not in sys.modules
-try:
-    hf_clsp.train_encoder(data)
-except hf_clsp.InputError as error:
-    print(error)
-assert "torch" not in sys.modules
+for step in ("train_encoder", "train", "compare"):
+    try:
+        getattr(hf_clsp, step)(data, "model")
+    except hf_clsp.InputError as error:
+        print(error)
+    assert "torch" not in sys.modules, step
 """
 
 
@@ -49,7 +50,8 @@ def test_our_own_steps_never_import_faiss(request):
     request.getfixturevalue("mac_with_torch")
     for index in ("exact", "auto"):
         assert hf_clsp.prune(data, index=index).dataset["candidates"][:] == expected
-    hf_clsp.sweep(blobs())
+    assert len(hf_clsp.resolve(data).dataset) == len(data)
+    assert data.map(hf_clsp.Pruner(data), batched=True, with_indices=True)["candidates"][:] == expected
 
 
 def test_a_factory_string_is_searched_in_another_process(request):
@@ -70,7 +72,7 @@ def test_the_users_own_faiss_keeps_torch_out_of_the_process():
         [sys.executable, "-c", THREE_LINES], env=environment, capture_output=True, text=True, check=False
     )
     assert run.returncode == 0, run.stderr
-    assert "needs torch, and this process has loaded faiss" in run.stdout
+    assert run.stdout.count("needs torch, and this process has loaded faiss") == 3
     expected = hf_clsp.prune(hf_clsp.embed(data, "vit")).dataset["candidates"][:]
     assert datasets.load_dataset("out")["train"]["candidates"][:] == expected
 

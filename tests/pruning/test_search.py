@@ -32,7 +32,10 @@ def by_sorting(unit, k):
 
 
 def true_recall(found, vectors):
-    true = by_sorting(normalise(vectors), found.shape[1])
+    unit = normalise(vectors)
+    similarities = unit @ unit.T
+    np.fill_diagonal(similarities, -np.inf)
+    true = np.argpartition(-similarities, found.shape[1], axis=1)[:, : found.shape[1]]
     return np.mean([np.isin(own, wanted).mean() for own, wanted in zip(found, true, strict=True)])
 
 
