@@ -29,7 +29,7 @@ from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, hold
 
 _IDS, _LABELS, _COPIES = "ids", "labels", "copies of the labels"
 _LABEL_WORD = "labels?|class|target|truth|candidates?|majority|consensus"
-# `coarse_label`, `class_2` and `label_encoded` are labels. `class_size` is not, so the word must end the name.
+# `coarse_label`, `class_2` and `label_encoded` are labels by their names alone.
 _LABEL_NAME = re.compile(
     rf"(.*_)?({_LABEL_WORD})_?(\d+|true|pred|code|encoded|enc|int|num|number|index|vote)?"
     r"|y(_(true|pred|hat|train|test|val))?|true_y|gt|fold|split"
@@ -87,10 +87,14 @@ def _is_label_name(dataset: Dataset, name: str, classes: set[str]) -> bool:
     # `label_cat` is one column of a one-hot table.
     if (match := re.fullmatch(rf"(?:.*?_)?(?:{_LABEL_WORD}|y|gt|true|is)_(.+)", plain)) and match[1] in classes:
         return True
-    # `distance_to_target` has fractions, which class numbers do not.
-    return bool(_LABEL_NAME.fullmatch(plain)) and not (
-        "_" in plain and plain[-1].isalpha() and holds_fractions(dataset, name)
-    )
+    if _LABEL_NAME.fullmatch(plain):
+        # `distance_to_target` has fractions, which class numbers do not.
+        return not ("_" in plain and plain[-1].isalpha() and holds_fractions(dataset, name))
+    # `label_coarse` numbers some classes from 0 or 1, and `class_size` does not.
+    if re.search(rf"(^|_)({_LABEL_WORD})_", plain) and pa.types.is_integer(column_type(dataset, name)):
+        limits = pc.min_max(arrow_column(dataset, name)).as_py()
+        return -1 <= limits["min"] <= 1 and limits["max"] <= len(classes)
+    return False
 
 
 def _is_id(dataset: Dataset, name: str) -> bool:

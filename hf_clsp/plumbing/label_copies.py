@@ -16,6 +16,7 @@ from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, read
 _MOST_MISSES = 0.05
 # An unrelated column passes with a chance of about e to the power of minus this.
 _LEAST_EVIDENCE = 8
+_FEWEST_ROWS, _ROWS_PER_CLASS = 2000, 20
 
 
 class LabelCopies:
@@ -26,28 +27,27 @@ class LabelCopies:
 
     def __contains__(self, name: str) -> bool:
         column = arrow_column(self._dataset, name)
-        if pa.types.is_nested(column.type) or not self._labellings:
-            return False
-        # One more than the classes, for a value that means "unknown".
-        most_values = max(labelling.shape[1] for labelling in self._labellings) + 1
-        if len(pc.unique(column.slice(0, 4 * most_values)).drop_null()) > most_values:
-            return False
-        values = _value_matrix(column)
-        return any(_repeats(values, labelling) for labelling in self._labellings)
+        return not pa.types.is_nested(column.type) and any(
+            _repeats(column.take(rows), labelling) for rows, labelling in self._samples
+        )
 
     @cached_property
-    def _labellings(self) -> list[csr_array]:
-        """Rows × classes, for the true labels and for the sets."""
-        dataset, found = self._dataset, []
+    def _samples(self) -> list[tuple[np.ndarray, csr_array]]:
+        """For the true labels and for the sets: some rows that have any, and those rows × classes."""
+        dataset, labellings = self._dataset, []
         if LABEL in dataset.column_names and not pa.types.is_nested(column_type(dataset, LABEL)):
-            found.append(_value_matrix(arrow_column(dataset, LABEL)))
+            labellings.append(_value_matrix(arrow_column(dataset, LABEL)))
         name = unpruned_column(dataset.column_names, CANDIDATES)
         if name in dataset.column_names and is_list_type(column_type(dataset, name)) and class_names(dataset, name):
             sets = read_sets(dataset, name)
-            found.append(
-                csr_array((np.ones(len(sets.values)), sets.values, sets.offsets), (len(sets), sets.num_classes))
-            )
-        return found
+            entries = (np.ones(len(sets.values), np.int8), sets.values, sets.offsets)
+            labellings.append(csr_array(entries, (len(sets), sets.num_classes)))
+        samples = []
+        for labelling in labellings:
+            rows = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(labelling.indptr)))
+            rows = rows[: max(_FEWEST_ROWS, _ROWS_PER_CLASS * labelling.shape[1])]
+            samples.append((rows, labelling[rows].astype(float)))
+        return samples
 
 
 def _value_matrix(column: pa.ChunkedArray) -> csr_array:
@@ -61,14 +61,13 @@ def _value_matrix(column: pa.ChunkedArray) -> csr_array:
     return csr_array((np.ones(len(rows)), (rows, positions[rows])), (len(column), len(distinct)))
 
 
-def _repeats(values: csr_array, labelling: csr_array) -> bool:
-    both = np.flatnonzero(np.diff(values.indptr) * np.diff(labelling.indptr))
-    values, labelling = values[both], labelling[both]
-    sizes, num_classes = values.sum(axis=0), labelling.shape[1]
-    if not 2 <= np.count_nonzero(sizes) <= num_classes + 1:
+def _repeats(column: pa.ChunkedArray, labelling: csr_array) -> bool:
+    num_classes = labelling.shape[1]
+    # One value may stand for "unknown".
+    if len(pc.unique(column).drop_null()) > num_classes + 1 or (values := _value_matrix(column)).shape[1] < 2:
         return False
-    together = (values.T @ labelling).tocsr()[np.flatnonzero(sizes)]
-    sizes, hits = sizes[sizes > 0], together.max(axis=1).toarray().ravel()
-    by_chance = labelling.sum(axis=0)[np.ravel(together.argmax(axis=1))] / len(both)
+    together = (values.T @ labelling).tocsr()
+    sizes, hits = values.sum(axis=0), together.max(axis=1).toarray().ravel()
+    by_chance = together.sum(axis=0)[np.ravel(together.argmax(axis=1))] / sizes.sum()
     evidence = -hits @ np.log(by_chance) - len(sizes) * np.log(num_classes)
     return bool(evidence >= _LEAST_EVIDENCE and (sizes - hits).sum() <= _MOST_MISSES * sizes @ (1 - by_chance))

@@ -55,7 +55,7 @@ def test_a_measurement_may_be_named_like_an_id_or_a_label():
         "rooms": RNG.integers(6, size=300),
     }
     others = {"order_number": RNG.permutation(300) * 7, "label_3": LABELS == 3, "y_pred": RNG.integers(6, size=300)}
-    assert features(measured | others | {"label": LABELS}) == list(measured)
+    assert features(measured | others | {"label": LABELS, "label_coarse": LABELS // 3}) == list(measured)
 
 
 @pytest.mark.parametrize("truth", [{"label": LABELS}, {}], ids=["by the true labels", "by the sets"])

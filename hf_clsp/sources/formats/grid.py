@@ -184,11 +184,11 @@ def _ends_with_totals(table: pa.Table, options: FormatOptions) -> bool:
     """The last row says `Total`, holds only numbers besides, and either has no set or sums up the rows above."""
     last = table.drop_columns(PLACE).slice(len(table) - 1)
     title, *figures = (name for name in last.column_names if not last[name].null_count)
-    if plain_name(last[title][0].as_py()).rstrip(":") not in _TOTALS or not figures:
+    if plain_name(last[title][0].as_py()).rstrip(":") not in _TOTALS or not figures or len(table) == 1:
         return False
     if not all(looks_like_number(last[name])[0].as_py() for name in figures):
         return False
-    if sets := [name for name in last.column_names if plain_name(name) in options.set_names]:
+    if sets := [name for name in last.column_names if plain_name(name) in options.set_names and name != title]:
         return set(sets).isdisjoint(figures)
     for name in figures:
         numbers = as_numbers(table[name], options.decimal).drop_null().to_numpy()

@@ -116,6 +116,7 @@ def test_shards_whose_types_differ_keep_their_cells():
     [
         ("text,candidates\nhi,1\nbye,2\nsum,3\n", ["hi", "bye", "sum"], ""),
         ("text,candidates\nhi,1|2\nTotal,1|3\n", ["hi", "Total"], ""),
+        ("candidates,text\nproduct,1\nsum,3\n", [1, 3], ""),
         ("text,a,b\nhi,1,2\nbye,2,2\nsum,1,2\n", ["hi", "bye", "sum"], ""),
         ("text,a,b\nhi,1,2\nbye,2,2\nSum:,3,4\n", ["hi", "bye"], "The totals in line 4 of t.csv are skipped"),
         ("text,candidates\nhi,a\n\nChecked in May\n\n", ["hi"], "Skipped the note below the table in line 4"),
