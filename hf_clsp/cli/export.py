@@ -18,7 +18,13 @@ _INPUTS = {"text": "texts", "images": "pictures", "columns": "the numeric column
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a dataset's or a model's folder that hf-clsp wrote, or its Hub id")
-    add("--out", type=path, required=True, metavar="PATH", help="a .csv, .tsv, .xlsx, .jsonl or .mat file for a dataset; a folder for a model")
+    add(
+        "--out",
+        type=path,
+        required=True,
+        metavar="PATH",
+        help="a .csv, .tsv, .xlsx, .jsonl or .mat file for a dataset; a folder for a model",
+    )
     add = parser.add_argument_group("for a dataset").add_argument
     add("--source-config", "--config", dest="config_name", metavar="NAME", help="the config to read")
     add("--split", metavar="NAME", help="one split (default: all in a table, train in a .mat file)")

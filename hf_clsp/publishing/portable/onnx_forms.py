@@ -160,7 +160,9 @@ def _add_resize(graph: Graph, pixels: str, resizing: Resizing) -> str:
 def _add_crop(graph: Graph, pixels: str, resizing: Resizing) -> str:
     if resizing.crop is None:
         return pixels
-    spare = graph.add("Cast", graph.add("Sub", graph.add("Shape", pixels, start=2), resizing.crop), to=TensorProto.FLOAT)
+    spare = graph.add(
+        "Cast", graph.add("Sub", graph.add("Shape", pixels, start=2), resizing.crop), to=TensorProto.FLOAT
+    )
     margin = graph.add("Round" if resizing.rounds_margin else "Floor", graph.add("Div", spare, np.float32(2)))
     start = graph.add("Cast", margin, to=TensorProto.INT64)
     return graph.add("Slice", pixels, start, graph.add("Add", start, resizing.crop), [2, 3])
