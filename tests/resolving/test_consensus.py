@@ -1,0 +1,195 @@
+"""Each kind of voter on which a simpler aggregator fails."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
+
+from hf_clsp.core.beliefs import Beliefs
+from hf_clsp.core.votes import NO_VOTER, Votes
+from hf_clsp.pruning.graph import neighbour_graph
+from hf_clsp.pruning.neighbours import nearest_neighbours
+from hf_clsp.resolving import blend, people
+from hf_clsp.resolving.consensus import find_consensus
+from hf_clsp.resolving.features import Features
+from hf_clsp.resolving.majority import majority_labels, most_voted
+from hf_clsp.resolving.voters import describe_voters
+from tests.support.data import as_lists
+from tests.support.votes import CLASSES, Crowd, scores_from, votes_from
+
+
+def features_of(vectors):
+    return Features(vectors, neighbour_graph(nearest_neighbours(vectors, min(30, len(vectors) - 1))), 0)
+
+
+def consensus(votes, vectors=None, names=None, checked=None):
+    checked = np.full(votes.num_rows, -1) if checked is None else checked
+    return find_consensus(votes, checked, None if vectors is None else features_of(vectors), names, 0)
+
+
+def labels(*args, **kwargs):
+    return consensus(*args, **kwargs).probabilities.argmax(axis=1)
+
+
+def test_spammers_and_a_voter_with_one_answer_are_outweighed():
+    crowd = Crowd()
+    votes = votes_from([*map(crowd.voter, [0.85] * 3), *map(crowd.voter, [0.25] * 4), *[np.zeros(600, int)] * 3])
+    assert crowd.accuracy(majority_labels(votes)) < 0.8
+    assert crowd.accuracy(labels(votes)) > 0.93
+
+
+def test_copies_of_a_poor_voter_count_as_one():
+    crowd = Crowd()
+    votes = votes_from([*map(crowd.voter, [0.8] * 3), *[crowd.voter(0.5)] * 4])
+    assert crowd.accuracy(majority_labels(votes)) < 0.55
+    assert crowd.accuracy(labels(votes)) > 0.88
+
+
+def test_a_voter_who_swaps_two_classes_is_read_the_right_way_round():
+    crowd = Crowd()
+    swapper = np.array([1, 0, 2, 3])[crowd.truth]
+    assert crowd.accuracy(labels(votes_from([*map(crowd.voter, [0.7] * 3), swapper]))) > 0.97
+
+
+def test_a_rule_that_fires_everywhere_loses_to_precise_ones():
+    crowd = Crowd()
+    precise = [np.where((crowd.truth == label) & (crowd.rng.random(600) < 0.8), label, -1) for label in range(4)]
+    vague = np.where(crowd.rng.random(600) < 0.8, 0, -1)
+    covered = np.max(precise, axis=0) >= 0
+    assert np.array_equal(labels(votes_from([*precise, vague, vague]))[covered], crowd.truth[covered])
+
+
+@pytest.mark.parametrize("as_rules", [False, True])
+def test_weak_features_do_not_overrule_precise_single_votes(as_rules):
+    crowd = Crowd()
+    said = crowd.voter(0.98)
+    voters = [np.where(said == label, label, -1) for label in range(4)] if as_rules else [said]
+    assert crowd.accuracy(labels(votes_from(voters), crowd.features(1.5))) >= crowd.accuracy(said) - 0.01
+
+
+def test_strong_features_mend_single_noisy_votes_and_label_rows_without_any():
+    crowd = Crowd()
+    said = np.where(np.arange(600) < 300, crowd.voter(0.7), -1)
+    is_right = labels(votes_from([said]), crowd.features(5)) == crowd.truth
+    assert min(is_right[:300].mean(), is_right[300:].mean()) > 0.97
+
+
+def test_useless_features_change_next_to_nothing():
+    crowd = Crowd()
+    votes = votes_from(list(map(crowd.voter, [0.9, 0.7, 0.6])))
+    found = consensus(votes, crowd.features(0))
+    assert found.features_agreement == 0
+    assert np.mean(found.probabilities.argmax(axis=1) == labels(votes)) > 0.98
+
+
+@pytest.mark.parametrize("scale", [softmax, lambda logits, axis: 100 * logits - 7], ids=["probabilities", "logits"])
+def test_features_correct_a_model_that_is_too_sure_and_favours_a_class(scale):
+    crowd = Crowd()
+    logits = 1.5 * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(600, 4)) + [1, 0, 0, 0]
+    assert crowd.accuracy(logits.argmax(axis=1)) < 0.7
+    assert crowd.accuracy(labels(scores_from(scale(10 * logits, axis=1)), crowd.features(5))) > 0.95
+
+
+def test_class_names_count_only_if_they_agree_with_the_votes():
+    crowd = Crowd()
+    votes, vectors = votes_from([crowd.voter(0.6)]), crowd.features(0.5)
+    names = (4 * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(600, 4))).astype(np.float32)
+    assert crowd.accuracy(labels(votes, vectors, names)) > crowd.accuracy(labels(votes, vectors)) + 0.2
+    wrong = consensus(votes, vectors, np.roll(names, 1, axis=1))
+    assert wrong.names_agreement == 0
+    assert np.mean(wrong.probabilities.argmax(axis=1) == labels(votes, vectors)) > 0.98
+
+
+def test_answers_show_which_of_two_voters_is_right():
+    crowd = Crowd()
+    votes = votes_from([crowd.voter(0.4), crowd.voter(0.98)])
+    taught = labels(votes, checked=np.where(np.arange(600) < 100, crowd.truth, -1))
+    assert np.array_equal(taught[:100], crowd.truth[:100])
+    assert crowd.accuracy(taught) > 0.95 > 0.8 > crowd.accuracy(labels(votes))
+
+
+def test_a_large_crowd_without_names_is_taken_at_its_word():
+    counts = np.random.default_rng(0).multinomial(50, [0.4, 0.3, 0.2, 0.1], 300) + 1
+    tallies = replace(scores_from(counts), voters=np.full(counts.size, NO_VOTER), voter_names=())
+    clear = np.diff(np.sort(counts))[:, -1] > 4
+    assert np.array_equal(labels(tallies)[clear], counts.argmax(axis=1)[clear])
+
+
+def test_large_data_takes_other_paths_to_the_same_result(monkeypatch):
+    crowd = Crowd()
+    votes = votes_from([np.where(crowd.rng.random(600) < 0.7, crowd.voter(each), -1) for each in (0.9, 0.8, 0.7, 0.3)])
+    whole = labels(votes)
+    monkeypatch.setattr(people, "_CELLS_TO_CHOOSE_BY", 3000)
+    monkeypatch.setattr("hf_clsp.resolving.arrays._CELLS_PER_CHUNK", 1000)
+    assert np.mean(labels(votes) == whole) > 0.99
+    monkeypatch.setattr(people, "_MOST_TABLE_CELLS", 0)
+    assert np.mean(labels(votes) == whole) > 0.97
+
+
+def test_the_features_opinion_of_a_row_ignores_that_rows_own_label():
+    crowd = Crowd(200)
+    features, beliefs = features_of(crowd.features(2)), np.eye(4, dtype=np.float32)[crowd.truth]
+    other = np.flatnonzero(crowd.truth != crowd.truth[0])[0]
+    changed = beliefs.copy()
+    changed[0] = beliefs[other]
+    before, after = (features.learn(each).of(slice(None)) for each in (beliefs, changed))
+    # Only the class shares move it.
+    assert np.abs(before - after)[:, 0].max() < 0.05 < 0.3 < np.abs(before - after).max()
+
+
+def test_the_blends_gradient_is_that_of_its_loss(monkeypatch):
+    rng, losses = np.random.default_rng(0), []
+    real = blend.minimize
+    monkeypatch.setattr(blend, "minimize", lambda loss, *args, **more: losses.append(loss) or real(loss, *args, **more))
+    opinions, evidence = rng.normal(size=(2, 30, 3)).astype(np.float32), rng.normal(size=(30, 3)).astype(np.float32)
+    blend.fit_blend(opinions, evidence, np.log(np.float32([0.5, 0.3, 0.2])), stiffness=1)
+    point = np.array([0.7, 0.4, 1.3, 0.1, -0.2, 0.3])
+    assert losses[0](point)[1] == pytest.approx(approx_fprime(point, lambda at: losses[0](at)[0], 1e-3), abs=0.03)
+
+
+@settings(max_examples=60)
+@given(st.data(), st.integers(2, 6), st.integers(1, 4), st.booleans())
+def test_any_votes_give_probabilities(data, rows, classes, has_features):
+    vote = st.tuples(
+        st.integers(0, rows - 1),
+        st.integers(-1, 2),
+        st.integers(0, classes - 1),
+        st.sampled_from([np.nan, 0, 0.2, 1, 7, -3]),
+    )
+    table = np.array(sorted(data.draw(st.lists(vote, max_size=14)))).reshape(-1, 4).T
+    votes = Votes(*table[:3].astype(int), table[3].astype(np.float32), ("a", "b", "c"), rows, classes)
+    checked = np.array(data.draw(st.lists(st.sampled_from([-1, -1, 0]), min_size=rows, max_size=rows)))
+    vectors = np.random.default_rng(0).integers(2, size=(rows, 2)).astype(np.float32) if has_features else None
+    names = None if vectors is None else vectors @ np.eye(2, classes, dtype=np.float32)
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        found = consensus(votes, vectors, names, checked).probabilities
+        voters = describe_voters(votes, Beliefs.from_matrix(found), CLASSES)
+    assert found.sum(axis=1) == pytest.approx(np.ones(rows), abs=1e-5)
+    assert np.all(found[checked == 0, 0] > 0.99)
+    assert all(0 <= voter.accuracy <= 1 for voter in voters)
+
+
+def test_the_majority_counts_tallies_and_only_a_models_best_label():
+    rows, voters, said = np.array([[0, -1, 0], [0, -1, 1], [1, 0, 2], [1, 0, 3], [1, 1, 1]]).T
+    votes = Votes(rows, voters, said, np.float32([2, 5, 0.1, 0.9, np.nan]), ("model", "ann"), 3, 4)
+    assert as_lists(most_voted(votes)) == [[1], [1, 3], []]
+    assert {tuple(majority_labels(votes, seed)[:2]) for seed in range(20)} == {(1, 1), (1, 3)}
+
+
+def test_voters_are_described_by_accuracy_and_habits():
+    crowd = Crowd()
+    poor, confuser = crowd.voter(0.6), np.where(crowd.truth == 1, 2, crowd.truth)
+    confuser[::2] = crowd.truth[::2]
+    rule, lazy = np.where(crowd.truth == 3, 3, -1), np.where(np.arange(600) % 10, 0, crowd.voter(0.25))
+    votes = votes_from([*map(crowd.voter, [0.8] * 3), poor, poor, confuser, rule, lazy])
+    voters = {each.name: each for each in describe_voters(votes, Beliefs.from_matrix(np.eye(4)[crowd.truth]), CLASSES)}
+    assert (voters["3"].votes, voters["3"].accuracy) == (600, pytest.approx(crowd.accuracy(poor)))
+    assert "mostly votes like '4'" in voters["3"].habits
+    assert voters["5"].habits == ["often says 'bird' for 'dog'"]
+    assert voters["6"].habits == ["only says 'fish'"]
+    assert voters["7"].habits == ["no better than chance", f"says 'cat' in {np.mean(lazy == 0):.0%} of its votes"]
+    assert voters["0"].habits == []
