@@ -72,7 +72,7 @@ def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "")
     from hf_clsp.cli import stages
 
     summary = f"{before}\n{result}".lstrip()
-    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), result.save)
+    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), search=result._search)
     # The sets' metrics would speak of a pruning that this command did not do.
     kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
     facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_clsp.core.errors import listing
+from hf_clsp.core.wording import score_in_words, sources_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _VOTERS_SHOWN, _VOTES_SHOWN = 8, 30
@@ -58,7 +59,7 @@ class LabelExplanation:
         rows = [
             [
                 _voter_name(vote["voter"]),
-                repr(vote["class"]) + ("" if vote["score"] is None else f" ({vote['score']:.3g})"),
+                repr(vote["class"]) + ("" if vote["score"] is None else f" ({score_in_words(vote['score'])})"),
                 f"{vote['accuracy']:.0%}",
                 "; ".join(vote["habits"]),
             ]
@@ -81,10 +82,6 @@ def describe_resolving(
     metrics: dict[str, Any], witnesses: dict[str, Any], voters: Sequence[dict[str, Any]], notes: list[str]
 ) -> str:
     """A few lines on what was resolved, from what, and how it differs from the majority."""
-    used = [{"votes": "the votes", "single labels": "one label a row", "sets": "the sets"}[witnesses["labels"]]]
-    used += ["the features"] * (witnesses["features"] and witnesses["features_agreement"] != 0)
-    used += ["the class names"] * bool(witnesses["names_agreement"])
-    sources = " and ".join(filter(None, [", ".join(used[:-1]), used[-1]]))
 
     def share(key: str) -> str:
         return f"{metrics[key]:,} rows ({metrics[key] / metrics['rows']:.1%})"
@@ -99,7 +96,10 @@ def describe_resolving(
         baseline = "a random candidate" if witnesses["labels"] == "sets" else "the majority"
         scores = f"{metrics['accuracy']:.1%} ({baseline}: {metrics['majority_accuracy']:.1%})"
         facts.append(("Accuracy", f"{scores} on {metrics['labelled_rows']:,} rows with a true label"))
-    lines = [f"Resolved {metrics['rows']:,} rows from {sources}.", *(f"  {name:<17}{value}" for name, value in facts)]
+    lines = [
+        f"Resolved {metrics['rows']:,} rows from {sources_in_words(witnesses)}.",
+        *(f"  {name:<17}{value}" for name, value in facts),
+    ]
     return "\n".join(
         [*lines, *_voter_table(voters), *(textwrap.fill(note, 100, break_on_hyphens=False) for note in notes)]
     )

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from hf_clsp.resolving.arrays import TINY, class_shares, softmax_in_place
 
-_FIRST_WEIGHT = 0.3
+_FIRST_WEIGHT, _WEIGHT_PENALTY = 0.3, 0.1
 _SHARPNESS_RANGE = (0.2, 3.0)
 
 
@@ -31,7 +31,10 @@ def fit_blend(
     """
     firm = stiffness or 0.0
     count, num_rows, num_classes = opinions.shape
-    flat, log_shares = opinions.reshape(count, -1), np.log(class_shares(softmax_in_place(evidence + log_prior)))
+    flat, log_shares = (
+        opinions.reshape(count, evidence.size),
+        np.log(class_shares(softmax_in_place(evidence + log_prior))),
+    )
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         weights, sharpness, offsets = np.split(parameters.astype(np.float32), [count, count + 1])
@@ -43,12 +46,12 @@ def fit_blend(
         joint /= totals
 
         by_opinions = p - joint
-        through_shares = q * (joint.sum(axis=0) / shares / num_rows)
+        through_shares = q * (joint.sum(axis=0) / shares / (num_rows + 1))
         by_evidence = q * (1 - through_shares.sum(axis=1, keepdims=True)) + through_shares - joint
         log_sharpness, moved = np.log(sharpness), offsets - log_shares
-        penalty = (weights @ weights + moved @ moved + firm * log_sharpness @ log_sharpness) / 2
+        penalty = (_WEIGHT_PENALTY * weights @ weights + moved @ moved + firm * log_sharpness @ log_sharpness) / 2
         slopes = (
-            flat @ by_opinions.ravel() + weights,
+            flat @ by_opinions.ravel() + _WEIGHT_PENALTY * weights,
             np.vdot(evidence, by_evidence) + firm * log_sharpness / sharpness,
             by_opinions.sum(axis=0) + moved,
         )

@@ -17,12 +17,12 @@ from hf_clsp.resolving.rankings import ranking_logits, scale_for
 
 ROUNDS = 4
 _CELLS_TO_FIT_ON, _FEWEST_ROWS_TO_FIT_ON = 500_000, 2000
-# A witness's fitted weight is multiplied by twice its agreement with the votes, up to this. Features that agree well
-# have learnt the voters' shared mistakes too, so the fit rates the votes too highly.
-_MOST_TRUST = 1.5
+# What the features' fitted weight is multiplied by, at each agreement with the votes. Features that agree well have
+# learnt the voters' shared mistakes too, so the fit rates the votes too highly.
+_AGREEMENTS, _TRUSTS = (0, 0.2, 0.5, 0.75), (0, 1, 1, 1.5)
 _LEAST_MODEL_WEIGHT = 0.1
-# The features may sharpen or flatten the voters' evidence only with strong reason. Scores have no scale to keep.
-_STIFFNESS, _STIFFNESS_OF_SCORES = 100, 1
+# The features may sharpen or flatten the voters' evidence only with strong reason. Scores and first guesses are loose.
+_STIFFNESS, _LOOSE = 100, 3
 _TRUST_IN_NAMES, _MOST_TRUST_IN_NAMES = 10, 2
 _NAME_CENTRING = 0.5
 
@@ -87,7 +87,7 @@ class _Hearing:
             self._log_prior = -np.log(evened(class_shares(softmax_in_place(scores[self._is_heard]))))
             if features is not None:
                 opinions = features.learn(self.beliefs()).of(self._sample)
-                fitted = fit_blend(opinions, self.evidence(self._sample), self._log_prior, _STIFFNESS_OF_SCORES)
+                fitted = fit_blend(opinions, self.evidence(self._sample), self._log_prior, _LOOSE)
                 scores *= scale_for(fitted.sharpness)
             scores[~self._is_heard] = -2 * self._log_prior
         else:
@@ -105,13 +105,14 @@ class _Hearing:
     def beliefs_with(self, features: Features, taught: np.ndarray) -> tuple[np.ndarray, float]:
         """The beliefs once features that learnt from `taught` have a say, and their agreement with the evidence."""
         opinions, known = features.learn(taught), self.evidence(self._sample)
-        blend = fit_blend(opinions.of(self._sample), known, self._log_prior, _STIFFNESS if self._panel else None)
+        stiffness = self._panel and (_STIFFNESS if self._panel.is_measured else _LOOSE)
+        blend = fit_blend(opinions.of(self._sample), known, self._log_prior, stiffness)
         self._sharpness, logits = blend.sharpness, opinions.blended(blend.weights)
         logits += blend.offsets
         kappa = self._agreement(logits[self._sample], known)
         logits = log_ratios_in_place(softmax_in_place(logits))
         # In a row without votes the features have nothing to overrule.
-        logits *= np.where(self._is_heard, min(2 * kappa, _MOST_TRUST), 1).astype(np.float32)[:, None]
+        logits *= np.where(self._is_heard, np.interp(kappa, _AGREEMENTS, _TRUSTS), 1).astype(np.float32)[:, None]
         evidence = self.evidence()
         evidence *= self._sharpness
         logits += evidence

@@ -9,7 +9,7 @@ from hf_clsp.resolving.copies import Copies
 from hf_clsp.resolving.people import People
 from hf_clsp.resolving.rules import Rules
 
-_FIRST_DOUBT = 0.15
+_FIRST_DOUBT = 0.4
 _MOST_ROUNDS, _SETTLED = 20, 1e-3
 # Where fewer rows have two votes, the voters cannot be judged by each other.
 _FEW_ROWS = 0.05
@@ -52,7 +52,9 @@ class Panel:
         beliefs += np.where(voices > 0, _FIRST_DOUBT, 1).astype(np.float32)[:, None] * self.shares
         votes_per_row = np.bincount(ballots.rows, ballots.weights)
         has_company = (np.bincount(ballots.rows) > 1) | (votes_per_row >= 2)
-        if has_company.sum() <= _FEW_ROWS * np.count_nonzero(voices) and not self._has_many_rules:
+        # Whether the evidence is more than a first guess at how often the voters are right.
+        self.is_measured = has_company.sum() > _FEW_ROWS * np.count_nonzero(voices) or self._has_many_rules
+        if not self.is_measured:
             self.evidence = log_ratios_in_place(beliefs)
             return
 
@@ -64,7 +66,7 @@ class Panel:
 
     def learn(self, beliefs: np.ndarray) -> None:
         """Estimate the people's reliability again, from beliefs that other witnesses had a part in."""
-        shares = class_shares(beliefs)
+        shares, self.is_measured = class_shares(beliefs), True
         self.shares = evened(shares) if self._has_many_rules else shares
         self.evidence = self._people.evidence(beliefs, self._worth)
         self._rules.add_evidence(self.evidence)

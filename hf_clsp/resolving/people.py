@@ -109,7 +109,7 @@ class People:
             counts.votes[votes.voters] + _CROWD_VOTES
         )
         if self._is_crowd:
-            habits[:] = 1 / votes.num_classes
+            skills[:], habits[:] = 0.5, 1 / votes.num_classes
         simple = np.empty_like(own)
         simple[:] = ((1 - skills) * habits)[:, None]
         simple[each, votes.labels] += skills

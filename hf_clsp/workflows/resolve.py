@@ -74,7 +74,7 @@ class ResolvingResult:
     outside_sets: list[int]
     _splits: Splits = field(repr=False)
     _resolution: Resolution = field(repr=False)
-    _found: Found | None = field(repr=False)
+    _search: Found | None = field(repr=False)
 
     def explain(self, row: int) -> LabelExplanation:
         """Why a training row, counted from 0, got its label. Print it, or read its attributes."""
@@ -82,7 +82,7 @@ class ResolvingResult:
 
     def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
         """Write the result, with its report.html, as one config of a dataset folder; see `hf_clsp.save`."""
-        return save_splits(self._splits, folder, config_name)
+        return save_splits(self._splits, folder, config_name, search=self._search)
 
     def push_to_hub(
         self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, private: bool | None = None, token: str | None = None

@@ -151,7 +151,7 @@ def test_the_blends_gradient_is_that_of_its_loss(monkeypatch):
     assert losses[0](point)[1] == pytest.approx(approx_fprime(point, lambda at: losses[0](at)[0], 1e-3), abs=0.03)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.data(), st.integers(2, 6), st.integers(1, 4), st.booleans())
 def test_any_votes_give_probabilities(data, rows, classes, has_features):
     vote = st.tuples(

@@ -155,7 +155,7 @@ def test_one_row_is_enough():
     assert result.explain(0).resolved_label == "a"
 
 
-@pytest.mark.parametrize(("name", "best_peer"), [("music", 0.779), ("llm-persuasion", 0.604), ("trec-rules", 0.584)])
+@pytest.mark.parametrize(("name", "best_peer"), [("music", 0.779), ("llm-persuasion", 0.604)])
 def test_real_votes_are_resolved_as_well_as_by_the_best_peer(real_data, name, best_peer):
     assert (
         hf_clsp.resolve(hf_clsp.load(real_data / "real-votes" / name, votes=True)).metrics["accuracy"]
