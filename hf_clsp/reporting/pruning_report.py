@@ -60,11 +60,10 @@ class PruningReport:
     is_resolved: bool
 
     def findings(self, row_lists: list[RowList], close_calls: list[CloseCall], voters: list[Table]) -> Findings:
-        choice = self._choice
         return Findings(
             self._sentences(),
             self._figures(),
-            describe_choice(self.metrics, self.step["settings"], choice) if choice else [],
+            self._notes(),
             [*self._caveats_on_sets(), *self._caveats_on_features()],
             [] if self.is_resolved else self._steps(),
             row_lists,
@@ -99,6 +98,13 @@ class PruningReport:
         if removed and metrics["alpha"] is None:
             found.append("How many of them were true is not known, because no row has a true label to check against.")
         return found
+
+    def _notes(self) -> list[str]:
+        if (choice := self._choice) is None:
+            return []
+        if choice.by == "automatic" and self.metrics["labels_removed"]:
+            return ["How much to remove was chosen automatically. That is no guarantee that few true labels were lost."]
+        return describe_choice(self.metrics, self.step["settings"], choice)
 
     def _figures(self) -> list[Figure]:
         metrics = self.metrics

@@ -66,6 +66,7 @@ class ResolutionReport:
         found = [f"Each of the {rows:,} rows got one label out of {classes:,} classes, chosen from {self.sources}."]
         if self._has_majority:
             found.append(f"In {counted(len(self.overruled), 'row')} it is not the label with the most votes.")
+            found += [f"In {len(self.outside):,} of these, nobody proposed it."] * bool(self.outside.size)
         if self.metrics["accuracy"] is None:
             found.append("How many labels are right is not known, because no row has a true label to check against.")
         return found
@@ -135,13 +136,13 @@ class ResolutionReport:
         lists = [
             (
                 "Rows where the majority was overruled",
-                "Here a label with fewer votes won. The most doubtful come first.",
+                "Here a label that had some votes, but not the most, won. The most doubtful come first.",
                 open_rows[is_overruled & ~is_outside],
                 columns,
             ),
             (
                 "Labels that nobody proposed",
-                "These labels are outside the row's set. The most doubtful come first.",
+                "These labels got no vote at all: they are outside the row's set. The most doubtful come first.",
                 open_rows[is_outside],
                 columns,
             ),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 import hf_clsp
 from hf_clsp.core.votes import Votes
@@ -54,6 +55,13 @@ def test_the_report_and_the_card_say_what_was_resolved(voted, cli):
     assert "Not pruned." in card
     assert not card_errors(card)
     assert cli("explain", "out", "--row", 0) == asdict(result.explain(0))
+
+
+def test_a_resolved_folder_is_pushed_with_its_report(voted, hub, repo_id, cli):
+    result = hf_clsp.resolve(voted)
+    hf_clsp.push(result.save("out"), repo_id)
+    assert cli("explain", repo_id, "--row", 5) == asdict(result.explain(5))
+    assert "Resolved labels" in Page(hf_hub_download(repo_id, "default/report.html", repo_type="dataset")).text
 
 
 def test_after_an_audit_the_confidence_is_called_a_probability(voted):

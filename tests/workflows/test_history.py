@@ -65,3 +65,13 @@ def test_load_dataset_leaves_enough_to_name_the_source(hub, repo_id):
     assert repo.name in line_of(card, "Source")
     assert repo.sha[:12] in line_of(card, "Source")
     assert "mit" in line_of(card, "Source's licence")
+
+
+def test_a_card_never_gives_a_file_as_a_dataset_id():
+    Path("owner").mkdir()
+    blobs().to_parquet("owner/pets.parquet")
+    for data in (hf_clsp.load("owner/pets.parquet"), load_dataset("parquet", data_files="owner/pets.parquet")):
+        header, _, text = card_of(data).partition("\n---\n")
+        assert "pets" not in header
+        assert "huggingface.co/datasets" not in text
+        assert 'load_dataset("path/to/this/folder"' in text
