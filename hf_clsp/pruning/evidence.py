@@ -52,6 +52,8 @@ class Evidence:
 
     @cached_property
     def predictability(self) -> float:
+        if "predictability" in self.scores.measures:
+            return self.scores.measures["predictability"]
         # Such a scorer is quicker than the graph would be, and enough neighbours vote nearly as well.
         if self.scorer.reads_only_sets and self.k >= ADAPTIVE_K:
             return automatic.predictability_by_vote(self.sets, self.neighbours, self.data.seed)

@@ -158,7 +158,9 @@ class PruningReport:
             found.append(
                 Caveat("Weak features", f"{text} pruning is risky. Try another encoder, and audit the result.")
             )
-        if self._choice and self._choice.measures.get("entanglement", 0) > _HIGH_ENTANGLEMENT:
+        # Votes tell apart labels that similar rows cannot.
+        entanglement = self._choice.measures.get("entanglement", 0) if self._choice and not self.has_votes else 0
+        if entanglement > _HIGH_ENTANGLEMENT:
             text = "The same labels keep appearing together, so similar rows can hardly show which of them is true."
             found.append(Caveat("Entangled labels", f"{text} Audit before you raise the coverage."))
         if insights and len(insights.duplicates):

@@ -16,15 +16,15 @@ from hf_clsp.plumbing.label_tables import read_votes
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.plumbing.tables import class_names, read_embeddings, read_sets
-from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.cache import Found, stored_or_new_search, stored_search
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.workflows.answers import Answers
+from hf_clsp.workflows.vote_scorer import VoteScorer
 
-_OUR_SCORERS: dict[str, type[Scorer]] = {CLSP: PaperRule, ADAPTIVE: Adaptive}
+_OUR_SCORERS: dict[str, type[Scorer]] = {CLSP: PaperRule, ADAPTIVE: VoteScorer}
 
 
 class _AbsentScorer(Scorer):

@@ -83,6 +83,13 @@ def test_after_an_audit_the_confidence_is_called_a_probability(voted):
     assert not manifest["resolution"]["calibrated"]
 
 
+def test_pruning_uses_the_votes_where_the_bare_sets_show_nothing(voted):
+    result = hf_clsp.prune(voted)
+    assert result.metrics["beta"] > 0.5 > hf_clsp.prune(voted.remove_columns("candidate_votes")).metrics["beta"]
+    assert result.metrics["alpha"] <= 0.05
+    assert "vote_share" in result.explain(1).candidates[0]
+
+
 @pytest.mark.parametrize(("first", "second"), [("prune", "resolve"), ("resolve", "prune")])
 def test_one_step_after_the_other_leaves_both_described(voted, cli, first, second):
     flags = {"prune": ["--coverage", 0.5], "resolve": []}
