@@ -131,7 +131,7 @@ class _Hearing:
         """
         names = similarities - similarities.mean(axis=1, keepdims=True)
         names -= _NAME_CENTRING * names.mean(axis=0)
-        names /= max(names[self._sample].std(), 1e-6)
+        names /= max(names.std(), 1e-6)
         kappa = self._agreement(names[self._sample], self.evidence(self._sample))
         trust = min(_TRUST_IN_NAMES * kappa * (1 - features_agreement), _MOST_TRUST_IN_NAMES)
         self._advice = self._advice + trust * self._weighed(names)
