@@ -1,39 +1,67 @@
-"""Test accuracy after `resolve` and `train`, beside the same training on the sets and on the majority's labels.
+"""Test accuracy after `resolve` and `train`, beside the same training on the majority's labels and on the sets.
 
-Usage: python benchmarks/resolved_training.py DATA [NAME ...], where DATA holds real-votes/music and the folder mat,
-and NAME is music, lost or MSRCv2. music has a test split and gets three seeds. The others get five folds.
+Usage: python benchmarks/resolved_training.py DATA [ARM ...], where DATA holds real-votes/music and the folder mat.
+music has a test split and gets three seeds. Lost and MSRCv2 get five folds, in each of which they are resolved anew.
+The arms are resolved, majority, sets (PRODEN with a linear model) and sets-auto (PRODEN with the model auto).
 """
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from datasets import DatasetDict
+
 import hf_clsp
+from hf_clsp.plumbing.label_tables import read_votes
+from hf_clsp.training.plan import plan_training
+from hf_clsp.workflows.arms import Arm
+from hf_clsp.workflows.folds import HELD_OUT, Folds
 
-ARMS = ("original", "majority", "resolved")
+ARMS = {
+    "resolved": {},
+    "majority": {"model": "auto"},
+    "sets": {"candidates_column": "candidates"},
+    "sets-auto": {"candidates_column": "candidates", "model": "auto"},
+}
+# These change no weight.
+QUICK = {"save_strategy": "no", "measure_epochs": False}
 
 
-def comparison(folder: Path, name: str) -> dict[str, Any]:
-    has_votes = name == "music"
-    data = hf_clsp.load(folder / "real-votes" / name if has_votes else folder / "mat" / f"{name}.mat", votes=has_votes)
+def resolved_runs(folder: Path, name: str) -> Iterator[tuple[DatasetDict, int]]:
+    """The data and the seed of each run."""
+    if name == "music":
+        data = hf_clsp.resolve(hf_clsp.load(folder / "real-votes" / name, votes=True)).dataset
+        yield from ((data, seed) for seed in range(3))
+        return
+    folds = Folds(hf_clsp.resolve(hf_clsp.load(folder / "mat" / f"{name}.mat")).dataset["train"], 5, seed=0)
+    for fold in range(5):
+        splits = folds.splits(fold, with_true_labels=True)
+        yield DatasetDict(train=splits["train"], test=splits[HELD_OUT]), 0
+
+
+def result(data: DatasetDict, arm: str, seed: int) -> dict[str, Any]:
+    train = data["train"].remove_columns("label")
+    if arm == "majority":
+        train, _ = Arm(arm, arm, "", seed).run(train, plan_training())
+    chosen: dict[str, Any] = ARMS[arm]
     with tempfile.TemporaryDirectory() as out:
-        resolved = hf_clsp.resolve(data).dataset
-        return hf_clsp.compare(resolved, out, folds=None if has_votes else 5, skip_true_labels=True)
+        return hf_clsp.train({"train": train, "test": data["test"]}, out, seed=seed, settings=QUICK, **chosen)
 
 
-def cell(result: dict[str, Any] | None) -> str:
-    if result is None:
-        return ""
-    accuracy, models = result["test_accuracy"], result["models"]
-    return f"{100 * accuracy['mean']:.1f} ± {100 * accuracy['std']:.1f} (mlp in {models.count('mlp')} of {len(models)})"
-
-
-def main(folder: Path, names: list[str]) -> None:
-    print("| Set | Sets, with PRODEN | Majority | Resolved |\n|---|---:|---:|---:|")
-    for name in names or ["music", "lost", "MSRCv2"]:
-        results = {each["arm"]: each for each in comparison(folder, name)["results"]}
-        print(f"| {name} | {' | '.join(cell(results.get(arm)) for arm in ARMS)} |", flush=True)
+def main(folder: Path, arms: list[str]) -> None:
+    sets = {name: list(resolved_runs(folder, name)) for name in ("lost", "MSRCv2", "music")}
+    print("| Labels | Set | Test accuracy | Models |\n|---|---|---:|---|")
+    for arm in arms or ARMS:
+        for name, runs in sets.items():
+            if arm == "majority" and read_votes(runs[0][0]["train"]) is None:
+                continue
+            results = [result(data, arm, seed) for data, seed in runs]
+            shares = 100 * np.array([each["test_accuracy"] for each in results])
+            models = ", ".join(sorted({each["model"] for each in results}))
+            print(f"| {arm} | {name} | {shares.mean():.1f} ± {shares.std(ddof=1):.1f} | {models} |", flush=True)
 
 
 if __name__ == "__main__":

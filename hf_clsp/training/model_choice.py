@@ -25,7 +25,7 @@ from hf_clsp.training.targets import Targets
 # Layer norm undoes most of what weight decay does to `mlp`, so that gets noise instead.
 _DECAYS, _NOISES = (0.001, 0.01, 0.1), (0.0, 0.3, 0.6, 1.0)
 # Each quarter of the rows is held out in turn, until enough rows have judged. A trial has a quarter of the steps.
-_PARTS, _ENOUGH_HELD_OUT, _FEWEST_STEPS = 4, 1000, 50
+_PARTS, _ENOUGH_HELD_OUT, _FEWEST_STEPS = 4, 500, 50
 _FEWEST_ROWS, _MOST_ROWS = 8, 20_000
 _FAMILIES = {"linear": LINEAR, "mlp": MLP}
 
@@ -77,25 +77,32 @@ def _hold_trials(vectors: Tensor, targets: Targets, args: PartialLabelConfig) ->
     vectors, targets = vectors[sample], targets.take(sample)
     parts = np.array_split(rows := np.arange(len(sample)), _PARTS)
     parts = parts[: math.ceil(_ENOUGH_HELD_OUT / len(parts[0]))]
-    held, loss, trials = np.concatenate(parts), _loss_of(targets), _trials(args)
+    held, loss, planned = np.concatenate(parts), _loss_of(targets), _trials(args)
 
     per_epoch = math.ceil(len(rows) / MLP.batch_size)
     whole_run = (
         args.max_steps if args.max_steps > 0 else per_epoch * (args.num_train_epochs or MLP.epochs_for(per_epoch))
     )
     steps = math.ceil(max(whole_run / _PARTS, min(whole_run, _FEWEST_STEPS)))
-    with progress("Choosing a model", len(trials) * len(parts), unit="trials") as bar:
-        for place, trial in enumerate(trials):
-            logits = []
-            for part in parts:
-                torch.default_generator.manual_seed(args.seed)
-                model = _train(trial, vectors, np.setdiff1d(rows, part), targets.sets.num_classes, loss, steps)
-                logits.append(model(vectors[part]).logits.detach())
-                bar.update()
-            trials[place] = replace(trial, score=_score(torch.cat(logits), held, loss))
-    scores = [math.inf if trial.score is None else trial.score for trial in trials]
+    trials: list[Trial] = []
+    with progress("Choosing a model", len(planned), unit="trials") as bar:
+        for trial in planned:
+            so_far = [_rank(each) for each in trials if each.model == trial.model]
+            # Once more regularisation has made a model worse, still more is not tried.
+            if len(so_far) < 2 or so_far[-1] <= so_far[-2]:
+                logits = []
+                for part in parts:
+                    torch.default_generator.manual_seed(args.seed)
+                    model = _train(trial, vectors, np.setdiff1d(rows, part), targets.sets.num_classes, loss, steps)
+                    logits.append(model(vectors[part]).logits.detach())
+                trials.append(replace(trial, score=_score(torch.cat(logits), held, loss)))
+            bar.update()
     measure = "set_likelihood_loss" if targets.beliefs is None else "cross_entropy"
-    return ModelChoice(len(held), measure, trials, scores.index(min(scores)))
+    return ModelChoice(len(held), measure, trials, trials.index(min(trials, key=_rank)))
+
+
+def _rank(trial: Trial) -> float:
+    return math.inf if trial.score is None else trial.score
 
 
 def _trials(args: PartialLabelConfig) -> list[Trial]:
@@ -124,7 +131,7 @@ def _train(trial: Trial, vectors: Tensor, rows: np.ndarray, num_classes: int, lo
         {"params": [each for each in model.parameters() if each.ndim > 1], "weight_decay": trial.weight_decay},
         {"params": [each for each in model.parameters() if each.ndim == 1]},
     ]
-    optimiser = torch.optim.SGD(groups, family.learning_rate, MOMENTUM)
+    optimiser = torch.optim.SGD(groups, family.learning_rate, MOMENTUM, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for batch in islice(_batches(rows, family.batch_size), steps):
         inputs = reader.batch(vectors, batch)

@@ -11,6 +11,7 @@ import numpy as np
 from datasets import Dataset
 from torch import nn
 from transformers import set_seed
+from transformers.utils import IMAGE_PROCESSOR_NAME
 
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, unpruned_column
 from hf_clsp.core.errors import InputError
@@ -178,7 +179,10 @@ class PartialLabelTrainer(MeasuredLoop):
     def fingerprint(self) -> Fingerprint:
         """Digests that tell this run from any other. Take them before training, since they include the weights."""
         examples, weights = self._examples, (tensor.float().numpy() for tensor in snapshot(self.model).values())
-        run = (*self._identity(), deciding_settings(self.args), self.args.world_size)
+        run: tuple[Any, ...] = (*self._identity(), deciding_settings(self.args), self.args.world_size)
+        if (name := method_name(type(self))) != run[0].lower():
+            # A subclass that shares its parent's config is still another method.
+            run += (name,)
         measured: list[object] = [self._unseen_true_labels(), self._targets.is_checked]
         for _, each in self._evaluated:
             measured += [each.labels, *each.reader.content(each.stored)]
@@ -212,6 +216,9 @@ class PartialLabelTrainer(MeasuredLoop):
     # Saving.
 
     def _write_model(self, folder: Path, write: Callable[[Tensors | None], None], weights: Tensors | None) -> None:
+        if self.args.should_save and self._examples.reader.kind == "images":
+            # timm's processor writes no file, so one left by an earlier model would be taken for this model's.
+            (folder / IMAGE_PROCESSOR_NAME).unlink(missing_ok=True)
         super()._write_model(folder, write, weights)
         if self.args.should_save:
             write_record(folder, self.record(), "model")

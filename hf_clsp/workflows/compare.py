@@ -159,7 +159,7 @@ class Comparison:
                 plan_training(method=method, seed=require_seed(self.seed) + offset, beside=methods, **self.chosen)
                 for offset in range(count)
             ]
-            title = name if seeded[0].has_default_method else seeded[0].method
+            title = name if on_resolved_data and seeded[0].has_default_method else seeded[0].method
             plans[title] = [plan.with_resolved_model() if on_resolved_data else plan for plan in seeded]
         return plans
 

@@ -27,7 +27,7 @@ def test_every_method_keeps_equal_state_and_resumes_on_two_processes():
 
     results, others = (json.loads(Path(f"results-{rank}.json").read_text()) for rank in (0, 1))
     assert results == others
-    assert len(results) == len(TRAINERS) + 2
+    assert len(results) == len(TRAINERS) + 3
     for name, result in results.items():
         assert result["world_size"] == 2
         first, *rest = (

@@ -114,6 +114,10 @@ def test_model_init_starts_every_run_afresh():
         trainer.hyperparameter_search()
 
 
+def test_a_subclass_does_not_share_its_parents_stopped_runs():
+    assert make(type("MineTrainer", (CcTrainer,), {})).fingerprint().training != make(CcTrainer).fingerprint().training
+
+
 def test_metrics_get_what_the_config_asks_for():
     args = CcConfig(include_for_metrics=["inputs"], **QUICK)
     trainer = CcTrainer("linear", args, ROWS, compute_metrics=lambda given: {"sum": given.inputs.sum()})

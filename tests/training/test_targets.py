@@ -62,7 +62,7 @@ def test_auto_takes_the_mlp_where_no_line_parts_the_classes_and_keeps_a_setting_
     crossed = typed_dataset(points, [[int(x * y > 0)] for x, y in points])
     results = make(CcTrainer, "auto", crossed, num_train_epochs=20, feature_noise=0.1).results()
     assert (results["model"], results["settings"]["feature_noise"]) == ("mlp", 0.1)
-    assert [trial["model"] for trial in results["model_choice"]["trials"]] == ["linear"] * 3 + ["mlp"]
+    assert {trial["feature_noise"] for trial in results["model_choice"]["trials"]} == {0.1}
     assert make(ResolvedTrainer, "auto", FOUR).results()["model"] == "linear"
 
 

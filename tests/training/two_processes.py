@@ -6,16 +6,18 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 from safetensors.torch import save_file
 
-from hf_clsp.training import IdgpTrainer, PicoTrainer
+from hf_clsp.training import IdgpTrainer, PicoTrainer, ResolvedTrainer
 from tests.support.data import TESTS, blobs
-from tests.support.training import TRAINERS, picture_sets, sentences, tensors, trained
+from tests.support.training import TRAINERS, checked, picture_sets, resolved, sentences, tensors, trained
 
 # Trainer collects garbage before each run, and would walk through all that torch and transformers have imported.
 gc.freeze()
 runs = {each.__name__: (each, "narrow", blobs(61, rate=0.3)) for each in TRAINERS}
 runs |= {"convnet": (IdgpTrainer, "convnet", picture_sets(27)), "bert": (PicoTrainer, "bert", sentences(27))}
+runs["auto"] = (ResolvedTrainer, "auto", checked(resolved(blobs(61), np.eye(4)[np.arange(61) % 4]), {0: 1}))
 results = {}
 for name, run in runs.items():
     settings = {"num_train_epochs": 5, "per_device_train_batch_size": 8, "choose_by": "covering_rate"}

@@ -17,7 +17,7 @@ from hf_clsp import InputError
 from hf_clsp.plumbing.processors import square_processor
 from hf_clsp.training import CcConfig, CcTrainer, EmbeddingClassifier
 from tests.support.data import CLASSES, TESTS, blobs, image_bytes, pictures, snapshot, vectors_of, written
-from tests.support.training import picture_sets, sentences, tiny_model, trained
+from tests.support.training import make, picture_sets, sentences, tiny_model, trained
 
 
 def by_embedding(folder, rows):
@@ -76,8 +76,8 @@ def test_numeric_columns_are_standardised_as_the_training_rows_were(cli):
 
 @pytest.mark.parametrize("family", ["convnet", "bert"])
 def test_a_model_of_raw_inputs_predicts_as_it_was_measured(family):
-    make = sentences if family == "bert" else picture_sets
-    data = DatasetDict(train=make(), test=make(30, seed=1))
+    rows = sentences if family == "bert" else picture_sets
+    data = DatasetDict(train=rows(), test=rows(30, seed=1))
     results = hf_clsp.train(data, "model", model=tiny_model(family) if family == "bert" else family, epochs=3)
     found = hf_clsp.predict("model", data, top_k=9)["test"]
     assert np.mean(np.equal(found["prediction"][:], found["label"][:])) == pytest.approx(results["test_accuracy"])
@@ -100,6 +100,8 @@ def test_a_timm_model_gets_images_at_the_size_that_it_was_trained_with():
     old, new = (json.loads(Path(folder, "config.json").read_text()) for folder in ("timm", "model"))
     written("model/config.json", json.dumps(new | {"pretrained_cfg": old["pretrained_cfg"]}))
     assert hf_clsp.predict("model", data)["confidence"][:] == expected
+    make(CcTrainer, "timm", data).save_model("model")
+    assert not Path("model/preprocessor_config.json").exists()
 
 
 def test_a_processor_of_the_users_own_prepares_new_images_too():
