@@ -1,8 +1,10 @@
-"""How `hf-clsp build` scales when a source has ten times the rows.
+"""How `hf-clsp build` scales when a source has ten times the rows, and what a million votes cost.
 
-Usage: python benchmarks/reading.py. It makes its own inputs, about 1.5 GB, in a temporary folder. Linux only.
+Usage: python benchmarks/reading.py [--against CHECKOUT]. With another checkout of hf_clsp, it reads a million votes with
+both. It makes its own inputs, at most 1.5 GB, in a temporary folder. Linux only.
 """
 
+import argparse
 import io
 import json
 import os
@@ -18,15 +20,15 @@ import PIL.Image
 import scipy.io
 
 CLASSES = np.array([f"class{number}" for number in range(30)])
-# Start-up is left out of the time, since it would hide a cost that grows too fast.
+# The time is processor time. Start-up is left out, since it would hide a cost that grows too fast.
 BUILD = """
 import json, sys, time
 import hf_clsp.cli.stages, hf_clsp.sources.formats.excel, hf_clsp.sources.formats.matlab
 from hf_clsp.cli.main import main
-start = time.perf_counter()
+start = time.process_time()
 assert main(sys.argv[1:]) == 0
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps([time.perf_counter() - start, int(peak.split()[1]) / 1000]))
+print(json.dumps([time.process_time() - start, int(peak.split()[1]) / 1000]))
 """
 
 
@@ -45,6 +47,15 @@ def votes(rows: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     answers = CLASSES[rng.integers(30, size=rows)]
     return pd.DataFrame({"item": rng.integers(rows // 5, size=rows), "worker": np.arange(rows) % 50, "answer": answers})
+
+
+def vote_columns(rows: int) -> pd.DataFrame:
+    answers = CLASSES[np.random.default_rng(0).integers(30, size=(rows // 5, 5))]
+    return pd.DataFrame(answers).add_prefix("annotator_")
+
+
+def vote_lists(rows: int) -> pd.DataFrame:
+    return pd.DataFrame({"annotator_labels": vote_columns(rows).to_numpy().tolist()})
 
 
 def write_mat(rows: int, path: Path) -> None:
@@ -84,21 +95,51 @@ SOURCES: list[tuple[str, str, int, Callable[[int, Path], object]]] = [
     ("Picture folder", "pictures", 600, write_picture_folder),
     ("VOC devkit", "devkit", 300, write_devkit),
 ]
+VOTES: list[tuple[str, str, Callable[[int, Path], object]]] = [
+    ("A row per vote, CSV", "t.csv", lambda rows, path: votes(rows).to_csv(path, index=False)),
+    ("A row per vote, Parquet", "t.parquet", lambda rows, path: votes(rows).to_parquet(path)),
+    ("A column per annotator, CSV", "t.csv", lambda rows, path: vote_columns(rows).to_csv(path, index=False)),
+    ("A list of votes, Parquet", "t.parquet", lambda rows, path: vote_lists(rows).to_parquet(path)),
+]
+THIS_CHECKOUT = Path(__file__).resolve().parents[1]
+
+
+def build(source: Path, *flags: str, checkout: Path = THIS_CHECKOUT) -> tuple[float, float]:
+    """Processor seconds, and the process's peak resident megabytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-c", BUILD, "build", str(source), *flags, "--out", f"{scratch}/out"]
+        environment = os.environ | {"HF_DATASETS_CACHE": f"{scratch}/cache", "PYTHONPATH": str(checkout)}
+        done = subprocess.run(command, env=environment, cwd=scratch, capture_output=True, text=True, check=True)
+    seconds, peak = json.loads(done.stdout.splitlines()[-1])
+    return seconds, peak
 
 
 def measure(name: str, rows: int, write: Callable[[int, Path], object]) -> tuple[float, float, float]:
-    """Seconds, the process's peak resident megabytes, and the source's megabytes."""
+    """As `build`, and the source's megabytes."""
     with tempfile.TemporaryDirectory() as scratch:
         write(rows, source := Path(scratch, name))
-        size = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file()) / 1e6
-        command = [sys.executable, "-c", BUILD, "build", str(source), "--out", f"{scratch}/out"]
-        environment = os.environ | {"HF_DATASETS_CACHE": f"{scratch}/cache"}
-        output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
-    seconds, peak = json.loads(output.splitlines()[-1])
-    return seconds, peak, size
+        return *build(source), sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file()) / 1e6
+
+
+def compare_votes(other: Path, repeats: int) -> None:
+    print("| A million votes | Time, this over the other | Peak memory, this over the other | Processor seconds | Megabytes |")
+    print("|---|---:|---:|---:|---:|")
+    for title, name, write in VOTES:
+        with tempfile.TemporaryDirectory() as scratch:
+            write(1_000_000, source := Path(scratch, name))
+            runs = [[build(source, "--votes", checkout=each) for each in (THIS_CHECKOUT, other)] for _ in range(repeats)]
+        ours, theirs = np.min(runs, axis=0)
+        time, memory = ours / theirs
+        print(f"| {title} | {time:.2f} | {memory:.2f} | {ours[0]:.1f} | {ours[1]:.0f} |", flush=True)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--repeats", type=int, default=3, help="with --against, the best of this many runs counts")
+    if (args := parser.parse_args()).against:
+        compare_votes(args.against.resolve(), args.repeats)
+        return
     print(
         "| Source | Rows | Time, 10× over 1× | Peak memory, 10× over 1× | Peak memory over the source's size, at 10× |"
     )

@@ -57,8 +57,8 @@ def split_sets(
             marks = _separators_in_answers(plain, known) if is_one_answer else _separators(plain, known, is_complete)
     except _Ambiguous as doubt:
         raise InputError(
-            f"{cell(name, split, _row_of(doubt.text, column))} holds {doubt.text!r}, and {doubt.reason}. Say what stands between "
-            f"labels with {option('separator')}: '|', ';', ',', '/' or 'space'."
+            f"{cell(name, split, _row_of(doubt.text, column))} holds {doubt.text!r}, and {doubt.reason}. Say what "
+            f"stands between labels with {option('separator')}: '|', ';', ',', '/' or 'space'."
         ) from None
     pattern = re.compile("|".join(r"\s+" if mark == _SPACE else re.escape(mark) for mark in marks) or r"(?!)")
     sets = [
