@@ -1,7 +1,7 @@
 """How `hf-clsp build` scales when a source has ten times the rows, and what a million votes cost.
 
-Usage: python benchmarks/reading.py [--against CHECKOUT]. With another checkout of hf_clsp, it reads a million votes with
-both. It makes its own inputs, at most 1.5 GB, in a temporary folder. Linux only.
+Usage: python benchmarks/reading.py [--against CHECKOUT]. With another checkout of hf_clsp, it reads a million votes
+with both. It makes its own inputs, at most 1.5 GB, in a temporary folder. Linux only.
 """
 
 import argparse
@@ -122,12 +122,14 @@ def measure(name: str, rows: int, write: Callable[[int, Path], object]) -> tuple
 
 
 def compare_votes(other: Path, repeats: int) -> None:
-    print("| A million votes | Time, this over the other | Peak memory, this over the other | Processor seconds | Megabytes |")
+    print("| A million votes | Time, this / other | Peak memory, this / other | Processor seconds | Megabytes |")
     print("|---|---:|---:|---:|---:|")
     for title, name, write in VOTES:
         with tempfile.TemporaryDirectory() as scratch:
             write(1_000_000, source := Path(scratch, name))
-            runs = [[build(source, "--votes", checkout=each) for each in (THIS_CHECKOUT, other)] for _ in range(repeats)]
+            runs = [
+                [build(source, "--votes", checkout=each) for each in (THIS_CHECKOUT, other)] for _ in range(repeats)
+            ]
         ours, theirs = np.min(runs, axis=0)
         time, memory = ours / theirs
         print(f"| {title} | {time:.2f} | {memory:.2f} | {ours[0]:.1f} | {ours[1]:.0f} |", flush=True)

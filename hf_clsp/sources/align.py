@@ -69,7 +69,7 @@ def _common_feature(splits: Splits, name: str) -> Any:
         return Features.from_arrow_schema(pa.unify_schemas(schemas, promote_options="permissive"))[name]
     except pa.ArrowException as error:
         raise InputError(
-            f"Column {name!r} has different types in different splits ({cause(error)}). Cast it to one type."
+            f"Column {name!r} has different types in different splits ({cause(error)}). Give it the same type in all."
         ) from error
 
 

@@ -19,6 +19,8 @@ from hf_clsp.sources.labels import Labels, Spelling
 from hf_clsp.sources.suspect_classes import refuse_suspect_classes
 
 MOST_CLASSES = 1_000_000
+# What transformers calls the classes of a model that has no names for them.
+_UNNAMED = re.compile(r"LABEL_(\d{1,9})")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
@@ -72,6 +74,8 @@ class Classes:
     def _name_of(self, spelling: Spelling, labels: Labels) -> str | None:
         """None for a number that is no position."""
         names, first = self._counted(labels)
+        if (unnamed := _UNNAMED.fullmatch(str(spelling))) and not self.are_found and spelling not in names:
+            return names[int(unnamed[1])] if int(unnamed[1]) < len(names) else str(spelling)
         if first is None or not is_class_number(spelling) or (isinstance(spelling, str) and spelling in names):
             return str(spelling)
         return names[int(spelling) - first] if 0 <= int(spelling) - first < len(names) else None

@@ -29,7 +29,8 @@ def read_flip_matrix(given: Any, classes: list[str]) -> np.ndarray:
     if len(odd := np.argwhere(~((matrix >= 0) & (matrix <= 1)))):
         true, other = odd[0]
         raise InputError(
-            f"{called} has {matrix[true, other]} in row {classes[true]!r}, column {classes[other]!r}. Give 0 to 1."
+            f"{called} has {matrix[true, other]} in row {classes[true]!r}, column {classes[other]!r}. "
+            "Use a probability from 0 to 1."
         )
     if (partial := np.flatnonzero(~np.isin(matrix.diagonal(), (0, 1)))).size:
         raise InputError(

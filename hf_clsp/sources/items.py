@@ -16,12 +16,11 @@ from hf_clsp.sources.labels import can_spell_classes
 def item_of_each_row(dataset: Dataset, keys: Sequence[str], split: str) -> np.ndarray:
     """Items are numbered in order of first appearance. Several columns may name one together."""
     columns = [arrow_column(dataset, name) for name in keys]
-    columns = [pc.utf8_trim_whitespace(column) if is_text(column.type) else column for column in columns]
     if (nameless := np.flatnonzero(np.all([column.is_null(nan_is_null=True) for column in columns], axis=0))).size:
         raise InputError(f"{cell(keys[0], split, nameless[0])} names no item. Fill it in or drop the row.")
-    items = _codes(columns[0])
+    items = _key_codes(columns[0])
     for column in columns[1:]:
-        items = _codes(pa.array(items.astype(np.int64) * len(dataset) + _codes(column)))
+        items = _codes(pa.array(items.astype(np.int64) * len(dataset) + _key_codes(column)))
     return items
 
 
@@ -49,6 +48,14 @@ def _row_that_has_it(column: pa.ChunkedArray, items: np.ndarray, first: np.ndarr
     source[items[filled[::-1]]] = filled[::-1]
     codes = _codes(column) if len(filled) else items
     return None if (codes[filled] != codes[source[items[filled]]]).any() else source
+
+
+def _key_codes(column: pa.ChunkedArray) -> np.ndarray:
+    """Texts that differ only in their spaces name one item."""
+    if not is_text(column.type):
+        return _codes(column)
+    spaced = pc.utf8_trim_whitespace(pc.replace_substring_regex(pc.unique(column), r"[\s\x{a0}]+", " "))
+    return _codes(spaced)[_codes(column)]
 
 
 def _codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -162,9 +162,7 @@ class _Writer:
                 "For a model's scores, give --top-k."
             )
         if (silent := np.flatnonzero(sets.sizes == 0)).size:
-            notify(
-                f"Rows with no vote, which get every class: {len(silent):,} of {len(sets):,}, first row {silent[0]}."
-            )
+            notify(f"{len(silent):,} of {len(sets):,} rows have no vote, and get every class (first: row {silent[0]}).")
 
     def _original(self, part: Gathered, split: str, truth: np.ndarray) -> CandidateSets:
         given = [part.original] if part.original else []

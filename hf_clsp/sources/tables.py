@@ -23,7 +23,7 @@ def read_tables(
     paths: list[Path], options: FormatOptions, *, limit: int | None = None, split: str = TRAIN, sheet: str | None = None
 ) -> Splits:
     """The files of one split. A file that names splits inside, by sheet or by key, gives those."""
-    suffix, options = format_suffix(paths[0]), getattr(options, "for_files", options)
+    suffix = format_suffix(paths[0])
     if suffix in PARQUET:
         return {split: read_parquet(paths, limit)}
     if suffix in MATLAB and len(paths) == 1:

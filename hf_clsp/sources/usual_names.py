@@ -11,7 +11,7 @@ VOTERS_NAMES = tuple(f"{name}s" for name in VOTER_NAMES)
 MODEL_NAMES = ("model", "model_name", "agent")
 ANSWER_NAMES = ("answer", "vote", "response", "annotation", "choice", "label", "class", "category")
 SCORE_NAMES = ("score", "probability", "prob")
-SCORES_NAMES = ("scores", "probabilities", "probs", "logits")
+SCORES_NAMES = ("scores", "probabilities", "probs", "logits", "logprobs")
 RULED_OUT_NAMES = ("ruled_out", "excluded", "complementary_labels", "complementary_label")
 # An answer with such a status is no vote.
 NO_VOTE_STATUSES = frozenset(

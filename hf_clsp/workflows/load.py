@@ -99,11 +99,8 @@ def load_splits(
     *,
     with_sets: bool = True,
     with_embeddings: bool = True,
-    any_labels: bool = False,
 ) -> Splits:
     """As `load`. Sets or embeddings that are about to be replaced need not be there, or be valid."""
-    if any_labels:
-        options = replace(options, roles=replace(options.roles, any_labels=True))
     # A limit counts items and not votes, and an embeddings file is checked against all rows.
     needs_all = options.roles.seeks_votes or options.embeddings is not None
     found = _read(source, replace(options, limit=None) if needs_all else options)

@@ -138,7 +138,8 @@ def require_candidates(splits: Splits) -> None:
     columns = splits[TRAIN].column_names
     if CANDIDATES not in columns:
         raise InputError(
-            f"There is no column {CANDIDATES!r}, only {listing(columns)}. Name the sets with "
-            f"{option('candidates_column')}; read them with --votes, --ruled-out-column or --top-k; or make some from "
-            "true labels with --simulate uniform:0.4 (hf_clsp.simulate in Python)."
+            f"There is no column {CANDIDATES!r}, only {listing(columns)}. Name the column of sets with "
+            f"{option('candidates_column')}. For votes give --votes, for a model's scores --top-k, and for labels "
+            "ruled out --ruled-out-column (in Python, these are keywords of hf_clsp.load). To make sets from true "
+            "labels, give --simulate uniform:0.4 (hf_clsp.simulate in Python)."
         )

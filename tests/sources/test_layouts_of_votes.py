@@ -46,6 +46,8 @@ def test_voters_keep_their_names(layout, saved):
 @pytest.mark.parametrize(
     "text",
     [
+        "id,rater,unclear,cat,dog,emu\n1,ann,False,1,0,0\n1,bo,False,1,1,0\n2,ann,False,0,0,1\n2,bo,False,0,1,0\n"
+        "3,ann,True,0,0,0\n3,bo,False,1,0,0\n",
         "id,rater_id,cat,dog,emu\n1,ann,1,0,0\n1,bo,1,1,0\n2,ann,0,0,1\n2,bo,0,1,0\n3,ann,0,0,0\n3,bo,1,0,0\n",
         "id,rater,labels\n1,ann,['cat']\n1,bo,\"['cat', 'dog']\"\n2,ann,[emu]\n2,bo,['dog']\n3,ann,[]\n3,bo,['cat']\n",
         'id,rater,label\n1,ann,cat\n1,bo,"cat, dog"\n2,ann,emu\n2,bo,dog\n3,ann,\n3,bo,cat\n',
@@ -54,6 +56,11 @@ def test_voters_keep_their_names(layout, saved):
 )
 def test_ticks_or_a_list_in_a_row_per_vote(text):
     assert named_votes(read(text, votes=True)) == ["ann:cat bo:cat bo:dog", "ann:emu bo:dog", "bo:cat"]
+
+
+def test_json_in_some_cells_of_some_voters():
+    text = 'rater_1,rater_2\n"{""choices"": [""cat"", ""dog""]}",cat\ncat|emu,\n'
+    assert named_votes(read(text, votes=True)) == ["rater_1:cat rater_1:dog rater_2:cat", "rater_1:cat rater_1:emu"]
 
 
 def test_a_file_for_each_annotator():
@@ -81,6 +88,13 @@ def test_a_file_for_each_annotator():
 def test_counts_are_stored_as_tallies(data, classes):
     train = hf_clsp.load(data, votes=True, classes=classes)["train"]
     assert (named_votes(train), named_sets(train)[4]) == (TALLIES, CLASSES)
+
+
+def test_noisy_voters_under_plain_names_are_no_counts():
+    rng = np.random.default_rng(0)
+    votes = np.where(rng.random((400, 4)) < 0.4, rng.integers(6, size=(400, 1)), rng.integers(6, size=(400, 4)))
+    train = hf_clsp.load(pd.DataFrame(votes, columns=["ann", "bo", "cy", "di"]), votes=True)["train"]
+    assert train["candidates"][:] == [sorted(set(row)) for row in votes.tolist()]
 
 
 def test_a_matrix_of_class_numbers_is_no_table_of_counts():
@@ -144,6 +158,7 @@ def test_without_a_flag_the_best_five_scores_are_kept(capsys):
         "id,out\n1,\"[{'label': 'dog', 'score': 0.6}, {'label': 'cat', 'score': 0.3}]\"\n"
         "2,\"{'label': 'emu', 'score': 0.9}\"\n",
         "id,labels,probs\n1,\"['dog', 'cat']\",\"[0.6, 0.3]\"\n2,['emu'],[0.9]\n",
+        "id,first,conf1,second,conf2\n1,dog,0.6,cat,0.3\n2,emu,0.9,,\n",
         "id,label,score\n1,dog,0.6\n1,cat,0.3\n1,emu,0.1\n2,emu,0.9\n",
     ],
 )
@@ -171,7 +186,7 @@ def test_bare_sets_have_no_votes():
 def test_a_row_with_no_vote_gets_every_class_and_never_its_true_label(capsys):
     train = read("label,rater_1,rater_2\ncat,,\ndog,dog,emu\n", votes=True)
     assert named_sets(train) == [CLASSES, ["dog", "emu"]]
-    assert "Rows with no vote, which get every class: 1 of 2" in capsys.readouterr().err
+    assert "1 of 2 rows have no vote, and get every class" in capsys.readouterr().err
 
 
 def test_answers_outside_the_classes(capsys):
@@ -218,7 +233,12 @@ def test_class_names_as_written(text, sets):
         ("rater_1,rater_2\n0.25,0.75\n0.5,0.5\n", {"votes": True}, "score or a measurement"),
         ("rater_1,rater_2\ncat,dog\ncat/dog,dog\n", {"votes": True}, "several labels.*--separator"),
         ("rater_1,rater_2\ncat,dog\nI cannot tell what this is.,dog\n", {"votes": True}, "sentence"),
-        ("annotators,labels\na|b,cat|dog|emu\n", {"votes": True}, "3 labels do not fit"),
+        ("cat,dog,emu\n2,1,0\n0,0,5\n", {"votes": True}, "count the votes for a class"),
+        ("cat,dog,emu,label\n2,1,0,cat\n0,0,5,emu\n", {"votes": True}, "count the votes for a class"),
+        ("votes\ncat:2|dog:1\n", {"votes": True}, "pairs such as 'cat:2'"),
+        ([{"votes": [["ann", "cat"], ["bo", "dog"]]}] * 2, {"votes": True}, "pairs such as"),
+        ("candidates\ncat#dog\n", {}, "one label or several"),
+        ("annotators,labels\na|b,cat|dog|emu\n", {"votes": True}, "need the same length"),
         ("rater_1,rater_2,id\n,,1\n", {"votes": True}, "no vote at all"),
     ],
 )

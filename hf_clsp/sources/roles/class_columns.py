@@ -15,6 +15,7 @@ from hf_clsp.sources.ways.class_columns import NO, YES, ClassColumns, tick_words
 from hf_clsp.sources.ways.way import Role
 
 NAMED_AFTER_CLASSES = "named after the classes"
+_FEWEST_ROWS = 4
 _BREAK = r"[_.: -]"
 _TOTAL = re.compile(r"(total|sum|n|num|number|count)(_of)?(_(votes|count|annotations|annotators|raters|labels))?")
 
@@ -58,6 +59,10 @@ def find_ticks(table: Table, columns: list[str], role: Role) -> ClassColumns | N
     columns = [name for name in columns if table.is_simple(name) and not class_names(table.dataset, name)]
     share = {name: _share_of_ticks(table.column(name)) for name in columns}
     ticked = [place for place, name in enumerate(names) if share.get(name) == 1 and table.sample(name)]
+    # One column of True and False beside columns of 1 and 0 is something else.
+    if len(flags := [p for p in ticked if {"true", "false"} & set(table.words(names[p]))]) == 1 < len(ticked) - 1:
+        ticked.remove(flags[0])
+        del share[names[flags[0]]]
     if not ticked:
         return None
     # Blank columns among them are classes that nobody ticked. One with a stray value is a mistake to report.
@@ -76,11 +81,9 @@ def find_ticks(table: Table, columns: list[str], role: Role) -> ClassColumns | N
     if truths and not proven and not all(map(is_class_number, truths)):
         return None
     is_one_block = max(places) - min(places) == len(places) - 1
-    # A column of True and False beside columns of 1 and 0 is something else.
-    is_alike = len({bool({"true", "false"} & set(table.words(names[place]))) for place in ticked}) == 1
     has_features = any(holds_numbers(table.dataset, name) for name in columns if name not in binary)
     ends_are_classes = binary[0] in proven and binary[-1] in proven
-    if not ends_are_classes and (not is_one_block or not is_alike or (proven and has_features)):
+    if not ends_are_classes and (not is_one_block or (proven and has_features)):
         raise InputError(
             f"Each of the columns {listing(binary)} says yes or no, and could be a class or something else. "
             f"List the classes with {option('classes')}."
@@ -89,21 +92,27 @@ def find_ticks(table: Table, columns: list[str], role: Role) -> ClassColumns | N
 
 
 def find_counts(table: Table, columns: list[str]) -> ClassColumns | None:
-    whole = [name for name in columns if holds_numbers(table.dataset, name) or not table.sample(name)]
-    whole = [name for name in whole if table.is_simple(name) and not (table.numbers([name]) % 1 > 0).any()]
+    simple = table.without_measurements(filter(table.is_simple, columns))
+    whole = [name for name in simple if holds_numbers(table.dataset, name) or not table.sample(name)]
     class_of = classes_of_columns([name for name in whole if not _TOTAL.fullmatch(plain_name(name))], table.listed)
-    if not all(map(is_class_number, table.classes)) and (named := columns_of_classes(table.classes, whole)):
-        # The true labels may lack a class that got votes.
-        is_all = table.listed or not named.items() <= class_of.items() or not are_counts(table.numbers(list(class_of)))
-        return class_columns(Role.COUNTS, named if is_all else class_of, NAMED_AFTER_CLASSES)
-    fits = set(map(fold, table.classes)) <= set(map(fold, class_of.values())) or all(
-        map(is_class_number, table.classes)
-    )
+    known = [] if all(map(is_class_number, table.classes)) else table.classes
+    named = columns_of_classes(known, whole)
+    if named and (table.listed or named.keys() >= class_of.keys()):
+        return class_columns(Role.COUNTS, named, NAMED_AFTER_CLASSES)
+    fits = set(map(fold, known)) <= set(map(fold, class_of.values()))
     if len(class_of) > 1 and fits and are_counts(table.numbers(list(class_of))):
-        return class_columns(
-            Role.COUNTS, class_of, "their numbers look like counts; --vote-columns reads them as votes"
-        )
-    return None
+        return class_columns(Role.COUNTS, class_of, "they look like counts; --vote-columns reads them as votes")
+    # The true labels may lack a class that got votes.
+    if named and any((table.numbers([name]) == 0).any() for name in class_of if name not in named):
+        raise counts_or_votes(list(class_of))
+    return class_columns(Role.COUNTS, named, NAMED_AFTER_CLASSES) if named else None
+
+
+def counts_or_votes(columns: list[str]) -> InputError:
+    return InputError(
+        f"Cannot tell which of the columns {listing(columns)} count the votes for a class. If they do, list the "
+        f"classes with {option('classes')}. If they hold voters' class numbers, give {option('vote_columns')}."
+    )
 
 
 def are_counts(numbers: np.ndarray) -> bool | None:
@@ -111,18 +120,22 @@ def are_counts(numbers: np.ndarray) -> bool | None:
 
     Voters agree, so a row's numbers are more alike than the table's. A row's counts are less alike.
     """
-    given = ~np.isnan(numbers)
-    if (numbers < 0).any() or len(numbers) < 4 or not (given.sum(axis=1) > 1).any():
+    several = numbers[(~np.isnan(numbers)).sum(axis=1) > 1]
+    if (numbers < 0).any() or not len(several):
         return False
     totals = np.nansum(numbers, axis=1)
-    if len(np.unique(totals[totals > 0])) == 1 and 2 * np.count_nonzero(totals) > len(totals):
+    if np.count_nonzero(totals) >= max(_FEWEST_ROWS, 0.8 * len(totals)) and len(np.unique(totals[totals > 0])) == 1:
         return True
-    within, overall = np.nanvar(numbers[given.sum(axis=1) > 1], axis=1, ddof=1).mean(), np.nanvar(numbers)
-    if within <= 0.8 * overall:
+    within, overall = np.nanvar(several, axis=1, ddof=1).mean(), np.nanvar(numbers)
+    if (
+        within <= max(0.8, 1 - 2 / len(several) ** 0.5) * overall
+        and np.mean((np.diff(np.sort(several)) == 0).any(axis=1)) > 0.25
+    ):
         return False
-    # A class is seldom voted for in every row, and no voter names more classes than there are.
-    has_gaps = (np.nan_to_num(numbers) == 0).any(axis=0).all()
-    return True if within >= overall and has_gaps and np.mean(np.nan_to_num(numbers) == 0) >= 0.3 else None
+    # Unlike an age or a year, each class's count is close to 0 in some rows.
+    counts = np.nan_to_num(numbers)
+    has_gaps = (counts.min(axis=0) <= 0.1 * counts.max(axis=0)).all() and np.median(counts) <= 0.35 * counts.max()
+    return True if len(numbers) >= _FEWEST_ROWS and within >= overall and has_gaps else None
 
 
 def _share_of_ticks(column: pa.ChunkedArray) -> float:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from hf_clsp.core.columns import plain_name, require_column
+from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.tables import holds_fractions, holds_numbers
 from hf_clsp.sources.roles.class_columns import (
@@ -14,7 +14,7 @@ from hf_clsp.sources.roles.class_columns import (
     columns_of_classes,
 )
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME
-from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary
+from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary, number_in
 from hf_clsp.sources.roles.shapes import scores_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES
@@ -25,7 +25,7 @@ from hf_clsp.sources.ways.way import Role, Way
 
 _SCORED = "each label has a score"
 _SCORE_NAME = re.compile(r"(^|_)(score|prob|proba|probability|logit|p)(_|\d|$)")
-_LABEL_WORD = re.compile(r"(?<![a-z])(label|class|prediction|pred|answer)(?=s?(_|\d|$))")
+_RANKED_SCORE = re.compile(r"(?<![a-z])(?:score|probability|prob|confidence|conf)(?![a-z])")
 
 
 def find_clear_scores(table: Table) -> list[Way]:
@@ -38,8 +38,8 @@ def find_clear_scores(table: Table) -> list[Way]:
     found = {name: _SCORED for name in columns if _holds_scored_objects(table, name)} | found
     if found:
         return [scores_in(table, name, why) for name, why in found.items()]
-    if pairs := [(name, score) for name in columns if (score := _score_of(table, name))]:
-        return [ScoredColumn(Role.SCORES, pair, "a label beside its score", _model_of(pair[0])) for pair in pairs]
+    if pairs := _ranked_pairs(table, columns):
+        return [ScoredColumn(Role.SCORES, pair, "a label beside its score", _model_of(pair[1])) for pair in pairs]
     numeric = [name for name in columns if _SCORE_NAME.search(plain_name(name)) and holds_numbers(table.dataset, name)]
     class_of = columns_of_classes(table.classes, numeric) if len(numeric) > 1 else None
     is_all = class_of and not table.listed and class_of.items() <= classes_of_columns(numeric).items()
@@ -94,19 +94,29 @@ def _holds_scored_objects(table: Table, name: str) -> bool:
     return are_shares and any(value % 1 for row in values for value in row)
 
 
-def _score_of(table: Table, name: str) -> str | None:
-    """The column `llm_score_1` for `llm_label_1`."""
-    plain = plain_name(name)
-    if not _LABEL_WORD.search(plain) or _LABEL_WORD.fullmatch(plain):
-        return None
-    words = (*SCORE_NAMES, "confidence")
-    score = table.find(*(_LABEL_WORD.sub(word, plain) for word in words), *(f"{plain}_{word}" for word in words))
-    return score if score and holds_numbers(table.dataset, score) else None
+def _ranked_pairs(table: Table, columns: list[str]) -> list[tuple[str, str]]:
+    """Columns of labels and of their scores: `llm_label` with `llm_score`, or `intent1` with `conf1`."""
+    scores = [
+        name for name in columns if _RANKED_SCORE.search(plain_name(name)) and holds_fractions(table.dataset, name)
+    ]
+    labels = [name for name in columns if name not in scores and table.is_simple(name) and plain_name(name) != LABEL]
+    label_of = {}
+    for score in scores:
+        words = ("label", "class", "prediction", "pred", "answer")
+        alike = [re.sub(_RANKED_SCORE, word, plain_name(score)) for word in words]
+        stems = [re.sub(_RANKED_SCORE, "", plain_name(score))] if re.search(r"label|pred", plain_name(score)) else []
+        before = table.names[table.names.index(score) - 1]
+        is_ranked = number_in(score) and before in labels and not holds_fractions(table.dataset, before)
+        label_of[score] = first_column([*alike, *stems], labels) or (before if is_ranked else None)
+    is_all_paired = all(label_of[score] for score in scores if number_in(score))
+    return [(label, score) for score, label in label_of.items() if label and is_all_paired]
 
 
-def _model_of(name: str) -> str:
-    """`llm` for `llm_label_1`, and `gpt4` for `gpt4_label`."""
-    return re.sub(r"top_?\d*$", "", _LABEL_WORD.split(plain_name(name))[0].strip("_")).strip("_") or MODEL
+def _model_of(score: str) -> str:
+    """`llm` for `llm_score_1`, and `gpt4` for `gpt4_score`."""
+    return (
+        re.sub(r"(top_?\d*|label_?\d*|pred_?\d*)_*$", "", _RANKED_SCORE.split(plain_name(score))[0]).strip("_") or MODEL
+    )
 
 
 def _adding_up_to_one(table: Table, numeric: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Once a column has its role: which way reads its cells."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES, VOTER_NAMES, 
 from hf_clsp.sources.ways.class_columns import MODEL, ClassLists
 from hf_clsp.sources.ways.columns import ScoredColumn, VoteColumn
 from hf_clsp.sources.ways.nested import Nested, is_plain_number, keys_of
-from hf_clsp.sources.ways.records import Records
+from hf_clsp.sources.ways.records import Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
 
 _MOST_KEYS_TO_COMPARE = 1000
@@ -27,7 +28,11 @@ def answers_in(table: Table, name: str, why: str, voter: str | None = None) -> W
     if not table.is_nested(name):
         return VoteColumn(Role.VOTES, (name,), why, voter)
     nested = Nested(name, role := _role_of_numbers(table, name))
-    return Records(role, (name,), why, lambda value: nested(value, voter), is_ordered=role != Role.VOTES)
+
+    def parse(value: Any) -> Iterator[Vote]:
+        return nested(value.split("|") if isinstance(value, str) else value, voter)
+
+    return Records(role, (name,), why, parse, is_ordered=role != Role.VOTES)
 
 
 def all_votes_in(table: Table, name: str, why: str) -> Way:
@@ -37,6 +42,7 @@ def all_votes_in(table: Table, name: str, why: str) -> Way:
     voters = table.find(*VOTERS_NAMES, *VOTER_NAMES)
     if voters and voters != name and not table.is_nested(voters) and _lists_several(table, voters):
         return Records(Role.VOTES, (name, voters), why, Nested(name).side_by_side)
+    _refuse_pairs(table, name)
     if table.is_nested(name):
         return answers_in(table, name, why)
     numbers = _as_matrix(table.sample(name)) if not class_names(table.dataset, name) else None
@@ -70,6 +76,20 @@ def _lists_several(table: Table, name: str) -> bool:
     return table.holds_lists(name) or any(re.search(marks, str(value)) for value in table.sample(name))
 
 
+def _refuse_pairs(table: Table, name: str) -> None:
+    """In `[["ann", "cat"]]` and `cat:2|dog:1`, nothing says which half is the class."""
+    cells = table.sample(name)
+    items = [item for cell in cells for item in (cell if isinstance(cell, list) else re.split("[|;,]", str(cell)))]
+    are_pairs = all(isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[1], str) for item in items)
+    are_pairs = are_pairs and len(items) > 2 and {str(item[0]) for item in items}.isdisjoint(item[1] for item in items)
+    are_counted = all(isinstance(item, str) and re.fullmatch(r".+[:=(] ?\d{1,3}\)?", item) for item in items)
+    if items and not table.listed and (are_pairs or are_counted):
+        raise InputError(
+            f'Column {name!r} holds pairs such as {items[0]!r:.60}. Write votes as {{"ann": "cat"}}, and counts as '
+            f'{{"cat": 2}}. If these are class names, list them with {option("classes")}.'
+        )
+
+
 def _as_matrix(cells: list[Any]) -> np.ndarray | None:
     """None unless all are lists of numbers, of one length."""
     if not all(isinstance(each, list) and all(map(is_plain_number, each)) for each in cells):
@@ -93,7 +113,7 @@ def _role_of_numbers(table: Table, name: str) -> Role:
         return Role.COUNTS
     if all(names_a_person(key) or (number_in(key) and not is_class_number(key)) for key in names):
         return Role.VOTES
-    if len(numbers) < 4 or (verdict := are_counts(numbers)) is None:
+    if (verdict := are_counts(numbers) if len(numbers) > 3 else None) is None:
         raise InputError(
             f"In column {name!r}, the keys {listing(names)} could be classes with their counts, or voters with their "
             f"class numbers. If they are classes, list them with {option('classes')}. If they are voters, write their "

@@ -29,7 +29,7 @@ from hf_clsp.core.columns import (
 from hf_clsp.core.errors import PLACE
 from hf_clsp.core.names import fold, is_placeholder, tidy, without_zero_decimal
 from hf_clsp.core.numbers import as_numbers, decimal_mark
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, is_id_column
+from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, holds_fractions, is_id_column
 from hf_clsp.sources.labels import can_spell_classes
 from hf_clsp.sources.roles.options import RoleOptions
 from hf_clsp.sources.ways.records import cells_of
@@ -77,7 +77,8 @@ class Table:
         return all(find_column(name, self.names) for name in names)
 
     def matching(self, pattern: str) -> list[str]:
-        return [name for name in self.names if re.fullmatch(pattern, name, re.IGNORECASE)]
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        return [name for name in self.names if matches(name) or matches(name.replace(" ", "_"))]
 
     def column(self, name: str) -> pa.ChunkedArray:
         return arrow_column(self.dataset, name)
@@ -98,10 +99,19 @@ class Table:
         """The first rows of these columns, with NaN where there is no number."""
         columns = [self.column(name)[:_ROWS_TO_SAMPLE] for name in names]
         mark = decimal_mark(columns, self.decimal)
-        return np.stack([np.asarray(as_numbers(column, mark).fill_null(np.nan)) for column in columns], axis=1)
+        numbers = np.stack([np.asarray(as_numbers(column, mark).fill_null(np.nan)) for column in columns], axis=1)
+        return np.where(np.isinf(numbers), np.nan, numbers)
 
     def is_simple(self, name: str) -> bool:
         return can_spell_classes(column_type(self.dataset, name))
+
+    def without_measurements(self, names: Iterable[str]) -> list[str]:
+        """A wide table has thousands of those, and they are quick to tell."""
+        return [name for name in names if name not in self._measurements]
+
+    @cached_property
+    def _measurements(self) -> set[str]:
+        return {name for name in self.names if holds_fractions(self.dataset, name)}
 
     def holds_lists(self, name: str) -> bool:
         return not self.is_simple(name) or any(isinstance(value, list | dict) for value in self.sample(name))
@@ -118,6 +128,8 @@ class Table:
 
     def is_prose(self, name: str) -> bool:
         """Whether it holds sentences that seldom repeat, as a text does and labels do not."""
+        if not is_text(column_type(self.dataset, name)) or name in self._measurements:
+            return False
         texts = [value for value in self.sample(name) if isinstance(value, str)]
         long = {text for text in texts if text.count(" ") > 3 and not re.search(r"[|;]|(,.*){2}[^.!?]$", text)}
         return 2 * sum(text in long for text in texts) > len(texts) and len(long) > min(len(texts) // 10, 100)

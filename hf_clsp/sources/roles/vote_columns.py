@@ -4,9 +4,14 @@ import re
 from collections import Counter
 
 from hf_clsp.core.columns import LABEL, plain_name, require_column
-from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
-from hf_clsp.sources.roles.class_columns import are_counts, find_counts
+from hf_clsp.sources.roles.class_columns import (
+    are_counts,
+    class_columns,
+    columns_of_classes,
+    counts_or_votes,
+    find_counts,
+)
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME
 from hf_clsp.sources.roles.names import (
     names_a_detail,
@@ -28,7 +33,12 @@ def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
     options = table.options
     if named := options.vote_columns or ([options.candidates_column] if options.candidates_column else None):
         setting = "vote_columns" if options.vote_columns else "candidates_column"
-        return _voters(table, [require_column(name, table.names, setting) for name in named], NAMED)
+        columns = [require_column(name, table.names, setting) for name in named]
+        class_of = columns_of_classes(table.listed or [], columns) if len(columns) == len(table.classes) > 1 else None
+        is_counted = class_of and not all(map(is_class_number, table.classes))
+        return (
+            [class_columns(Role.COUNTS, class_of, NAMED)] if class_of and is_counted else _voters(table, columns, NAMED)
+        )
     rest = [name for name in table.open_columns if name not in taken]
     rest += [label] if (label := table.find(LABEL)) and label not in taken and table.holds_lists(label) else []
     columns = [name for name in rest if not (names_a_summary(name) or names_a_detail(name) or table.is_prose(name))]
@@ -38,8 +48,9 @@ def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
         return [counts]
     # Beside `answer_1`, a column `worker_1` says who gave that answer, and so does `annotators` beside `annotations`.
     say_who = len(answers) > 1 or {plain_name(name) for name in people} <= {*VOTER_NAMES, *VOTERS_NAMES}
-    by_name = list(filter(table.is_nested, people)) or (answers if answers and say_who else people)
-    others = [name for name in columns if name not in people and name not in by_name]
+    nested = [name for name in people if plain_name(name) in VOTERS_NAMES and table.is_nested(name)]
+    by_name = nested or (answers if answers and say_who else people)
+    others = table.without_measurements(name for name in columns if name not in people and name not in by_name)
     if found := _with_same_labels(table, by_name, others):
         why = "by name" if by_name else "they hold the same labels"
         return _voters(table, found, f"{why}; --vote-columns names others")
@@ -79,13 +90,12 @@ def _with_same_labels(table: Table, by_name: list[str], others: list[str]) -> li
     found = by_name + holding(table, others, labels)
     words = {} if by_name else {name: table.words(name) for name in others if table.is_simple(name)}
     if len(groups := _groups_sharing_words(words)) == 1 and set(found) <= set(groups[0]):
-        found = groups[0]
-        may_count = not all(map(number_in, found)) and all(is_class_number(w) for name in found for w in words[name])
-        if may_count and not table.classes and are_counts(table.numbers(found)) is None:
-            raise InputError(
-                f"The columns {listing(found)} could hold counts of votes, or voters' class numbers. For counts, list "
-                f"the classes with {option('classes')}; for voters, give {option('vote_columns')}."
-            )
+        found, values = groups[0], {word for name in groups[0] for word in words[name]}
+        # Without a flag, columns of 0 and 1 are read as a column per class.
+        is_settled = values <= (set(table.classes) if table.options.has_votes else {*table.classes, "0", "1"})
+        may_count = all(map(is_class_number, values)) and not (is_settled or table.listed or all(map(number_in, found)))
+        if may_count and are_counts(table.numbers(found)) is not False:
+            raise counts_or_votes([name for name in table.names if name in found])
     return [name for name in table.names if name in found]
 
 
@@ -94,9 +104,8 @@ def _groups_sharing_words(words: dict[str, list[str]]) -> list[list[str]]:
     users = Counter(word for sample in words.values() for word in set(sample))
     groups: list[tuple[set[str], list[str]]] = []
     for name, sample in words.items():
-        if not sample or any(re.fullmatch(r"-?\d*[.,]\d+", word) for word in sample):
-            continue
-        if not all(map(is_class_number, sample)) or 2 * sum(users[word] > 1 for word in sample) >= len(sample):
+        is_shared = 2 * sum(users[word] > 1 for word in sample) >= len(sample)
+        if sample and (is_shared or not all(map(is_class_number, sample))):
             linked = [group for group in groups if not group[0].isdisjoint(sample)]
             merged = (
                 set(sample).union(*(group[0] for group in linked)),

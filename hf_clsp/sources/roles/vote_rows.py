@@ -26,7 +26,7 @@ def find_vote_rows(table: Table, *, is_asked: bool) -> Decision | None:
     if not ((voter or answer or options.item_column) if is_asked else voter and answer):
         return None
     columns = [name for name in simple if name not in (voter, answer)]
-    named = [found for name in ITEM_NAMES if (found := first_column([name], columns))]
+    named = [column for name in ITEM_NAMES if (column := first_column([name], columns))]
     if not (repeating := list(filter(table.repeats, named))) and not (is_asked or options.item_column):
         return None
     is_open = not (options.item_column or options.candidates_column) and _has_other_votes(table, answer)
@@ -50,9 +50,9 @@ def named_item(table: Table, name: str) -> Chosen:
 
 
 def like_answers(table: Table, columns: list[str]) -> list[str]:
-    """Those that hold the known classes, or else all that hold something other than sentences."""
+    """Those that hold the known classes, or else all that hold neither sentences nor measurements."""
     filled = [name for name in columns if table.sample(name) and not table.is_prose(name)]
-    return holding(table, filled, table.classes) or filled
+    return holding(table, filled, table.classes) or table.without_measurements(filled) or filled
 
 
 def _find_answer(table: Table, usual: tuple[str, ...]) -> str | None:
@@ -66,7 +66,11 @@ def _has_other_votes(table: Table, answer: str | None) -> bool:
     """Beside `annotator_1` and `annotator_2`, `label` is the truth, and `user_id` says who wrote the text."""
     columns = [name for name in table.open_columns if name != answer and not names_a_summary(name)]
     named = [name for name in columns if (names_a_person(name) or names_an_answer(name)) and not names_a_detail(name)]
-    alike = holding(table, columns, table.words(answer)) if answer and table.is_simple(answer) else []
+    alike = (
+        holding(table, table.without_measurements(columns), table.words(answer))
+        if answer and table.is_simple(answer)
+        else []
+    )
     has_lists = answer is not None and any(map(table.holds_lists, named))
     return has_lists or len(alike) > 1 or sum(bool(number_in(name)) for name in named) > 1
 

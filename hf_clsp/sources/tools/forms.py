@@ -19,8 +19,8 @@ def form_answers(table: Table, prefix: str) -> Way | None:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name in columns:
         if table.is_simple(name) and set(table.words(name)) <= {"true", "false"}:
-            *question, box = name[len(prefix) :].removesuffix(".on").split(".")
-            groups[prefix + (question[0] if question and question[0] != box else "*")][name] = box
+            *group, box = name[len(prefix) :].removesuffix(".on").split(".")
+            groups[prefix + (group[0] if group and group[0] != box else "*")][name] = box
     groups = {question: boxes for question, boxes in groups.items() if len(boxes) > 1}
     questions = [*groups, *(name for name in columns if not any(name in boxes for boxes in groups.values()))]
     if not (named := table.options.candidates_column):

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from hf_clsp.core.columns import find_column
-from hf_clsp.plumbing.tables import holds_fractions
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
@@ -99,12 +98,13 @@ def _flat_cell(value: Any) -> Iterator[Vote]:
 
 def _flat_votes(table: Table) -> Decision | None:
     """These exports do not say which columns are answers, and which came with the task."""
-    columns = [name for name in table.names if not re.fullmatch(_OF_AN_ANNOTATION, name, re.IGNORECASE)]
+    bookkeeping = table.matching(_OF_AN_ANNOTATION)
+    columns = [name for name in table.names if name not in bookkeeping]
     if not table.options.candidates_column:
         columns = [name for name in columns if name in table.open_columns or name == table.find("label")]
         nested = [name for name in columns if any(set(each) & set(_KINDS) for each in objects_in(table.sample(name)))]
         simple = [name for name in columns if table.is_simple(name) and not table.is_nested(name)]
-        simple = [name for name in simple if not holds_fractions(table.dataset, name) and not _holds_paths(table, name)]
+        simple = [name for name in simple if not _holds_paths(table, name)]
         likely = list(dict.fromkeys([*nested, *(like_answers(table, simple) if simple else ())]))
         columns = [name for name in likely if name in nested or table.varies(name, within="id")] or likely
     if (answer := one_question(table, columns)) is None:

@@ -26,7 +26,7 @@ def _votes(table: Table) -> Decision | None:
 
 TOOL = Tool(
     "Toloka",
-    lambda table: bool(table.matching("INPUT:.+") and table.matching("OUTPUT:.+")),
+    lambda table: bool(table.matching("(INPUT|ASSIGNMENT):.+") and table.matching("OUTPUT:.+")),
     r"(OUTPUT|GOLDEN|HINT|ASSIGNMENT|ACCEPT|CONFIDENCE|TASK):.*",
     _votes,
 )

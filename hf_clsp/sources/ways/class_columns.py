@@ -10,7 +10,7 @@ from datasets import Dataset
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.errors import InputError, cell
 from hf_clsp.core.names import is_placeholder, tidy, without_zero_decimal
-from hf_clsp.core.numbers import decimal_mark
+from hf_clsp.core.numbers import as_numbers, decimal_mark
 from hf_clsp.core.vectors import read_numbers, read_vectors
 from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.sources.labels import Labels
@@ -80,8 +80,9 @@ def _ticks(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
 
 def _counts(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
     words, positions = _words(column)
-    counts = np.array([float(word) if word.isdecimal() else 0 if word in NO else -1 for word in words])[positions]
-    if (odd := np.flatnonzero(counts < 0)).size:
+    numbers = np.asarray(as_numbers(pa.chunked_array([np.where(np.isin(words, NO), "0", words)])).fill_null(-1))
+    counts = np.where(np.isfinite(numbers), numbers, -1)[positions]
+    if (odd := np.flatnonzero((counts < 0) | (counts % 1 > 0))).size:
         raise InputError(
             f"{cell(name, split, odd[0])} holds {column[odd[0]].as_py()!r}, but a count of votes is a whole number "
             "of 0 or more. Correct that value. For a model's scores, give --top-k or --threshold."

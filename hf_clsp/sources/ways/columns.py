@@ -105,7 +105,7 @@ def _as_mask(sizes: np.ndarray, values: pa.ChunkedArray, name: str, classes: lis
             return np.asarray(values.fill_null(False))
         raise InputError(
             f"Column {name!r} holds lists of {listing(widths)} booleans, but a mask has one per class. "
-            "Give every list as many as there are classes."
+            "Make every list as long as the list of classes."
         )
     if len(widths) != 1 or widths[0] < 2 or not set(pc.unique(values).to_pylist()) <= {0, 1, "0", "1", "0.0", "1.0"}:
         return None

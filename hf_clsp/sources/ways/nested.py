@@ -21,6 +21,7 @@ from hf_clsp.sources.ways.way import Role
 
 _LABEL_KEYS = ("label", "labels", *ANSWER_NAMES, *(f"{name}s" for name in ANSWER_NAMES), "value", "prediction")
 _VOTER_KEYS = (*VOTER_NAMES, *VOTERS_NAMES, "completed_by", "author", "by", *MODEL_NAMES)
+_NO_LABEL = 'in which no key names the label. Call that key "label".'
 _FLAG_KEYS = ("was_cancelled", "cancelled", "skipped", "rejected")
 
 
@@ -94,20 +95,24 @@ class Nested:
         if any(map(is_plain_number, items)) and any(isinstance(item, str) for item in items):
             raise NotUnderstood("in which a list has both names and numbers. Only labels of whole rows can be read.")
         if odd := next((each for each in beside if isinstance(each, list) and len(each) != len(items)), None):
-            raise NotUnderstood(f"but {len(items)} labels do not fit {odd!r:.60}. Give each label one of those.")
+            raise NotUnderstood(f"and beside it stands {odd!r:.60}. The two lists need the same length.")
         for place, item in enumerate(items):
             if isinstance(item, dict) and not keys_of(item) and sum(isinstance(v, str) for v in item.values()) > 1:
-                raise NotUnderstood('in which no key names the label. Call that key "label".')
+                raise NotUnderstood(_NO_LABEL)
             yield from self(item, *(each[place] if isinstance(each, list) and each else each for each in beside))
 
     def _in_object(self, record: dict[Any, Any], voter: Any) -> Iterator[Vote]:
-        if (keys := keys_of(record)) is None:
+        if (keys := keys_of(record)) is None and isinstance(record.get("name"), str):
+            yield Vote(record["name"], voter)
+        elif keys is None and voter is not None and any(isinstance(value, str) for value in record.values()):
+            raise NotUnderstood(_NO_LABEL)
+        elif keys is None:
             for key, value in record.items():
                 yield from self._under_key(key, value, voter) if value is not None else ()
         elif record.get("start") is not None and record.get("end") is not None:
             raise NotUnderstood("which labels a span. Only labels of whole rows can be read.")
         elif keys.label is None:
-            raise NotUnderstood('in which no key names the label. Call that key "label".')
+            raise NotUnderstood(_NO_LABEL)
         elif keys.tally:
             yield from self._counted(record[keys.label], record[keys.tally])
         elif not record.get(keys.cancelled):

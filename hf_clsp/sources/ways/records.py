@@ -45,7 +45,8 @@ class Records(Way):
 
     def read(self, dataset: Dataset, context: Context) -> Labels:
         name, split = self.columns[0], context.split
-        rows, votes = [], []
+        rows: list[int] = []
+        votes: list[Vote] = []
         with progress(f"Reading {name}", len(dataset)) as bar:
             for row, cells in enumerate(
                 zip(*(cells_of(arrow_column(dataset, each)) for each in self.columns), strict=True)

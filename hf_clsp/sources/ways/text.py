@@ -127,7 +127,8 @@ def _separators(texts: list[str], known: set[str], is_complete: bool) -> list[st
     if not marks:
         whole = known | set(map(fold, texts))
         for text in () if is_complete else texts:
-            if len(pieces := re.split(r"[/+&#]| or ", text)) > 1 and all(pieces) and whole & set(map(fold, pieces)):
+            pieces = re.split(r"[/+&#]| or ", text)
+            if len(pieces) > 1 and all(pieces) and (whole & set(map(fold, pieces)) or re.search(r"\w#[^\W\d]", text)):
                 raise _Ambiguous(text, "that could be one label or several")
         return [_SPACE] if _spaces_separate(texts, known, is_complete) else []
     if len(marks) > 1 and not is_complete:

@@ -227,4 +227,5 @@ def test_pipelines():
     assert text_of(train) == "sequence"
     train = read([row[0] for row in lists], top_k=1)
     assert named_votes(train) == ["model:cat=0.7", "model:emu=0.6"]
+    assert named_votes(read([{"label": "LABEL_1", "score": 0.5}] * 2, top_k=1, classes="a,b")) == ["model:b=0.5"] * 2
     assert "label" not in train.column_names
