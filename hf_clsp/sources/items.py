@@ -9,6 +9,8 @@ from datasets import Dataset, List
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.errors import PLACE, InputError, cell
+from hf_clsp.plumbing.datasets_internals import fingerprint_of
+from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.tables import arrow_column, column_type, one_column, with_columns
 from hf_clsp.sources.labels import can_spell_classes
 
@@ -39,7 +41,16 @@ def one_row_per_item(dataset: Dataset, items: np.ndarray, keys: Sequence[str], l
             gathered.append(one_column(name, values, List(feature)))
         elif (source != first).any():
             gathered.append(one_column(name, column.take(source), feature))
-    return with_columns(dataset.select(first, keep_in_memory=True), *gathered)
+    return with_columns(_only(dataset, first), *gathered)
+
+
+def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """`rows` ascend. `select` would later copy them one by one, which is worth it only to leave pictures on disk."""
+    if "binary" in str(dataset.data.schema.types):
+        return dataset.select(rows, keep_in_memory=True)
+    is_kept = pa.array(np.bincount(rows, minlength=len(dataset)) > 0)
+    table = pa.table({name: arrow_column(dataset, name).filter(is_kept) for name in dataset.column_names})
+    return Dataset(table, dataset.info.copy(), dataset.split, fingerprint=digest(fingerprint_of(dataset), rows))
 
 
 def _row_that_has_it(column: pa.ChunkedArray, items: np.ndarray, first: np.ndarray) -> np.ndarray | None:

@@ -1,13 +1,13 @@
 import openpyxl
 import pytest
-from datasets import Dataset
+from datasets import Dataset, Image
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hf_clsp
 from hf_clsp import InputError
 from tests.sources.reading import features_of
-from tests.support.data import named_labels, named_sets, written
+from tests.support.data import image_bytes, named_labels, named_sets, pictures, written
 
 SETS = [["cat", "dog"], ["emu"], ["cat"]]
 LONG = "task,worker,label\nb,ann,cat\na,ann,emu\nb,bo,dog\nc,bo,cat\na,bo,\nb,cy,Cat\na,cy,emu\n"
@@ -69,6 +69,13 @@ def test_an_items_own_columns_stay_and_the_votes_become_lists():
 def test_a_limit_counts_items_where_the_reader_could_stop_early():
     Dataset.from_dict({"task": list("aabba"), "worker": list("vwvwx"), "answer": list("ppqqr")}).to_parquet("t.parquet")
     assert named_sets(hf_clsp.load("t.parquet", limit=2)["train"]) == [["p", "r"], ["q"]]
+
+
+def test_an_items_picture_is_kept_once():
+    first, second = ({"bytes": content, "path": None} for content in image_bytes(pictures(2)))
+    votes = {"item": [1, 2, 1], "worker": list("vvw"), "answer": list("pqr"), "image": [first, second, first]}
+    train = hf_clsp.load(Dataset.from_dict(votes).cast_column("image", Image(decode=False)))["train"]
+    assert (named_sets(train), train["image"][:]) == ([["p", "r"], ["q"]], [first, second])
 
 
 def test_the_item_is_the_same_with_and_without_the_flag():
