@@ -19,14 +19,12 @@ from hf_clsp.core.vectors import chunks
 from hf_clsp.embedding.encoder import Encoder
 from hf_clsp.embedding.halving import Halving
 from hf_clsp.embedding.media import IMAGES, TEXTS, Medium, Shard, Survey
-from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, ModelApart
+from hf_clsp.embedding.model import Model, ModelApart
 from hf_clsp.embedding.store import Store, require_one_width
 from hf_clsp.plumbing.apart import torch_would_clash
 from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.plumbing.sharing import ahead, shared, shared_stream, team
 from hf_clsp.plumbing.tables import Splits, read_embeddings, vectors_column
-
-__all__ = ["DEFAULT_BATCH_SIZE", "IMAGES", "TEXTS", "Runner", "embed_column", "fill_store", "require_finite"]
 
 ROWS_PER_SHARD = 1000
 

@@ -59,3 +59,8 @@ def temporary_folder() -> Path:
 def without_download_counts() -> AbstractContextManager[None]:
     """`load_dataset` would otherwise report each download to a host that the user did not ask for."""
     return temporary_assignment(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+
+
+def maps_tables_beside_an_index() -> bool:
+    """Before 5.2, `map` on a dataset with a search index fails if the function returns an Arrow table."""
+    return tuple(map(int, datasets.__version__.split(".")[:2])) >= (5, 2)

@@ -23,9 +23,10 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.vectors import Matrix, read_vectors, row_blocks
+from hf_clsp.plumbing.datasets_internals import maps_tables_beside_an_index
 from hf_clsp.plumbing.map_batches import require_batch, table_of, with_table_columns
 from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import Splits, arrow_column, read_embeddings
+from hf_clsp.plumbing.tables import arrow_column, class_names, read_embeddings
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.settings import pruning_settings
 from hf_clsp.workflows.attached import attached_neighbours
@@ -112,7 +113,10 @@ class Pruner:
         note_pruning(provenance_of(pruned)["pruning"])
         self._embedding_column = embedding_column or EMBEDDING
         self._splits = [_split(given[name], pruned[name], candidates_column) for name in pruned]
-        self._keeps_numbers = _keeps_numbers(given, pruned, candidates_column)
+        self._spellings = _spellings(given[TRAIN], pruned[TRAIN], candidates_column)
+        parts = data.values() if isinstance(data, Mapping) else [data]
+        has_index = any(isinstance(part, Dataset) and part.list_indexes() for part in parts)
+        self._returns_tables = maps_tables_beside_an_index() or not has_index
 
     def __call__(self, batch: Any, indices: Sequence[int] | None = None) -> Any:
         require_batch(batch, "A Pruner", _CALL)
@@ -128,15 +132,13 @@ class Pruner:
                 "from the whole DatasetDict if you map that."
             )
         written = _unpacked(split.written).take(rows)
-        if table is not None:
+        if table is not None and (self._returns_tables or batch is table):
             # Only a whole table can give a new column its class names.
             return with_table_columns(table, written)
-        if not self._keeps_numbers:
-            raise InputError(
-                "A stream or a dataset with a format cannot be given class names, and these sets need them. Map the "
-                "dataset after `with_format(None)`, or give the sets the type List(ClassLabel) first."
-            )
-        return written.to_pydict()
+        return {
+            name: [row and [self._spellings[label] for label in row] for row in written[name].to_pylist()]
+            for name in _SETS
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         """Neither the index nor the embeddings go into the fingerprint, or to the workers of `num_proc`."""
@@ -174,13 +176,18 @@ def _is_alike(given: Dataset, pruned: Dataset, name: str) -> bool:
     return is_same_type and arrow_column(given, name).equals(arrow_column(pruned, name))
 
 
-def _keeps_numbers(given: Splits, pruned: Splits, sets_column: str | None) -> bool:
-    """Whether the user's sets hold the very class numbers that the pruned ones do."""
-    name = find_column(sets_column or unpruned_column(given[TRAIN].column_names), given[TRAIN].column_names)
-    if name is None or not is_list_type((before := arrow_column(given[TRAIN], name)).type):
-        return False
-    after = arrow_column(pruned[TRAIN], ORIGINAL_CANDIDATES)
-    return set(pc.unique(pc.list_flatten(before)).to_pylist()) == set(pc.unique(pc.list_flatten(after)).to_pylist())
+def _spellings(given: Dataset, pruned: Dataset, sets_column: str | None) -> list[Any]:
+    """Each class as the user's own sets write it, for columns that cannot be given class names."""
+    classes = class_names(pruned, CANDIDATES) or []
+    name = find_column(sets_column or unpruned_column(given.column_names), given.column_names)
+    if name is None or not is_list_type((before := arrow_column(given, name)).type):
+        return classes
+    after = arrow_column(pruned, ORIGINAL_CANDIDATES)
+    written, numbers = (set(pc.unique(pc.list_flatten(sets)).to_pylist()) for sets in (before, after))
+    if written == numbers:
+        return list(range(len(classes)))
+    by_name = {str(value): value for value in written}
+    return [by_name.get(name, name) for name in classes]
 
 
 def _marks(vectors: Matrix) -> np.ndarray:

@@ -14,7 +14,7 @@ import hf_clsp
 from hf_clsp import Embedder, InputError, Pruner
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.embedding import shards
-from hf_clsp.plumbing.datasets_internals import Hasher
+from hf_clsp.plumbing.datasets_internals import Hasher, maps_tables_beside_an_index
 from tests.support.data import (
     CLASSES,
     blob_splits,
@@ -22,6 +22,7 @@ from tests.support.data import (
     encoded,
     image_bytes,
     image_dataset,
+    named_sets,
     pictures,
     typed_dataset,
     vectors_of,
@@ -53,7 +54,8 @@ def unit_blobs(rows=120):
 
 def assert_same_sets(mapped, pruned):
     assert mapped.select_columns(SETS)[:] == pruned.select_columns(SETS)[:]
-    assert mapped.select_columns(SETS).features == pruned.select_columns(SETS).features
+    typed = SETS if maps_tables_beside_an_index() else SETS[:1]
+    assert mapped.select_columns(typed).features == pruned.select_columns(typed).features
 
 
 def test_the_three_lines_give_what_embed_and_prune_give_and_a_model_of_raw_images(embedded_rows, hub, repo_id):
@@ -227,8 +229,23 @@ def test_a_pruner_takes_splits_workers_streams_and_names():
     mapped, expected = named.map(pruner := Pruner(named, k=5), **BY_POSITION), hf_clsp.prune(named, k=5).dataset
     assert_same_sets(mapped, expected)
     assert (mapped["label"][:], mapped.features["label"]) == (expected["label"][:], expected.features["label"])
-    with pytest.raises(InputError, match="cannot be given class names"):
-        next(iter(named.to_iterable_dataset().map(pruner, **BY_POSITION)))
+    stream = named.to_iterable_dataset().map(pruner, **BY_POSITION)
+    assert [row["candidates"] for row in stream] == named_sets(expected)
+
+
+@pytest.mark.parametrize(
+    "spell", [None, CLASSES.__getitem__, lambda label: label + 1], ids=["typed", "names", "from 1"]
+)
+def test_an_older_datasets_gets_the_sets_as_the_user_wrote_them(monkeypatch, spell):
+    monkeypatch.setattr("hf_clsp.workflows.pruner.maps_tables_beside_an_index", lambda: False)
+    data = unit_blobs().remove_columns("label")
+    if spell:
+        data = Dataset.from_dict(data[:] | {"candidates": [list(map(spell, row)) for row in data["candidates"]]})
+    expected = hf_clsp.prune(data, k=5, tau=0.6).dataset
+    mapped = data.add_faiss_index("embedding").map(Pruner(data, k=5, tau=0.6), **BY_POSITION)
+    assert mapped.features["candidates"] == data.features["candidates"]
+    saved = hf_clsp.load(hf_clsp.save(mapped, "out"))["train"]
+    assert [named_sets(saved, name) for name in SETS] == [named_sets(expected, name) for name in SETS]
 
 
 def test_a_pruner_refuses_other_rows():

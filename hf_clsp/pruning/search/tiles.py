@@ -12,7 +12,7 @@ from hf_clsp.pruning.search.ties import SPARE_HITS
 
 _ROWS_PER_BLOCK = 2048
 # The whole search over its matrix products alone.
-_WITH_RANKING = 1.4
+_WITH_RANKING = 1.6
 
 
 def expected_seconds(unit: np.ndarray) -> float:
