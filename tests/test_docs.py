@@ -108,9 +108,12 @@ def test_every_public_name_has_a_docstring():
     assert not [name for name, text in docstrings.items() if not text or text.startswith(f"{name}(")]
 
 
-def test_the_demo_prints_original_against_pruned_and_downloads_nothing(capsys, hub):
+def test_the_demo_shows_pruning_and_resolving_and_downloads_nothing(capsys, hub):
     runpy.run_path(str(ROOT / "examples/digits.py"), run_name="__main__")
-    rows = re.findall(r"^(Original|Pruned) +([\d.]+) +([\d.]+)%", capsys.readouterr().out, re.MULTILINE)
+    printed = capsys.readouterr().out
+    ours, majority = map(float, re.search(r"Accuracy +([\d.]+)% \(the majority: ([\d.]+)%", printed).groups())
+    assert ours > majority + 10
+    rows = re.findall(r"^(Original|Pruned) +([\d.]+) +([\d.]+)%", printed, re.MULTILINE)
     assert [row[0] for row in rows] == ["Original", "Pruned"]
     assert float(rows[1][1]) < float(rows[0][1]) / 2
     assert all(float(row[2]) > 85 for row in rows)
