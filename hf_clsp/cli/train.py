@@ -95,14 +95,19 @@ def _describe(facts: dict[str, Any]) -> str:
     lines = [
         f"Trained {facts['model']} {how} {facts['rows']:,} rows for {epochs:g} epochs.",
         f"  Test accuracy          {share(facts['test_accuracy'])}{on_split}",
-        f"  Transductive accuracy  {share(facts['transductive_accuracy'])}",
     ]
     if count := facts["checked_rows"]:
-        lines.append(f"  Checked rows           {count:,}: trained on a person's answer, and left out of that accuracy")
+        unchecked = "unknown: no unchecked row has a true label"
+        if facts["transductive_accuracy"] is not None:
+            unchecked = f"{facts['transductive_accuracy']:.1%} on the unchecked rows"
+        lines.append(f"  Transductive accuracy  {unchecked}")
+        lines.append(f"  Checked rows           {count:,}, which were trained on a person's answer")
+    else:
+        lines.append(f"  Transductive accuracy  {share(facts['transductive_accuracy'])}")
     if choice := facts["model_choice"]:
         lines.append(
             f"  Chosen model           {facts['model']}, weight decay {facts['settings']['weight_decay']:g}, "
-            f"feature noise {facts['settings']['feature_noise']:g}: best on {choice['held_out_rows']:,} held-out rows"
+            f"feature noise {facts['settings']['feature_noise']:g}: the best of {len(choice['trials'])} trials"
         )
     if chosen := next((entry for entry in facts["by_epoch"] if entry["epoch"] == facts["chosen_epoch"]), None):
         held_out = f"{measure.replace('_', ' ')} {chosen[measure]:.1%} on the held-out tenth"

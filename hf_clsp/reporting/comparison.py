@@ -86,9 +86,7 @@ def _notes(facts: dict[str, Any]) -> list[str]:
     if DEFAULT_METHOD in _methods(facts):
         notes.append(_DEFAULT)
     if facts["checked_rows"]:
-        notes.append(
-            f"Rows that train on a person's answer: {facts['checked_rows']:,}. Transductive accuracy leaves them out."
-        )
+        notes.append("Checked rows train on a person's answer, and transductive accuracy leaves them out.")
     if facts["held_out"]:
         notes += [_NOT_ACCURACIES] if folds else [_NOT_ACCURACIES, _TOOK_PART]
     return notes

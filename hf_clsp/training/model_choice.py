@@ -67,7 +67,7 @@ def choose_model(rows: Dataset, targets: Targets, args: PartialLabelConfig) -> t
         args.weight_decay = suited_decay(args, best.weight_decay)
     notify(
         f"Chose {best.model}, with weight decay {args.weight_decay:g} and feature noise {best.feature_noise:g}. It was "
-        f"the best of {len(choice.trials)} settings on {choice.held_out_rows:,} held-out rows."
+        f"the best of {len(choice.trials)} settings in cross-validation, which reads no true label."
     )
     return best.model, choice
 
