@@ -16,6 +16,8 @@ MOST_BLANK = 0.1
 _CELLS_PER_CHUNK = 1 << 21
 # Keeps the ranking where an audit finds no trend in it.
 _LEAST_SLOPE = 0.01
+# A small audit is drawn towards the slopes that real votes tend to have.
+_USUAL_SLOPE, _PENALTY = 0.4, 6.0
 
 
 @dataclass(frozen=True)
@@ -139,23 +141,23 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
 
 
 def calibrated_confidences(odds: np.ndarray, audited: np.ndarray, is_right: np.ndarray) -> np.ndarray:
-    """A logistic fit on the log odds and their rank, which keeps the order of the rows.
+    """A logistic fit on three rising functions of the log odds, so that it keeps the order of the rows.
 
-    The rank serves where the odds have a few huge values, as they have with many votes for a row.
+    The rank and the inverse hyperbolic sine serve where the odds have a few huge values, as with many votes for a row.
     """
     ordered = np.sort(odds)
     ranks = np.searchsorted(ordered, odds, side="left") + np.searchsorted(ordered, odds, side="right")
-    standard = [(values - values.mean()) / max(values.std(), 1e-9) for values in (ranks, odds)]
+    standard = [(values - values.mean()) / max(values.std(), 1e-9) for values in (ranks, odds, np.arcsinh(odds))]
     inputs = np.column_stack([*standard, np.ones(len(odds))])
     sample, right = inputs[audited], is_right[audited]
     # Platt's targets: an audit without a wrong label does not prove that there is none.
     targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
-    penalties = np.array([0.5, 0.5, 0.0])
+    usual, penalties = np.array([*[_USUAL_SLOPE] * 3, 0]), np.array([*[_PENALTY] * 3, 0])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = sample @ weights
-        value = np.sum(np.logaddexp(0, logits) - targets * logits) + penalties @ weights**2 / 2
-        return value, sample.T @ (expit(logits) - targets) + penalties * weights
+        value = np.sum(np.logaddexp(0, logits) - targets * logits) + penalties @ (weights - usual) ** 2 / 2
+        return value, sample.T @ (expit(logits) - targets) + penalties * (weights - usual)
 
-    bounds = [(_LEAST_SLOPE, None), (0, None), (None, None)]
-    return expit(inputs @ minimize(loss, np.array([0.5, 0.5, 1.0]), jac=True, bounds=bounds).x)
+    bounds = [(_LEAST_SLOPE, None), (0, None), (0, None), (None, None)]
+    return expit(inputs @ minimize(loss, usual, jac=True, bounds=bounds).x)
