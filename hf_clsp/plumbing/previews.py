@@ -1,19 +1,22 @@
 """What a row looks like to a person: a small picture, or a few words."""
 
 import io
+import itertools
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
+import pyarrow as pa
 from datasets import Dataset
 
-from hf_clsp.core.arrow_types import is_number, is_text
+from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.columns import CHECKED_LABEL, FILE_NAME, RESOLVED_COLUMNS, TRAIN
 from hf_clsp.core.errors import InputError
 from hf_clsp.plumbing.images import holds_images, image_files
 from hf_clsp.plumbing.pictures import decode_image
-from hf_clsp.plumbing.tables import arrow_cell, class_names, column_type, is_id_column
+from hf_clsp.plumbing.provenance import provenance_of
+from hf_clsp.plumbing.tables import arrow_cell, arrow_column, class_names, column_type, is_id_column
 from hf_clsp.plumbing.texts import text_columns
 
 
@@ -41,7 +44,9 @@ class Previews:
         self.text_columns = text_columns(train, spell_labels, eager=True) or texts
         self.text_column = next(iter(texts or self.text_columns), None)
         plain = [name for name in columns if is_text(kind := column_type(train, name)) or is_number(kind)]
-        self.id_columns = [name for name in plain if name == FILE_NAME or is_id_column(train, name)]
+        self.item_columns = [name for name in _item_columns(train) if name not in self.text_columns]
+        named = [name for name in plain if name == FILE_NAME or is_id_column(train, name)]
+        self.id_columns = list(dict.fromkeys([*self.item_columns, *named]))
         self.name_column = next(iter(self.id_columns), None)
         # All that a row of a table has to show.
         self.other_columns = [name for name in plain if name != self.name_column and not class_names(train, name)]
@@ -76,6 +81,19 @@ class Previews:
         image.thumbnail((size, size))
         image.save(file := io.BytesIO(), "JPEG", quality=85, subsampling=0)
         return file.getvalue()
+
+
+def _item_columns(train: Dataset) -> list[str]:
+    """Of a source with a row per vote. Its record lists them first, and its other columns have become lists."""
+    listed = provenance_of({TRAIN: train}).get("candidates", {}).get("columns", ())
+    kinds = {name: column_type(train, name) for name in listed if name in train.column_names}
+    items = list(itertools.takewhile(lambda name: is_text(kinds[name]) or is_number(kinds[name]), kinds))
+    others = [kind for name, kind in kinds.items() if name not in items]
+    if not (items and others and all(map(is_list_type, others))):
+        return []
+    # Voters' columns beside a list of scores look the same, but repeat their values.
+    distinct = pa.table({name: arrow_column(train, name) for name in items}).group_by(items).aggregate([])
+    return items if len(distinct) == len(train) else []
 
 
 def shorten(text: str, most: int) -> str:

@@ -67,6 +67,8 @@ class KeyMaker:
         self.id_column = next((name for name in previews.id_columns if self._is_lasting_id(name)), None)
         has_features = FEATURES in train.column_names and is_list_type(column_type(train, FEATURES))
         others = [name for name in previews.other_columns if name not in (*previews.id_columns, SPLIT)]
+        # Several columns may name an item together.
+        others += [] if self.id_column else previews.item_columns
         # The columns that each kind of content reads.
         self.columns = {
             Content.SHOWN: [name for name in (previews.image_column, *sorted(previews.text_columns)) if name],

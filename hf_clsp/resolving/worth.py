@@ -1,5 +1,6 @@
 """Choose the rows where a person's answer is worth most."""
 
+import heapq
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +29,19 @@ def by_worth(odds: np.ndarray, labels: np.ndarray, is_suspect: np.ndarray, rows:
     nth_of_class[np.argsort(labels[rows], kind="stable")] = np.arange(len(rows)) - np.repeat(
         sizes.cumsum() - sizes, sizes
     )
-    return rows[np.argsort(np.maximum(np.arange(len(rows)), nth_of_class / allowed[labels[rows]]), kind="stable")]
+    return rows[_held_back(nth_of_class / allowed[labels[rows]])]
+
+
+def _held_back(earliest: np.ndarray) -> list[int]:
+    """The numbers from 0 upwards, but none before its `earliest` place, as long as another can stand there."""
+    places, waiting = earliest.tolist(), np.argsort(earliest, kind="stable")[::-1].tolist()
+    ready: list[int] = []
+    order: list[int] = []
+    while waiting or ready:
+        while waiting and (places[waiting[-1]] <= len(order) or not ready):
+            heapq.heappush(ready, waiting.pop())
+        order.append(heapq.heappop(ready))
+    return order
 
 
 def first_distinct(

@@ -8,6 +8,7 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed
+from hf_clsp.plumbing.label_tables import is_resolved
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits, read_labels
 from hf_clsp.pruning.budget import Audit, rows_needed
@@ -56,7 +57,9 @@ def draw_audit(
     audit, answers, recommended = audit_of(train), Answers.of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
     if rows is not None and rows > len(train):
         notify(f"There are only {len(train):,} training rows, so all are drawn.")
-    drawn = _draw(audit, answers, rows, recommended, seed) if path else np.empty(0, dtype=int)
+    # True labels that no audit drew serve an error budget, but calibrate nothing.
+    counted = answers.drawn & answers.given if is_resolved(train) else audit.labels != UNKNOWN_LABEL
+    drawn = _draw(counted, answers, rows, recommended, seed) if path else np.empty(0, dtype=int)
 
     files: list[Path] = []
     # A page opens at the first row without an answer, and would have none to show if it took them from `label`.
@@ -103,10 +106,11 @@ def audit_of(train: Dataset) -> Audit:
     return Audit(np.where(answers.uncovered, UNKNOWN_LABEL, labels), answers.drawn, answers.uncovered)
 
 
-def _draw(audit: Audit, answers: Answers, rows: int | None, recommended: int, seed: int) -> np.ndarray:
+def _draw(counted: np.ndarray, answers: Answers, rows: int | None, recommended: int, seed: int) -> np.ndarray:
+    """`counted` marks the rows that count as audited already."""
     if not answers.uncovered.any():
-        order = shuffled_rows(len(audit.labels), seed)
-        return order[: rows or _length_with(audit.labels[order] == UNKNOWN_LABEL, recommended - audit.labelled)]
+        order = shuffled_rows(len(counted), seed)
+        return order[: rows or _length_with(~counted[order], recommended - int(counted.sum()))]
     # It takes in the whole earlier audit, unless that asks for more new answers than a fresh audit would.
     order = extending_order(answers.drawn, answers.covered, seed)
     whole = _length_with(answers.drawn[order], len(order))

@@ -22,7 +22,8 @@ from hf_clsp.workflows.answers import Answers
 from hf_clsp.workflows.sheets import RowView
 
 _SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
-_THEN_CARRY = "Read the sheet into the data that it was drawn from, and then run `hf-clsp carry`."
+_THEN_CARRY = "After that, `hf-clsp carry` takes the answers over to changed data."
+_NAMELESS = "Rows without an id or content cannot be found again once they move or get new votes."
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,7 @@ def _match(codes: list[LineCode], old: RowKeys, view: RowView, path: Path) -> tu
         nameless = old.kind == Content.NONE and not old.ids.any()
         raise InputError(
             f"{path} was drawn from other rows: only {int(match.found.sum()):,} of its {len(codes):,} rows are in this "
-            f"data. {_SAME_SOURCE}" + " Rows without an id or content cannot be found once they change." * nameless
+            f"data. {_SAME_SOURCE} {_NAMELESS if nameless else _THEN_CARRY}"
         )
     if (gone := positions[~match.found]).size:
         notify(
@@ -163,7 +164,7 @@ def _positional_part(lines: list[Line], draws: dict[PositionalDraw, Line], view:
         if (rows := draw.rows(key, len(drawn))) is None:
             raise InputError(
                 f"By its 'audit_draw' in {line.place}, the sheet was drawn from other rows or other candidate sets. "
-                f"{_SAME_SOURCE} For data that has changed since: {_THEN_CARRY}"
+                f"{_SAME_SOURCE} {_THEN_CARRY}"
             )
         drawn[rows] = True
     if stray := next((line for line in lines if line.row >= len(drawn) or not drawn[line.row]), None):

@@ -43,7 +43,7 @@ class RowView:
         self.sets = read_sets(train, unpruned_column(train.column_names))
         previews = self.previews
         others = [] if previews.image_column or previews.text_column else previews.other_columns[:_MOST_FIELDS]
-        names = (previews.name_column, previews.text_column, *previews.text_columns, *others)
+        names = (previews.name_column, *previews.item_columns, previews.text_column, *previews.text_columns, *others)
         # The data's columns, by their headers in a sheet.
         self.columns = {
             f"source_{name}" if find_column(name, (*OWN_COLUMNS, *LABEL_NAMES)) else name: name

@@ -13,7 +13,9 @@ def test_the_doubtful_come_first_and_the_overruled_earlier_than_their_odds():
 
 
 def test_one_doubtful_class_does_not_fill_the_sheet():
-    assert np.bincount(by_worth(ROWS / 10, ROWS // 100, NONE, ROWS, seed=0)[:100] // 100)[0] < 50
+    order = by_worth(ROWS / 10, ROWS // 100, NONE, ROWS, seed=0)
+    assert np.bincount(order[:100] // 100).tolist() == [20] * 5
+    assert sorted(order) == ROWS.tolist()
 
 
 def test_near_duplicates_and_equal_contents_come_only_when_nothing_else_is_left():

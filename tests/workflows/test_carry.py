@@ -139,3 +139,17 @@ def test_an_audit_of_release_1_is_carried_over():
     assert (
         named(carry_answers(new, stored / "audited")) == named(hf_clsp.load(stored / "audited")["train"], "label")[::-1]
     )
+
+
+@pytest.mark.parametrize("item_column", ["question", "task_id"])
+def test_with_a_row_per_vote_the_item_is_the_id(item_column):
+    def votes(items, workers):
+        cells = [(7 * item, worker, CLASSES[(item + (worker == "c")) % 4]) for item in items for worker in workers]
+        return hf_clsp.load(
+            dict(zip((item_column, "worker", "answer"), map(list, zip(*cells, strict=True)), strict=True)), votes=True
+        )["train"]
+
+    answered, items = audit(old := votes(OLD, "ac")), CHANGES["shuffled"]
+    assert [int(line[item_column]) for line in lines_of("sheet.csv")] == [7 * item for item in answered]
+    carried = carry_answers(votes(items, "abc"), hf_clsp.read_audit(old, "sheet.csv"))
+    assert named(carried) == answers_for([item // 7 for item in carried[item_column]], answered)
