@@ -79,7 +79,7 @@ def _write(result: "PruningResult", args: Namespace) -> Outcome:
     from hf_clsp.plumbing.progress import notify
     from hf_clsp.reporting.summary import describe_choice
 
-    next_step = ("train", "--method", "proden", "--model", "linear", "--out", "model")
+    next_step = ("train", "--out", "model")
     outcome = stages.write_data(result.dataset, args, str(result), next_step, result.save)
     if args.json:
         # The caveats are for people, who do not read the JSON.

@@ -197,8 +197,8 @@ class PruningReport:
             name, removed = self.names[label], Share(1 - after[label] / before[label])
             rows.append([shorten(name, 60), int(before[label]), int(after[label]), removed])
             if losses:
-                loss = losses.get(name, {"alpha": 0, "lost": 0, "rows": 0})
-                rows[-1].append(Share(loss["alpha"], f"{loss['lost']:,} of {loss['rows']:,}"))
+                loss = losses.get(name, {"lost": 0, "rows": 0})
+                rows[-1].append(Share.of(loss["lost"], loss["rows"]))
         headings = [
             "Class",
             "Sets that held it",

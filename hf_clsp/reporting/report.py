@@ -36,8 +36,12 @@ class NextStep:
 class Share:
     """A cell with a bar behind it."""
 
-    value: float
+    value: float | None
     note: str = ""
+
+    @classmethod
+    def of(cls, part: int, whole: int) -> "Share":
+        return cls(part / whole, f"{part:,} of {whole:,}") if whole else cls(None, "no rows")
 
 
 @dataclass(frozen=True)

@@ -147,8 +147,8 @@ class ResolutionReport:
                 columns,
             ),
             (
-                "Other doubtful rows",
-                "Of the remaining rows, these have the lowest confidence.",
+                "Other doubtful rows" if np.any(is_overruled | is_outside) else "The most doubtful rows",
+                "These have the lowest confidence.",
                 open_rows[~is_overruled & ~is_outside][:MOST_ROWS],
                 columns | {"Second choice": self._second_choice},
             ),
@@ -199,9 +199,7 @@ class ResolutionReport:
         known = np.where(self.is_checked, UNKNOWN_LABEL, truth)
         if (labelled := count(known)).any():
             right = count(known[known == self.labels])
-            columns["Labelled rows that got it right"] = lambda label: Share(
-                right[label] / max(labelled[label], 1), f"{right[label]:,} of {labelled[label]:,}"
-            )
+            columns["Labelled rows that got it right"] = lambda label: Share.of(right[label], labelled[label])
         order = np.lexsort((-resolved, -(gained + lost)))[:_MOST_CLASSES].tolist()
         intro = f"The classes that {'changed most' if self._has_majority else 'have the most rows'} come first. "
         cells = [[column(label) for column in columns.values()] for label in order]
