@@ -19,7 +19,9 @@ def oldest_versions() -> list[str]:
     """For `name>=1.2`, the last bug-fix release of 1.2."""
     dependencies = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
     floors = (re.findall(r"^([\w-]+)>=([\d.]+)", dependency)[0] for dependency in dependencies)
-    return [f"{name}=={floor if '.' in floor else floor + '.0'}.*" for name, floor in floors if not name.startswith(LINKED)]
+    return [
+        f"{name}=={floor if '.' in floor else floor + '.0'}.*" for name, floor in floors if not name.startswith(LINKED)
+    ]
 
 
 def link_large_packages(target: Path) -> None:

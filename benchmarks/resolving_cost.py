@@ -23,9 +23,8 @@ def main(data: Path, rows: int = 50_000) -> None:
         with_votes = command("prune", folder)
         python(Path(__file__).with_name("noisy_copies.py"), data / "cifar100-embeddings", rows, CLASSES, folder)
         for name, base in (("with the same votes", with_votes), ("of bare sets", command("prune", folder))):
-            print(
-                f"Over prune {name}: time × {run.seconds / base.seconds:.2f}, memory × {run.gigabytes / base.gigabytes:.2f}"
-            )
+            ratios = f"time × {run.seconds / base.seconds:.2f}, memory × {run.gigabytes / base.gigabytes:.2f}"
+            print(f"Over prune {name}: {ratios}")
 
 
 if __name__ == "__main__":

@@ -142,12 +142,12 @@ def add_method_options(group: Any) -> None:
     )
 
 
-def add_index_option(group: Any) -> None:
+def add_index_option(group: Any, default: str) -> None:
     group.add_argument(
         "--index",
-        default="exact",
         metavar="HOW",
-        help="exact (the default); auto, a quicker search that misses a few neighbours; or a faiss factory string",
+        help="the search for neighbours: exact; auto, which is quicker and misses a few; or a faiss factory string "
+        f"(default: {default})",
     )
 
 

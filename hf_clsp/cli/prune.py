@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="T",
         help=f"clsp: the share of each set's spare labels to remove (default: {DEFAULT_TAU})",
     )
-    add_index_option(group)
+    add_index_option(group, "exact, and for the adaptive method auto beyond 100,000 rows")
     add_source_options(parser, with_preset=True)
     add_set_options(parser)
     add_feature_options(parser)

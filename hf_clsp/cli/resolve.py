@@ -2,9 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING
 
-from hf_clsp.cli.options import add_feature_options, add_output_options, add_set_options, add_source_options, path
+from hf_clsp.cli.options import (
+    add_feature_options,
+    add_index_option,
+    add_output_options,
+    add_set_options,
+    add_source_options,
+    path,
+)
 from hf_clsp.cli.outcome import SILENCE, Outcome
 from hf_clsp.resolving.settings import ResolvingSettings
 
@@ -17,7 +25,8 @@ _FEATURE_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_options(parser)
-    add = parser.add_argument_group("resolving").add_argument
+    group = parser.add_argument_group("resolving")
+    add = group.add_argument
     add("--within-sets", action="store_true", help="choose only among the labels that were proposed for a row")
     add("--class-descriptions", type=path, metavar="FILE", help="for texts: a table of `class` and `description`")
     add(
@@ -27,11 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="mark the most rows that hold this accuracy, with 95%% confidence; see `hf-clsp audit`",
     )
     add("--answers", metavar="DIR", help="an earlier folder of the same data, whose audits and reviews carry over")
-    add(
-        "--index",
-        metavar="HOW",
-        help="the search for neighbours, as in `prune` (default: exact, and auto beyond 100,000 rows)",
-    )
+    add_index_option(group, "exact, and auto beyond 100,000 rows")
     add_source_options(parser)
     add_set_options(parser)
     add_feature_options(parser)
@@ -70,9 +75,12 @@ def run(args: Namespace) -> Outcome:
 def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "") -> Outcome:
     """Write the folder. `before` is a line that comes before the summary."""
     from hf_clsp.cli import stages
+    from hf_clsp.workflows.resolve import save_resolved
+    from hf_clsp.workflows.stages import caches_of
 
+    save = partial(save_resolved, result, caches=caches_of(args.source, args.out))
     summary = f"{before}\n{result}".lstrip()
-    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), search=result._search)
+    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), save)
     # The sets' metrics would speak of a pruning that this command did not do.
     kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
     facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}

@@ -12,7 +12,6 @@ from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
-from hf_clsp.pruning.cache import Found
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
 from hf_clsp.workflows.carry import require_answers_kept
@@ -50,8 +49,7 @@ def source_options(args: Namespace) -> SourceOptions:
     return SourceOptions.of(**vars(args))
 
 
-def read_data(args: Namespace, *, any_labels: bool = False) -> DatasetDict:
-    args = Namespace(**{"any_labels": any_labels} | vars(args))
+def read_data(args: Namespace) -> DatasetDict:
     return stages.read_source(_reading(args), _features(args))
 
 
@@ -91,14 +89,13 @@ def write_data(
     summary: str,
     next_step: tuple[str, ...],
     write: Callable[[Path, str], object] | None = None,
-    search: Found | None = None,
 ) -> Outcome:
     """Write data that is in the dataset format, and push it if asked.
 
-    `next_step` is the command to suggest, without its source. `search` is kept for later commands.
+    `next_step` is the command to suggest, without its source.
     """
     if write is None:
-        save_splits(dict(data), args.out, args.config, caches=stages.caches_of(args.source, args.out), search=search)
+        save_splits(dict(data), args.out, args.config, caches=stages.caches_of(args.source, args.out))
     else:
         write(args.out, args.config)
     manifest = read_manifests(args.out)[args.config]

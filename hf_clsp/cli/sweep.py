@@ -29,7 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--coverage", type=numbers, nargs="+", metavar="B,B", help="shares of the spare labels to remove (β)"
     )
-    add_index_option(group)
+    add_index_option(group, "exact")
+    parser.set_defaults(index="exact")
     group.add_argument("--out", type=path, metavar="FILE.html", help="also write the plots, as one page")
     group.add_argument("--overwrite", action="store_true", help="replace that page if it exists")
     add_source_options(parser)

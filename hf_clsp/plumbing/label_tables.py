@@ -5,10 +5,17 @@ import pyarrow as pa
 from datasets import ClassLabel, Dataset, List, Value
 
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.core.columns import CANDIDATE_VOTES, CHECKED_LABEL, RESOLVED_BELIEFS, RESOLVED_LABEL, UNKNOWN_LABEL
+from hf_clsp.core.columns import (
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CHECKED_LABEL,
+    RESOLVED_BELIEFS,
+    RESOLVED_LABEL,
+    UNKNOWN_LABEL,
+)
 from hf_clsp.core.votes import Votes
 from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.tables import arrow_column, one_column
+from hf_clsp.plumbing.tables import arrow_column, class_names, one_column
 
 
 def votes_feature(names: list[str]) -> List:
@@ -53,11 +60,19 @@ def read_resolved_labels(dataset: Dataset) -> np.ndarray:
 
 
 def is_resolved(train: Dataset) -> bool:
-    return isinstance(train.info.features.get(RESOLVED_LABEL), ClassLabel)
+    return _has_our_classes(train, RESOLVED_LABEL)
+
+
+def _has_our_classes(dataset: Dataset, name: str) -> bool:
+    """A user's own column may have the same name, with classes of its own."""
+    features = dataset.info.features
+    if not isinstance(feature := features.get(name), ClassLabel):
+        return False
+    return CANDIDATES not in features or class_names(dataset, CANDIDATES) in (None, feature.names)
 
 
 def _read_classes(dataset: Dataset, name: str) -> np.ndarray:
-    if not isinstance(dataset.info.features.get(name), ClassLabel):
+    if not _has_our_classes(dataset, name):
         return np.full(len(dataset), UNKNOWN_LABEL)
     return np.asarray(arrow_column(dataset, name).fill_null(UNKNOWN_LABEL), dtype=np.int64)
 

@@ -58,6 +58,14 @@ def check_index(index: str) -> None:
         check_factory(index)
 
 
+def index_for(num_rows: int) -> str:
+    """The search of the adaptive method and of resolving, where the user named none."""
+    if num_rows <= MANY_ROWS:
+        return EXACT
+    notify(f"With more than {MANY_ROWS:,} rows the default is --index auto, which may miss a few neighbours.")
+    return AUTO
+
+
 def nearest_neighbours(vectors: Matrix, k: int, index: str = EXACT) -> np.ndarray:
     return find_neighbours(vectors, k, index).rows
 

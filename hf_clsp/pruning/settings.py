@@ -35,6 +35,8 @@ class PruningSettings:
     index: str = EXACT
     # A user's own, which `method` then names.
     scorer: "Scorer | None" = field(default=None, compare=False)
+    # No index was asked for, and the method can do with an approximate one where there are many rows.
+    is_index_open: bool = field(default=False, compare=False)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -46,7 +48,7 @@ class PruningSettings:
         return pruning_method(self.method)
 
     def k_for(self, num_rows: int) -> int:
-        return self.k or max(min(ADAPTIVE_K, num_rows - 1), 1)
+        return self.k or default_k(num_rows)
 
     def for_rows(self, num_rows: int) -> Self:
         return replace(self, k=self.k_for(num_rows))
@@ -54,6 +56,10 @@ class PruningSettings:
     def as_dict(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in _STORED} | {"index": None if self.index == EXACT else self.index}
         return {name: value for name, value in named.items() if value is not None or name == "tau"}
+
+
+def default_k(num_rows: int) -> int:
+    return max(min(ADAPTIVE_K, num_rows - 1), 1)
 
 
 def pruning_settings(
@@ -65,7 +71,7 @@ def pruning_settings(
     seed: int = 0,
     coverage: float | None = None,
     max_error: float | None = None,
-    index: str = EXACT,
+    index: str | None = EXACT,
 ) -> PruningSettings:
     """Fill in the defaults, and refuse a bad value."""
     if ties not in TIE_RULES:
@@ -90,7 +96,8 @@ def pruning_settings(
         if coverage is None
         else _share("coverage", coverage, "It is the share of spare labels to remove."),
         max_error=None if max_error is None else require_budget(max_error),
-        index=index_name(index),
+        index=EXACT if index is None else index_name(index),
+        is_index_open=index is None and name == ADAPTIVE,
     )
 
 

@@ -11,13 +11,13 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits, read_embeddings
 from hf_clsp.pruning.neighbours import Neighbours, neighbours_through
 from hf_clsp.pruning.search.attached import is_flat
-from hf_clsp.pruning.settings import EXACT, PruningSettings
+from hf_clsp.pruning.settings import EXACT, default_k
 
 _NOT_BY_COSINE = "it does not rank rows by cosine. For that, index vectors of length 1 by L2 distance or inner product"
 
 
 def attached_neighbours(
-    given: Any, splits: Splits, settings: PruningSettings, column: str | None, *, approximate: bool = False
+    given: Any, splits: Splits, k: int | None, index: str, column: str | None = None, *, approximate: bool = False
 ) -> Neighbours | None:
     """The neighbours that the index on `given` finds, or None for our own search.
 
@@ -29,19 +29,19 @@ def attached_neighbours(
     own = find_column(column or EMBEDDING, names)
     name = own or names[0]
     attached, neighbours = train.get_index(name), None
-    if not (problem := _why_unusable(attached, splits[TRAIN], settings, approximate)):
+    if not (problem := _why_unusable(attached, splits[TRAIN], index, approximate)):
         vectors = read_embeddings(splits[TRAIN])
-        neighbours = neighbours_through(attached, vectors, settings.k_for(len(vectors)), is_of_these=own is not None)
+        neighbours = neighbours_through(attached, vectors, k or default_k(len(vectors)), is_of_these=own is not None)
         problem = _NOT_BY_COSINE
     used = f"Searched through the index {name!r}" if neighbours else f"The index {name!r} is not used: {problem}"
     notify(f"{used}. The result has no index, so that it can be saved. Your dataset keeps {listing(names)}.")
     return neighbours
 
 
-def _why_unusable(attached: Any, train: Dataset, settings: PruningSettings, approximate: bool) -> str | None:
+def _why_unusable(attached: Any, train: Dataset, wanted: str, approximate: bool) -> str | None:
     index = getattr(attached, "faiss_index", None)
-    if settings.index != EXACT:
-        return f"the search uses index={settings.index!r}"
+    if wanted != EXACT:
+        return f"the search uses index={wanted!r}"
     if index is None or EMBEDDING not in train.column_names:
         return "it is not a faiss index of the embeddings"
     if (index.ntotal, index.d) != (shape := read_embeddings(train).shape):

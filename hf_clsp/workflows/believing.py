@@ -10,15 +10,15 @@ import numpy as np
 
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
 from hf_clsp.core.errors import InputError, option
-from hf_clsp.core.pruning_methods import ADAPTIVE_K
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import row_blocks
-from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits, class_names, read_embeddings, read_sets
 from hf_clsp.pruning.adaptive import taught_beliefs
 from hf_clsp.pruning.cache import Found, stored_or_new_search
 from hf_clsp.pruning.graph import neighbour_graph
-from hf_clsp.pruning.settings import AUTO, EXACT
+from hf_clsp.pruning.neighbours import Neighbours, index_for
+from hf_clsp.pruning.settings import default_k
 from hf_clsp.resolving.bare_sets import are_single_labels, beliefs_by_class_size
 from hf_clsp.resolving.consensus import ROUNDS, find_consensus
 from hf_clsp.resolving.features import Features
@@ -26,8 +26,6 @@ from hf_clsp.resolving.majority import as_votes
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
 from hf_clsp.workflows.embed import embed_like_the_rows
 from hf_clsp.workflows.scoring import current_votes
-
-_MOST_ROWS_FOR_EXACT = 100_000
 
 
 @dataclass
@@ -46,7 +44,13 @@ class Witnesses:
 class Believer:
     """Of splits in the dataset format. It embeds no row. Every process of a launch must make it, for the search."""
 
-    def __init__(self, splits: Splits, settings: ResolvingSettings, caches: Iterable[Path] = ()) -> None:
+    def __init__(
+        self,
+        splits: Splits,
+        settings: ResolvingSettings,
+        caches: Iterable[Path] = (),
+        neighbours: Neighbours | None = None,
+    ) -> None:
         train, self._settings = splits[TRAIN], settings
         self.sets, self._votes = read_sets(train, unpruned_column(train.column_names)), current_votes(train)
         check_size(len(self.sets), self.sets.num_classes)
@@ -54,19 +58,20 @@ class Believer:
         if kind == "single labels":
             self._votes = as_votes(self.sets)
 
-        self.found: Found | None = None
-        self._names = None
-        if EMBEDDING in train.column_names and len(train) > 1:
-            self._vectors = read_embeddings(train)
-            self._names = None if kind == "sets" else _embed_names(splits, settings.class_descriptions or {})
+        has_features = EMBEDDING in train.column_names and len(train) > 1
+        reads_names = has_features and kind != "sets"
+        self._names = _embed_names(splits, settings.class_descriptions or {}) if reads_names else None
         if settings.class_descriptions and self._names is None:
             raise InputError(
                 f"{option('class_descriptions')} needs votes, scores or single labels, and texts that hf_clsp embeds "
                 "itself. Leave it out; or, if the data has texts, give --text-column to embed them."
             )
-        if EMBEDDING in train.column_names and len(train) > 1:
-            k = min(ADAPTIVE_K, len(train) - 1)
-            self.found = stored_or_new_search(self._vectors, k, settings.index or _index_for(len(train)), caches)
+        self.found = None if neighbours is None else Found("", neighbours)
+        if has_features:
+            self._vectors = read_embeddings(train)
+            self.found = self.found or stored_or_new_search(
+                self._vectors, default_k(len(train)), settings.index or index_for(len(train)), caches
+            )
         self.witnesses = Witnesses(kind, self.found is not None, self._names is not None)
 
     def believe(self, checked: np.ndarray) -> np.ndarray:
@@ -116,10 +121,3 @@ def _embed_names(splits: Splits, descriptions: dict[str, str]) -> np.ndarray | N
 
 def _as_words(name: str) -> str:
     return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_./]", " ", name).split()) or "?"
-
-
-def _index_for(num_rows: int) -> str:
-    if num_rows <= _MOST_ROWS_FOR_EXACT:
-        return EXACT
-    notify(f"With more than {_MOST_ROWS_FOR_EXACT:,} rows the search is approximate. --index exact is far slower.")
-    return AUTO

@@ -24,7 +24,7 @@ from hf_clsp.plumbing.tables import Splits, read_embeddings, read_sets
 from hf_clsp.pruning.apply import with_pruned_sets
 from hf_clsp.pruning.cache import Found, stored_or_new_search
 from hf_clsp.pruning.evidence import Evidence, unseen
-from hf_clsp.pruning.neighbours import Neighbours, check_index, check_k
+from hf_clsp.pruning.neighbours import Neighbours, check_index, check_k, index_for
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.publishing.commit import check_push
@@ -141,7 +141,7 @@ def prune(
     coverage: float | None = None,
     max_error: float | None = None,
     ties: str = "keep",
-    index: str = "exact",
+    index: str | None = None,
     seed: int = 0,
     candidates_column: str | None = None,
     label_column: str | None = None,
@@ -164,6 +164,7 @@ def prune(
             audit, and must be a random sample; see `draw_audit`.
         ties: `"keep"` leaves labels that are tied at the cut. `"exact"` breaks ties at random.
         index: `"exact"`; `"auto"`, a quicker search that misses a few neighbours; or a faiss factory string.
+            The default is `"exact"`, and for the adaptive method `"auto"` beyond 100,000 rows.
         seed: Seeds the tie-break and the adaptive method.
         candidates_column: The column of sets to start from.
         label_column: The column of true labels, if it is not `label`.
@@ -179,7 +180,7 @@ def prune(
         embedding_column=embedding_column,
     )
     check_prunable(splits, settings)
-    neighbours = attached_neighbours(data, splits, settings, embedding_column)
+    neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column)
     return search_for_pruning(data, splits, settings, neighbours=neighbours)()
 
 
@@ -197,6 +198,8 @@ def search_for_pruning(
     splits, scorer = ready_to_prune(splits), scorer_of(settings)
     settings, data = settings.for_rows(len(splits[TRAIN])), scoring_input(splits[TRAIN], scorer, settings.seed)
     _warn_of_surprises(splits[TRAIN], data.sets)
+    if settings.is_index_open and neighbours is None:
+        settings = replace(settings, index=index_for(len(data.sets)))
     key = key_of_input(data, settings)
     if neighbours is None:
         found = stored_or_new_search(data.vectors, settings.k_for(len(data.sets)), settings.index, caches, key)

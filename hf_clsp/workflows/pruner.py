@@ -88,7 +88,7 @@ class Pruner:
         coverage: float | None = None,
         max_error: float | None = None,
         ties: str = "keep",
-        index: str = "exact",
+        index: str | None = None,
         seed: int = 0,
         candidates_column: str | None = None,
         label_column: str | None = None,
@@ -107,7 +107,7 @@ class Pruner:
                 f"A Pruner needs embeddings, and the data has only {listing(given[TRAIN].column_names)}. Add them with "
                 "`data.map(hf_clsp.Embedder(), batched=True)` or hf_clsp.embed, or name them with embedding_column."
             )
-        neighbours = attached_neighbours(data, splits, settings, embedding_column, approximate=True)
+        neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column, approximate=True)
         self.result = search_for_pruning(data, splits, settings, neighbours=neighbours)()
         pruned = as_splits(self.result.dataset)
         note_pruning(provenance_of(pruned)["pruning"])

@@ -1,7 +1,7 @@
 """Resolve each training row's votes, scores or set to one label."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,8 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, class_names, one_column, set_aside, with_columns, without_columns
 from hf_clsp.pruning.cache import Found
-from hf_clsp.pruning.neighbours import check_index
-from hf_clsp.pruning.settings import index_name
+from hf_clsp.pruning.neighbours import Neighbours, check_index
+from hf_clsp.pruning.settings import EXACT, index_name
 from hf_clsp.publishing.commit import check_push
 from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.resolving.majority import majority_labels
@@ -38,6 +38,7 @@ from hf_clsp.resolving.settings import ResolvingSettings, check_size
 from hf_clsp.resolving.voters import Voter
 from hf_clsp.sources.class_descriptions import read_class_descriptions
 from hf_clsp.sources.options import SourceOptions
+from hf_clsp.workflows.attached import attached_neighbours
 from hf_clsp.workflows.believing import Believer
 from hf_clsp.workflows.calibrate import Calibrated, calibrate, check_min_accuracy
 from hf_clsp.workflows.embed import embed, has_features
@@ -82,7 +83,7 @@ class ResolvingResult:
 
     def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
         """Write the result, with its report.html, as one config of a dataset folder; see `hf_clsp.save`."""
-        return save_splits(self._splits, folder, config_name, search=self._search)
+        return save_resolved(self, folder, config_name)
 
     def push_to_hub(
         self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, private: bool | None = None, token: str | None = None
@@ -126,7 +127,14 @@ def resolve(
     settings = checked_settings(splits, settings, class_descriptions)
     if EMBEDDING not in splits[TRAIN].column_names and has_features(splits):
         splits = dict(embed(DatasetDict(splits)))
-    return search_for_resolving(DatasetDict(splits) if isinstance(data, str | Path) else data, splits, settings)()
+    neighbours = attached_neighbours(data, splits, None, settings.index or EXACT) if len(splits[TRAIN]) > 1 else None
+    given = DatasetDict(splits) if isinstance(data, str | Path) else data
+    return search_for_resolving(given, splits, settings, neighbours=neighbours)()
+
+
+def save_resolved(result: ResolvingResult, folder: str | Path, config: str, caches: Sequence[Path] = ()) -> Path:
+    """`caches` may hold the scores of an earlier pruning, which the report then shows too."""
+    return save_splits(result._splits, folder, config, caches=list(caches), search=result._search)
 
 
 def resolve_again(splits: Splits, caches: Iterable[Path] = (), *, keep_min_accuracy: bool = True) -> ResolvingResult:
@@ -164,11 +172,15 @@ def checked_settings(
 
 
 def search_for_resolving(
-    given: Dataset | DatasetDict, splits: Splits, settings: ResolvingSettings, caches: Iterable[Path] = ()
+    given: Dataset | DatasetDict,
+    splits: Splits,
+    settings: ResolvingSettings,
+    caches: Iterable[Path] = (),
+    neighbours: Neighbours | None = None,
 ) -> Callable[[], ResolvingResult]:
     """Do the part that a launch's processes share, and return the rest, for the first. Results look like `given`."""
     splits = with_original_candidates(splits)
-    believer = Believer(splits, settings, caches)
+    believer = Believer(splits, settings, caches, neighbours)
 
     def finish() -> ResolvingResult:
         train = splits[TRAIN]

@@ -1,7 +1,5 @@
 """The adaptive method on data that has votes: the beliefs of `resolve`, within each set."""
 
-import numpy as np
-
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.pruning import automatic

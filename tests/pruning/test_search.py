@@ -183,6 +183,21 @@ def test_a_large_unit_copy_is_mapped_from_a_file_that_leaves_no_trace(monkeypatc
     assert not any(path.is_file() for path in datasets.config.HF_DATASETS_CACHE.rglob("*"))
 
 
+def test_many_rows_get_auto_by_default_except_for_the_papers_rule(monkeypatch, capsys, cli):
+    data = blobs()
+    monkeypatch.setattr(neighbours, "MANY_ROWS", len(data))
+    assert "index" not in hf_clsp.prune(data).settings
+    monkeypatch.setattr(neighbours, "MANY_ROWS", len(data) - 1)
+    for flags in ({"k": 5}, {"index": "exact"}):
+        assert "index" not in hf_clsp.prune(data, **flags).settings
+    assert "--index auto" not in capsys.readouterr().err
+    assert hf_clsp.prune(data).reprune(coverage=0.5).settings["index"] == "auto"
+    hf_clsp.save(data, "data")
+    assert cli("prune", "data", "--out", "pruned")["settings"]["index"] == "auto"
+    cli("resolve", "data", "--out", "resolved")
+    assert "rows the default is --index auto" in cli.err
+
+
 @pytest.mark.usefixtures("no_data_is_small")
 def test_a_long_exact_search_says_how_long(monkeypatch, capsys):
     monkeypatch.setattr(neighbours, "MANY_ROWS", 99)

@@ -208,6 +208,14 @@ def test_prune_searches_a_flat_index_and_says_what_became_of_it(monkeypatch, cap
     assert "Searched through the index 'embedding'. The result has no index" in capsys.readouterr().err
 
 
+def test_resolve_searches_a_flat_index_too(monkeypatch, capsys):
+    without_index = hf_clsp.resolve(unit_blobs())
+    monkeypatch.delattr("hf_clsp.pruning.cache.find_neighbours")
+    resolved = hf_clsp.resolve(unit_blobs().add_faiss_index("embedding"))
+    np.testing.assert_array_equal(resolved.probabilities, without_index.probabilities)
+    assert "Searched through the index 'embedding'" in capsys.readouterr().err
+
+
 def test_a_pruner_takes_splits_workers_streams_and_names():
     data = DatasetDict(blob_splits(), other=blobs(seed=5))
     expected, pruner = hf_clsp.prune(data, k=5, tau=0.6).dataset, Pruner(data, k=5, tau=0.6)
