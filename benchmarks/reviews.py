@@ -83,8 +83,15 @@ def main(folder: Path, file: Path, names: list[str]) -> None:
         cells = [f"{curves['review'][share]:.1%}" for share in (0, 10)] + [f"{ratio:.1f}" for ratio in ratios]
         print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
         lines = [Series(name, list(curve.items()), name == "random") for name, curve in curves.items()]
-        titles = {"x_title": "Rows reviewed (%)", "y_title": f"Accuracy on {case.name}"}
-        charts.append(str(line_chart(lines, **titles, y_format=percent, x_ticks=[0, 10, 20, 30], from_zero=False)))
+        chart = line_chart(
+            lines,
+            x_title="Rows reviewed (%)",
+            y_title=f"Accuracy on {case.name}",
+            y_format=percent,
+            x_ticks=[0, 10, 20, 30],
+            from_zero=False,
+        )
+        charts.append(str(chart))
     file.write_text(picture(charts), encoding="utf-8")
 
 

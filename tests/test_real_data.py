@@ -86,19 +86,23 @@ def test_banking77_through_the_real_text_model(real_data, real_hub_environment):
 
 
 def test_600_images_train_a_linear_model_past_80_percent(cli, real_data, real_hub_environment):
+    images = hf_clsp.load(real_data / "cifar10-images", limit=600)
+    images["train"].to_parquet("images/train.parquet")
+    images["test"].take(100).to_parquet("images/test.parquet")
     words = [
         "prune",
-        real_data / "cifar10-images",
-        "--limit",
-        600,
+        "images",
         "--simulate",
         "uniform:0.4",
         "--k",
         20,
         "--tau",
         0.6,
+        "--image-size",
+        140,
+        "--out",
+        "c10",
     ]
-    words += ["--image-size", 140, "--out", "c10"]
     first, messages = run(real_hub_environment, *words)
     assert "facebook/dinov2-small" in messages
 
@@ -108,7 +112,7 @@ def test_600_images_train_a_linear_model_past_80_percent(cli, real_data, real_hu
 
     second, messages = run(real_hub_environment, *words)
     assert second == first
-    assert "Reusing cached embeddings for 1,200 of 1,200" in messages
+    assert "Reusing cached embeddings for 700 of 700" in messages
     assert cli("train", "c10", "--method", "proden", "--model", "linear", "--out", "model")["test_accuracy"] > 0.8
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from hf_clsp.cli.options import path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.errors import InputError, flag_of
-from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.core.paths import is_same_path
 
 HELP = "write a dataset as a CSV, Excel, JSON Lines or .mat file, or a model so that it runs without hf_clsp"
@@ -50,6 +49,7 @@ def run(args: Namespace) -> Outcome:
 
 def _is_model(args: Namespace) -> bool:
     """A local source shows what it is. For a Hub id, --out decides: only a dataset goes into one file."""
+    from hf_clsp.core.manifest import read_manifests
     from hf_clsp.workflows.export import is_table_name
 
     if not os.path.exists(source := os.path.expanduser(args.source)):  # noqa: PTH110, PTH111
@@ -69,6 +69,7 @@ def _refuse_flags(meant_for: str, **flags: object) -> None:
 
 
 def _export_model(args: Namespace) -> Outcome:
+    from hf_clsp.core.manifest import CARD_NAME
     from hf_clsp.workflows.export_model import export_model
 
     facts = export_model(args.source, args.out, encoder=args.encoder, image_size=args.image_size)

@@ -91,8 +91,9 @@ def _serve() -> None:
     answers, made = os.fdopen(os.dup(1), "wb"), None
     # What a library prints must not get among the answers.
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
-        called, *arguments = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        called, *arguments = pickle.load(requests)
         try:
             if made is None:
                 made, answer = called(*arguments), None

@@ -1,13 +1,16 @@
-"""Let a command's later steps name the line of the file that a bad value came from."""
+"""Let a command's later steps name the line of the file that a bad value came from. Every command imports this."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from hf_clsp.core.errors import PLACE, places_in_file
-from hf_clsp.plumbing.tables import Splits, arrow_cell, arrow_column
 
-_as_read: ContextVar[Splits | None] = ContextVar("as_read", default=None)
+if TYPE_CHECKING:
+    from hf_clsp.plumbing.tables import Splits
+
+_as_read: ContextVar["Splits | None"] = ContextVar("as_read", default=None)
 
 
 @contextmanager
@@ -20,14 +23,15 @@ def remembering_places() -> Iterator[None]:
         _as_read.reset(token)
 
 
-def remember_places(splits: Splits) -> None:
+def remember_places(splits: "Splits") -> None:
     """`splits` are just read, and still have their column of places."""
     if (as_read := _as_read.get()) is not None:
         as_read.update({split: dataset for split, dataset in splits.items() if PLACE in dataset.column_names})
 
 
-def places_of_column(splits: Splits, name: str) -> AbstractContextManager[None]:
+def places_of_column(splits: "Splits", name: str) -> AbstractContextManager[None]:
     """While this is open, errors name a row's line, unless the column has changed since it was read."""
+    from hf_clsp.plumbing.tables import arrow_cell, arrow_column
 
     def place(split: str, row: int) -> str | None:
         read = (_as_read.get() or {}).get(split)

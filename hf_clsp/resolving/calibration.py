@@ -70,8 +70,9 @@ class Calibration:
 
     @classmethod
     def from_dict(cls, facts: dict[str, Any]) -> Self:
-        estimates = {name: Estimate(**facts[name]) for name in ("accuracy", "majority_accuracy") if facts.get(name)}
-        return cls(**{name: facts[name] for name in cls.__dataclass_fields__ if name in facts} | estimates)
+        known = {name: facts[name] for name in cls.__dataclass_fields__ if name in facts}
+        known.update({name: Estimate(**facts[name]) for name in ("accuracy", "majority_accuracy") if facts.get(name)})
+        return cls(**known)
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)

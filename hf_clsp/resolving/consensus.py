@@ -97,7 +97,8 @@ class _Hearing:
     def evidence(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """A new matrix of log-likelihoods."""
         parts = (self._panel.evidence if self._panel else 0.0), self._advice
-        return with_answers(sum(part[rows] for part in parts if isinstance(part, np.ndarray)), self._checked[rows])
+        total = np.asarray(sum(part[rows] for part in parts if isinstance(part, np.ndarray)))
+        return with_answers(total, self._checked[rows])
 
     def beliefs(self) -> np.ndarray:
         return softmax_in_place(self.evidence() * self._sharpness + self._log_prior)
@@ -105,7 +106,7 @@ class _Hearing:
     def beliefs_with(self, features: Features, taught: np.ndarray) -> tuple[np.ndarray, float]:
         """The beliefs once features that learnt from `taught` have a say, and their agreement with the evidence."""
         opinions, known = features.learn(taught), self.evidence(self._sample)
-        stiffness = self._panel and (_STIFFNESS if self._panel.is_measured else _LOOSE)
+        stiffness = None if self._panel is None else _STIFFNESS if self._panel.is_measured else _LOOSE
         blend = fit_blend(opinions.of(self._sample), known, self._log_prior, stiffness)
         self._sharpness, logits = blend.sharpness, opinions.blended(blend.weights)
         logits += blend.offsets

@@ -46,7 +46,7 @@ def describe_voters(votes: Votes, beliefs: Beliefs, class_names: list[str]) -> l
 
     said, truths = ballots.said(), beliefs.best[ballots.rows]
     seen = coo_array((ballots.weights, (ballots.voters, truths)), shape=said.shape).tocsr()
-    for voter in np.flatnonzero(is_rule | (given >= _FEWEST_VOTES)):
+    for voter in np.flatnonzero(is_rule | (given >= _FEWEST_VOTES)).tolist():
         own, met = (matrix[[voter]].toarray()[0] / given[voter] for matrix in (said, seen))
         if is_rule[voter]:
             habits[voter].append(f"only says {class_names[own.argmax()]!r}")

@@ -25,6 +25,7 @@ Pairs = list[tuple[object, object]]
 def read_class_descriptions(given: str | Path | Mapping[str, str], classes: list[str]) -> dict[str, str]:
     """By class name, for the classes that have one."""
     spellings = Spellings(classes)
+    pairs: Pairs
     if isinstance(given, Mapping):
         origin, pairs = "The class descriptions", list(given.items())
     elif isinstance(given, str | Path):

@@ -96,7 +96,9 @@ class Believer:
 
     @cached_property
     def _features(self) -> Features | None:
-        return self.found and Features(self._vectors, neighbour_graph(self.found.neighbours.rows), self._settings.seed)
+        if self.found is None:
+            return None
+        return Features(self._vectors, neighbour_graph(self.found.neighbours.rows), self._settings.seed)
 
     def _name_similarities(self) -> np.ndarray | None:
         if self._names is None:

@@ -1,6 +1,7 @@
 """Carry a person's answers over to newer data, and keep a folder's answers from being written over."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -21,7 +22,7 @@ from hf_clsp.workflows.load import load
 from hf_clsp.workflows.sheet_answers import notify_of_edits
 from hf_clsp.workflows.splits import Data
 
-Earlier = str | Path | Dataset | DatasetDict
+Earlier: TypeAlias = str | Path | Dataset | DatasetDict
 
 
 def carry_answers(data: Data, earlier: Earlier, *, trust_ids: bool = False, replace_answers: bool = False) -> Data:

@@ -149,7 +149,7 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
     None if no such encoder is known, or if it cannot be loaded; the latter is printed.
     """
     first, facts = next(iter(splits.values())), checked_provenance(splits).get("embedding", {})
-    column = facts.get("column")
+    column = facts.get("column", "")
     if column not in first.column_names or not is_text(column_type(first, column)):
         return None
     # Edited embeddings may only have been filtered or reordered, which the first row's own text shows.

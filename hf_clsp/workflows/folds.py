@@ -54,8 +54,8 @@ class Folds:
         with progress("Dividing the rows", len(is_held)):
             train, held = (_unpruned(self._train, np.flatnonzero(rows)) for rows in (~is_held, is_held))
         if self._pruning is not None:
-            k = min(self._pruning["k"], len(train) - 1)
-            train = prune(train, **self._pruning | {"k": k}).dataset
+            settings: dict[str, Any] = self._pruning | {"k": min(self._pruning["k"], len(train) - 1)}
+            train = prune(train, **settings).dataset
         if is_resolved(self._train):
             train = resolve_again({TRAIN: train}, keep_min_accuracy=False).dataset[TRAIN]
         return {TRAIN: train, HELD_OUT: held if with_true_labels else without_columns(held, LABEL)}

@@ -154,7 +154,8 @@ def _training_choices(request: Request, preset: Preset, method: str) -> dict[str
 
 
 def _training(request: Request, preset: Preset, manifest: Manifest, method: str) -> Measures:
-    from hf_clsp.workflows.compare import ORIGINAL, PRUNED, compare
+    from hf_clsp.workflows.arms import ORIGINAL, PRUNED
+    from hf_clsp.workflows.compare import compare
 
     notify(f"{preset.name}, with the method {method}")
     comparison = compare(

@@ -127,10 +127,9 @@ class Resolution:
         counted = truth != UNKNOWN_LABEL
         if not counted.all():
             counted &= ~Answers.of(self.train).given
+        ours, majority = (each.value if each else None for each in (audit.accuracy, audit.majority_accuracy))
         if counted.any():
             ours, majority = (float(np.mean((each == truth)[counted])) for each in (self.labels, self.majority))
-        else:
-            ours, majority = (each and each.value for each in (audit.accuracy, audit.majority_accuracy))
         return {"labelled_rows": int(counted.sum()), "accuracy": ours, "majority_accuracy": majority}
 
     def _reason(self, row: int, nearest: np.ndarray) -> str:

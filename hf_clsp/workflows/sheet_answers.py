@@ -38,7 +38,8 @@ class _Part:
 def sheet_answers(train: Dataset, path: Path, *, is_audit: bool) -> Answers:
     view, column = RowView(train), AUDIT_DRAW if is_audit else REVIEW_CODE
     coded: dict[SheetCode, list[tuple[Line, LineCode]]] = {}
-    positional, draws = [], {}
+    positional: list[Line] = []
+    draws: dict[PositionalDraw, Line] = {}
     for line in read_sheet(path, view.classes, is_audit=is_audit):
         if (code := LineCode.parse(line.code)) and code.sheet.is_audit == is_audit:
             coded.setdefault(code.sheet, []).append((line, code))

@@ -65,7 +65,7 @@ def with_traced_steps(splits: Splits) -> Splits:
 
 
 def _is_recorded(splits: Splits, step: str) -> bool:
-    known = provenance_of(splits).get(step)
+    known: Any = provenance_of(splits).get(step)
     return known is not None and known.get("digest") == digest_of_step(step, next(iter(splits.values())))
 
 

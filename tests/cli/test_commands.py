@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -13,6 +14,11 @@ from datasets import DatasetDict, load_dataset
 import hf_clsp
 from hf_clsp.training import EmbeddingClassifier
 from tests.support.data import blob_splits, blobs, image_dataset, pictures, snapshot, typed_dataset, write_splits
+
+
+def lines_beside_the_columns(messages):
+    """Reading a source always prints the roles of its columns."""
+    return re.sub(r"\AColumns:\n(  .*\n)+", "", messages).splitlines()
 
 
 @pytest.fixture
@@ -161,7 +167,7 @@ def test_push_to_hub_flag(cli, vectors, hub, repo_id, monkeypatch):
 def test_bad_input_is_refused_before_an_encoder_is_fetched(cli, images, hub, monkeypatch, tmp_path, words, message):
     monkeypatch.delenv("HF_TOKEN")
     assert message in cli.fails(*words.split(), "--out", "out")
-    assert len(cli.err.splitlines()) == 1
+    assert len(lines_beside_the_columns(cli.err)) == 1
     assert hub.requests == []
     assert [path.name for path in tmp_path.iterdir()] == ["images"]
 
@@ -214,7 +220,7 @@ def test_no_network_for_an_encoder(images, closed_port):
         HF_ENDPOINT=f"http://127.0.0.1:{closed_port}",
     )
     assert finished.returncode == 2
-    assert len(finished.stderr.splitlines()) == 1
+    assert len(lines_beside_the_columns(finished.stderr)) == 1
     assert "could not be reached" in finished.stderr
 
 

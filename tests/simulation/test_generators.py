@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import read_sets
 from hf_clsp.simulation import flips
 from hf_clsp.simulation.changes import with_noise
@@ -54,7 +55,8 @@ def test_hierarchical_sets_stay_in_their_group():
     assert ((found > 0) == (np.arange(100)[:, None] % 20 == np.arange(100) % 20)).all()
     assert found.sum(axis=1).mean() == pytest.approx(3, abs=0.03)
     families = balanced(4, 2, family=lambda labels: labels // 2, size=lambda labels: labels * 1.5)
-    assert len(hf_clsp.embed(hf_clsp.simulate(families, "hierarchical:1", group_column="family"))[0]["embedding"]) == 1
+    embedded = hf_clsp.embed(hf_clsp.simulate(families, "hierarchical:1", group_column="family"))
+    assert provenance_of({"train": embedded})["embedding"]["standardised"] == ["size"]
     with pytest.raises(InputError, match="--group-column"):
         hf_clsp.simulate(balanced(4, 2), "hierarchical:0.5")
     with pytest.raises(InputError, match=r"row 4 .* puts class '0' in a second group"):

@@ -163,7 +163,7 @@ def test_an_encoder_that_moved_or_changed_is_asked_for():
     shutil.move("vit", "moved")
     with pytest.raises(InputError, match="came from 'vit', which cannot be found"):
         hf_clsp.predict("model", pictures(2))
-    with pytest.raises(InputError, match="not those of the encoder that the model was trained with"):
+    with pytest.raises(InputError, match="not those of the encoder that made the embeddings"):
         hf_clsp.predict("model", pictures(2), encoder=tiny_model("vit", "other", initializer_range=0.5))
     found = hf_clsp.predict("model", pictures(24), encoder="moved")
     assert found["confidence"][:] == pytest.approx(by_embedding("model", data), abs=1e-4)
