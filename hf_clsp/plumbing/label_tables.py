@@ -60,7 +60,8 @@ def read_resolved_labels(dataset: Dataset) -> np.ndarray:
 
 
 def is_resolved(train: Dataset) -> bool:
-    return _has_our_classes(train, RESOLVED_LABEL)
+    """A split that only shares its columns with a resolved one is not."""
+    return _has_our_classes(train, RESOLVED_LABEL) and arrow_column(train, RESOLVED_LABEL).null_count < len(train)
 
 
 def _has_our_classes(dataset: Dataset, name: str) -> bool:

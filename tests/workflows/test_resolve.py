@@ -2,9 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from datasets import Dataset, DatasetDict, load_dataset
+from datasets import ClassLabel, Dataset, DatasetDict, load_dataset
 
 import hf_clsp
+from hf_clsp.plumbing.label_tables import is_resolved
 from hf_clsp.sources.class_descriptions import read_class_descriptions
 from tests.support.data import blobs, written
 from tests.support.votes import CLASSES, Crowd
@@ -13,6 +14,13 @@ from tests.support.votes import CLASSES, Crowd
 def voted(rows=200, separation=4):
     crowd = Crowd(rows)
     return hf_clsp.load(crowd.dataset(list(map(crowd.voter, [0.8, 0.6, 0.3])), separation), votes=True)["train"]
+
+
+def test_a_column_of_our_name_that_is_empty_or_has_other_classes_is_not_a_resolution():
+    train = hf_clsp.resolve(voted(40)).dataset
+    assert is_resolved(train)
+    assert not is_resolved(train.map(lambda _: {"resolved_label": None}, features=train.features))
+    assert not is_resolved(train.cast_column("resolved_label", ClassLabel(names=list("abcd"))))
 
 
 def test_the_command_needs_no_flag_and_writes_a_folder_that_datasets_reads(cli):
