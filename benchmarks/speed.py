@@ -21,7 +21,8 @@ def show(name: str, run: Run, base: float) -> None:
     facts = run.facts
     recall = f", recall {facts['recall']:.3f}" if facts.get("recall") else ""
     figures = f"α {facts['alpha']:.2%}, β {facts['beta']:.3f}{recall}"
-    print(f"{name}: time × {run.seconds / base:.2f}, {run.gigabytes:.2f} GB, {figures}", flush=True)
+    memory = f"{run.gigabytes:.2f} GB ({run.private_gigabytes:.2f} private)"
+    print(f"{name}: time × {run.seconds / base:.2f}, {memory}, {figures}", flush=True)
 
 
 def search(data: Path) -> None:

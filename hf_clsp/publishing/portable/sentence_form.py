@@ -28,7 +28,7 @@ class SentenceForm(Form):
         for module in _modules(self.head):
             self.encoder.append(module)
         # Under `id2label`, the names would make the untrained head that `pipeline` adds to an encoder look like ours.
-        self.encoder.config.class_names = self.classes
+        self.encoder.transformers_model.config.class_names = self.classes
         self.encoder.save(str(folder), create_model_card=False)
 
     def run(self, folder: Path, inputs: Any) -> np.ndarray:
