@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hf_clsp.plumbing.devices import constant_on
+
 # RGB to luma and two chroma axes (YIQ), in which hue is a rotation and saturation a scale.
 _TO_YIQ = torch.tensor([[0.299, 0.587, 0.114], [0.596, -0.274, -0.322], [0.211, -0.523, 0.312]])
+_TO_RGB = _TO_YIQ.inverse()
 
 
 def colour_view(images: Tensor) -> Tensor:
@@ -36,10 +39,9 @@ def _jitter_colour(images: Tensor) -> Tensor:
     brightness, contrast, saturation, turn = (
         (jittered * _uniform(images, -strength, strength))[:, None, None] for strength in (0.4, 0.4, 0.4, 0.1)
     )
-    to_yiq = _TO_YIQ.to(images.device)
-    luma, i, q = torch.einsum("oc,bchw->obhw", to_yiq, images) * (1 + brightness)
+    luma, i, q = torch.einsum("oc,bchw->obhw", constant_on(_TO_YIQ, images.device), images) * (1 + brightness)
     luma = luma + contrast * (luma - luma.mean(dim=(1, 2), keepdim=True))
     chroma = (1 + contrast) * (1 + saturation) * (_uniform(images, 0, 1) >= 0.2)[:, None, None]
     cos, sin = (math.tau * turn).cos(), (math.tau * turn).sin()
     yiq = torch.stack([luma, chroma * (cos * i - sin * q), chroma * (sin * i + cos * q)])
-    return torch.einsum("co,obhw->bchw", to_yiq.inverse(), yiq).clamp(0, 1)
+    return torch.einsum("co,obhw->bchw", constant_on(_TO_RGB, images.device), yiq).clamp(0, 1)

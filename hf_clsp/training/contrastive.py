@@ -34,7 +34,8 @@ def contrast(anchors: Tensor, others: Tensor, pair_weights: Tensor, temperature:
 def absorb(prototypes: Tensor, projections: Tensor, labels: Tensor, momentum: float) -> Tensor:
     """The prototypes after a moving average has taken in each projection in turn, scaled to length 1."""
     later = (labels[:, None] == labels).triu(1).sum(dim=1).to(prototypes.dtype)
-    counts = labels.bincount(minlength=len(prototypes)).to(prototypes.dtype)
+    # `bincount` would make the host wait for a GPU.
+    counts = prototypes.new_zeros(len(prototypes)).index_add_(0, labels, torch.ones_like(later))
     additions = (1 - momentum) * momentum ** later[:, None] * projections.detach()
     return functional.normalize((momentum ** counts[:, None] * prototypes).index_add(0, labels, additions), dim=1)
 

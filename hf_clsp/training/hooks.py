@@ -91,7 +91,7 @@ class MethodHooks(TrainerInternals):
         if self.args.world_size > 1:
             rows, values = self.accelerator.gather((rows, values))
             first = first_occurrences(rows)
-            rows, values = rows[first], {name: new[first] for name, new in values.items()}
+            values = {name: new[first] for name, new in values.items()}
         for name, new in values.items():
             table = self.method_state[name]
             table[rows] = new.to(table.dtype)

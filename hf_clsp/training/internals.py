@@ -1,10 +1,12 @@
-"""Every private name of `Trainer` and `TrainingArguments` that hf_clsp uses. Check these when transformers changes."""
+"""Every private name of `Trainer`, `TrainingArguments` and torch that hf_clsp uses. Check these at each upgrade."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 from transformers import Trainer, TrainingArguments
 
@@ -14,6 +16,11 @@ from hf_clsp.training.state import Tensors
 
 def use_one_gpu_per_process(args: TrainingArguments) -> None:
     args._n_gpu = min(args.n_gpu, 1)
+
+
+def compiling_with_hooks(args: TrainingArguments) -> AbstractContextManager[Any]:
+    """A graph that was compiled without the hook on the last layer would be reused with it, and never call it."""
+    return torch._dynamo.config.patch(skip_nnmodule_hook_guards=False) if args.torch_compile else nullcontext()
 
 
 class TrainerInternals(Trainer):

@@ -13,6 +13,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.training.config import method_of
 from hf_clsp.training.data import Batch
+from hf_clsp.training.divergence import DivergenceWatch
 from hf_clsp.training.hooks import MethodHooks
 from hf_clsp.training.models.common import last_layer
 from hf_clsp.training.models.plain import PlainModel
@@ -56,6 +57,7 @@ class MethodLoop(MethodHooks):
         self._chosen: Tensors = {}
         # Whether the model already holds any offset.
         self._is_final = False
+        self._watch = DivergenceWatch(self.args.learning_rate)
 
     # A step.
 
@@ -71,12 +73,8 @@ class MethodLoop(MethodHooks):
             outputs, mask = model(**self.weak_view(inputs)), inputs["candidates"].float()
             loss = self._loss_function(outputs, mask, num_items_in_batch=len(mask))
         # All processes must stop together, or the others would wait for this one.
-        checked = self.accelerator.reduce(loss.detach(), "sum") if self.args.world_size > 1 else loss
-        if not checked.isfinite():
-            raise InputError(
-                f"The loss became {checked.item()} at step {self.state.global_step + 1}. "
-                f"Try a learning rate below {self.args.learning_rate:g}."
-            )
+        checked = self.accelerator.reduce(loss.detach(), "sum") if self.args.world_size > 1 else loss.detach()
+        self._watch.note(checked, self.state.global_step + 1)
         self._unfinished_batches.append(inputs)
         return (loss, model(**inputs["inputs"])) if return_outputs else loss
 
@@ -165,6 +163,7 @@ class MethodLoop(MethodHooks):
             self._is_final = False
 
     def _finalise_model(self) -> None:
+        self._watch.require_finite_model(self.model, self.state.global_step)
         self._share_buffers()
         if self._chosen:
             self.model.load_state_dict(self._chosen)
@@ -173,6 +172,11 @@ class MethodLoop(MethodHooks):
         self._is_final = True
 
     # Checkpoints.
+
+    def save_model(self, *args: Any, **kwargs: Any) -> None:
+        """As in `Trainer`, but a model whose loss or weights are not finite is refused."""
+        self._watch.require_finite_model(self.model, self.state.global_step)
+        super().save_model(*args, **kwargs)
 
     def _write_model(self, folder: Path, write: Callable[[Tensors | None], None], weights: Tensors | None) -> None:
         with self._adjusted():

@@ -90,6 +90,7 @@ class MeasuredLoop(MethodLoop):
 
     def _score(self, examples: Examples, summary: Summary, together: bool = True) -> np.ndarray:
         """`together`, each process takes its share of the rows, and all get the whole result."""
+        self._watch.require_finite_losses()
         rows, together = np.arange(len(examples)), together and self.args.world_size > 1
         rows = np.array_split(rows, self.args.world_size)[self.args.process_index] if together else rows
         with self._adjusted():
@@ -100,6 +101,7 @@ class MeasuredLoop(MethodLoop):
 
     def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
         """As in `Trainer`, on the model as it would be saved, and without disturbing training's random numbers."""
+        self._watch.require_finite_losses()
         self._share_buffers()
         # A DataLoader draws a random number, which a run resumed from just before it would not.
         with torch.random.fork_rng(devices=[]), self._adjusted():
@@ -129,7 +131,7 @@ class MeasuredLoop(MethodLoop):
         split = str(dataset.split or "evaluation")
         sets = read_checked_sets(dataset, column, split, self._classes) if column in dataset.column_names else None
         labels = read_true_labels(dataset, split, self._classes)
-        return Examples(reader, reader.read(dataset, split), sets, labels, collator=self._examples.collator)
+        return self._examples.alike(reader.read(dataset, split), sets, labels)
 
 
 def accuracy_metric(prediction: EvalPrediction) -> dict[str, float]:

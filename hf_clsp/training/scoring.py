@@ -19,14 +19,15 @@ Summary = Callable[[Tensor, dict[str, Any]], Tensor]
 def score_rows(
     model: nn.Module, examples: Examples, rows: np.ndarray, batch_size: int, summary: Summary
 ) -> list[np.ndarray]:
-    """One array for each batch, in evaluation mode. Unlike a `DataLoader`, it draws no random number."""
+    """The summaries in parts, in evaluation mode. Unlike a `DataLoader`, it draws no random number."""
     was_training, device, parts = model.training, next(model.parameters()).device, []
     model.eval()
     for start in range(0, len(rows), batch_size):
         batch = send_to_device(examples.__getitems__(rows[start : start + batch_size]), device)
-        parts.append(summary(model(**batch["inputs"]).logits, batch).cpu().numpy())
+        parts.append(summary(model(**batch["inputs"]).logits, batch))
     model.train(was_training)
-    return parts
+    # Each reading makes the host wait for a GPU, so there is only one.
+    return [torch.cat(parts).cpu().numpy()] if parts else []
 
 
 def share_correct(guesses: np.ndarray, labels: np.ndarray) -> float | None:

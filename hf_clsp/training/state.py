@@ -18,11 +18,9 @@ Tensors = dict[str, Tensor]
 
 
 def first_occurrences(rows: Tensor) -> Tensor:
-    """Where each distinct row first stands. Padding repeats rows, and indexed writes pick among repeats freely."""
+    """For each entry, where its row first stands. Padding repeats rows, and indexed writes pick among repeats freely."""
     ordered, positions = rows.sort(stable=True)
-    is_first = torch.ones_like(ordered, dtype=torch.bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return positions[is_first]
+    return positions[torch.searchsorted(ordered, rows)]
 
 
 def snapshot(module: nn.Module) -> Tensors:

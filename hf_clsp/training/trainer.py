@@ -25,11 +25,12 @@ from hf_clsp.training.callbacks import MethodEvents
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.columns import read_classes
 from hf_clsp.training.config import NO_STEERING, PartialLabelConfig
-from hf_clsp.training.data import Examples
+from hf_clsp.training.data import Examples, batch_device
 from hf_clsp.training.defaults import fill_in_defaults
+from hf_clsp.training.divergence import DivergenceWatch
 from hf_clsp.training.fitting import as_classifier, fit_to_data
 from hf_clsp.training.frames import as_dataset
-from hf_clsp.training.internals import use_one_gpu_per_process
+from hf_clsp.training.internals import compiling_with_hooks, use_one_gpu_per_process
 from hf_clsp.training.measuring import MeasuredLoop, accuracy_metric
 from hf_clsp.training.model_choice import choose_model
 from hf_clsp.training.models.pretrained import note_processor_in_config
@@ -95,10 +96,11 @@ class PartialLabelTrainer(MeasuredLoop):
         self._model_name, collator = model_name(model), kwargs.pop("data_collator", None)
         processor = kwargs.pop("processing_class", None)
         network, reader, stored = fit_to_data(model, processor, self._given_data, self._classes, args)
-        self._examples = Examples(reader, stored, self._targets.sets, places=kept, collator=collator)
+        device = batch_device(args, collator)
+        self._examples = Examples(reader, stored, self._targets.sets, places=kept, collator=collator, device=device)
         self._held_out = None
         if args.choose_by:
-            self._held_out = Examples(reader, stored, unpruned.sets.take(held), places=held, collator=collator)
+            self._held_out = self._examples.alike(stored[held], unpruned.sets.take(held))
         _suit_to_several_passes(args, network)
         self.run_size = fill_in_defaults(args, network, len(rows), len(self._classes))
 
@@ -138,9 +140,10 @@ class PartialLabelTrainer(MeasuredLoop):
         """
         if self.state.global_step and not resume_from_checkpoint:
             self._start_afresh()
-        self._measured = {}
+        self._measured, self._watch = {}, DivergenceWatch(self.args.learning_rate)
         self._say_what_is_learned_from()
-        output = super().train(resume_from_checkpoint, *args, **kwargs)
+        with compiling_with_hooks(self.args):
+            output = super().train(resume_from_checkpoint, *args, **kwargs)
         if not float(self.state.epoch or 0).is_integer():
             self._measure_epoch()
         self._finalise_model()

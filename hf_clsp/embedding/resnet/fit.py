@@ -14,6 +14,7 @@ from transformers import ResNetConfig, ResNetModel
 from hf_clsp.embedding.resnet.network import SmallImageResNet, SmallImageResNetConfig
 from hf_clsp.embedding.resnet.simclr import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
+from hf_clsp.plumbing.devices import send, take_rows
 from hf_clsp.plumbing.processors import square_processor
 from hf_clsp.plumbing.progress import progress
 
@@ -60,7 +61,7 @@ def fit_supervised(
     """Cross-entropy on the labelled rows, without augmentation, as in the paper."""
 
     def loss(network: ImageNetwork, images: Tensor, rows: np.ndarray) -> Tensor:
-        return nn.functional.cross_entropy(network(images), torch.from_numpy(labels[rows]).to(images.device))
+        return nn.functional.cross_entropy(network(images), take_rows(labels, rows, images.device))
 
     def make() -> ImageNetwork:
         return ImageNetwork(shape, lambda width: nn.Linear(width, num_classes))
@@ -85,7 +86,7 @@ def predict(network: ImageNetwork, pixels: np.ndarray) -> np.ndarray:
 
 
 def _as_images(pixels: np.ndarray) -> Tensor:
-    return torch.tensor(pixels, device=PartialState().device).permute(0, 3, 1, 2) / 255
+    return send(torch.tensor(pixels), PartialState().device).permute(0, 3, 1, 2) / 255
 
 
 def _fit(

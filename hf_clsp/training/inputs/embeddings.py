@@ -8,6 +8,7 @@ from torch import Tensor
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.vectors import read_vectors
+from hf_clsp.plumbing.devices import HOST, constant_on, take_rows
 from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.training.inputs.reader import STRONG_VIEWS, Inputs, Reader
 
@@ -42,16 +43,16 @@ class EmbeddingReader(Reader):
         # A feature that is constant, to within rounding, is left unscaled.
         self.width, self.spread = vectors.shape[1], torch.where(spread > 1e-6 * self.mean.abs(), spread, 1)
 
-    def batch(self, stored: Tensor, rows: np.ndarray) -> Inputs:
-        return {EMBEDDING: stored.index_select(0, torch.from_numpy(rows))}
+    def batch(self, stored: Tensor, rows: np.ndarray, device: torch.device = HOST) -> Inputs:
+        return {EMBEDDING: take_rows(stored, rows, device)}
 
     def with_noise(self, inputs: Inputs, strength: float) -> Inputs:
         vectors = inputs[EMBEDDING]
-        return {EMBEDDING: vectors + strength * (torch.randn_like(vectors) * self.spread.to(vectors.device))}
+        return {EMBEDDING: vectors + strength * (torch.randn_like(vectors) * constant_on(self.spread, vectors.device))}
 
     def augment(self, inputs: Inputs, view: str) -> Inputs:
         if view not in STRONG_VIEWS:
             return self.with_noise(inputs, _WEAK_NOISE)
         noisy = self.with_noise(inputs, _STRONG_NOISE)[EMBEDDING]
         hidden = torch.rand_like(noisy) < _STRONG_HIDDEN
-        return {EMBEDDING: torch.where(hidden, self.mean.to(noisy.device), noisy)}
+        return {EMBEDDING: torch.where(hidden, constant_on(self.mean, noisy.device), noisy)}

@@ -4,13 +4,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hf_clsp.plumbing.devices import constant_on
+
+_LUMA = torch.tensor([0.299, 0.587, 0.114])[:, None, None]
+
 
 def _each(amounts: Tensor) -> Tensor:
     return amounts[:, None, None, None]
 
 
 def _grey(images: Tensor) -> Tensor:
-    return (images * images.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(dim=1, keepdim=True)
+    return (images * constant_on(_LUMA, images.device)).sum(dim=1, keepdim=True)
 
 
 def _blend(dull: Tensor, images: Tensor, factors: Tensor) -> Tensor:

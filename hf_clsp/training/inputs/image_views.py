@@ -1,6 +1,7 @@
 """The published augmentations, on whole batches of images with values from 0 to 1.
 
-Their sizes are given for 32 × 32 images, and grow with the side.
+Their sizes are given for 32 × 32 images, and grow with the side. Which operation an image gets is drawn on the host,
+which would otherwise have to wait for a GPU to learn what to run.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hf_clsp.plumbing.colour_view import colour_view, resized_crop_and_flip
+from hf_clsp.plumbing.devices import constant_on, send
 from hf_clsp.training.inputs.image_operations import COLOUR_OPERATIONS, warp
 
 _ENHANCEMENTS = ("brightness", "colour", "contrast", "sharpness")
@@ -35,6 +37,7 @@ _AUTOAUGMENT = {
     "rotate": (0, 30),
 }
 _SIGNED = (*_ENHANCEMENTS, *_SHEARS, *_TRANSLATIONS, "rotate")
+_BLACK, _GREY = torch.zeros(3, 1, 1), torch.tensor([125, 123, 114])[:, None, None] / 255
 
 
 def _chance(images: Tensor) -> Tensor:
@@ -50,34 +53,34 @@ def crop_and_flip(images: Tensor, padding: str = "constant") -> Tensor:
     return windows[torch.arange(count, device=images.device), :, top, left]
 
 
-def cut_out(images: Tensor, sides: Tensor, colour: tuple[int, int, int] = (0, 0, 0)) -> Tensor:
+def cut_out(images: Tensor, sides: Tensor, colour: Tensor = _BLACK) -> Tensor:
     """Paint a square around a random pixel. `sides` are shares of the image's."""
     within = []
     for length in images.shape[2:]:
         offsets = torch.arange(length, device=images.device) - (_chance(images) * length).floor()[:, None]
         within.append((offsets + 0.5).abs() < sides[:, None] * length / 2)
     square = (within[0][:, :, None] & within[1][:, None, :])[:, None]
-    return torch.where(square, images.new_tensor(colour)[:, None, None] / 255, images)
+    return torch.where(square, constant_on(colour, images.device), images)
 
 
 def _apply(images: Tensor, names: list[str], chosen: Tensor, amounts: Tensor, fill: float) -> Tensor:
-    """Give each image the operation of its number, all images of one operation at once."""
-    images = images.clone()
-    for number in chosen.unique().tolist():
-        rows, name = (chosen == number).nonzero().flatten(), names[number]
-        if name in COLOUR_OPERATIONS:
-            images[rows] = COLOUR_OPERATIONS[name](images[rows], amounts[rows])
-        elif name != "identity":
-            images[rows] = warp(images[rows], name, amounts[rows], fill)
-    return images
+    """Give each image the operation of its number, all images of one operation at once. The draws are on the host."""
+    counts = chosen.bincount(minlength=len(names)).tolist()
+    order = send(chosen.argsort(stable=True), images.device)
+    groups, amounts = images.index_select(0, order), send(amounts, images.device).index_select(0, order)
+    for name, group, own in zip(names, groups.split(counts), amounts.split(counts), strict=True):
+        if len(group) and name != "identity":
+            operation = COLOUR_OPERATIONS.get(name)
+            group.copy_(operation(group, own) if operation else warp(group, name, own, fill))
+    return torch.empty_like(groups).index_copy_(0, order, groups)
 
 
 def rand_augment(images: Tensor) -> Tensor:
-    ranges = images.new_tensor(list(_RANDAUGMENT.values()))
-    for chosen in torch.randint(len(ranges), (3, len(images)), device=images.device):
+    ranges = torch.tensor(list(_RANDAUGMENT.values()))
+    for chosen in torch.randint(len(ranges), (3, len(images))):
         low, high = ranges[chosen].T
-        images = _apply(images, list(_RANDAUGMENT), chosen, low + (high - low) * _chance(images), fill=0)
-    return cut_out(images, _chance(images) / 2, (125, 123, 114))
+        images = _apply(images, list(_RANDAUGMENT), chosen, low + (high - low) * torch.rand(len(images)), fill=0)
+    return cut_out(images, _chance(images) / 2, _GREY)
 
 
 @cache
@@ -94,11 +97,11 @@ def _sub_policies() -> Tensor:
 
 
 def auto_augment(images: Tensor) -> Tensor:
-    policies = _sub_policies().to(images.device)
-    drawn = policies[torch.randint(len(policies), (len(images),), device=images.device)]
+    policies, count = _sub_policies(), len(images)
+    drawn = policies[torch.randint(len(policies), (count,))]
     for operation, probability, lowest, change, signed in drawn.permute(1, 2, 0):
-        amounts = lowest + torch.where(signed * _chance(images) > 0.5, -change, change)
-        images = _apply(images, list(_AUTOAUGMENT), (operation * (_chance(images) < probability)).long(), amounts, 0.5)
+        amounts = lowest + torch.where(signed * torch.rand(count) > 0.5, -change, change)
+        images = _apply(images, list(_AUTOAUGMENT), (operation * (torch.rand(count) < probability)).long(), amounts, 0.5)
     return images
 
 

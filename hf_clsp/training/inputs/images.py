@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.errors import InputError
+from hf_clsp.plumbing.devices import HOST, Table, constant_on, take_rows
 from hf_clsp.plumbing.pixels import decoded_images, decoded_pixels
 from hf_clsp.training.inputs.image_views import IMAGE_VIEWS
 from hf_clsp.training.inputs.reader import Inputs, Reader
@@ -46,16 +47,17 @@ class ImageReader(Reader):
             )
         return decoded_pixels(dataset, self.column, self._as_bytes, split)
 
-    def batch(self, stored: np.ndarray, rows: np.ndarray) -> Inputs:
-        return self._normalised(torch.tensor(stored[rows]).permute(0, 3, 1, 2).contiguous() / 255)
+    def batch(self, stored: Table, rows: np.ndarray, device: torch.device = HOST) -> Inputs:
+        return self._normalised(take_rows(stored, rows, device).permute(0, 3, 1, 2).contiguous() / 255)
 
     def augment(self, inputs: Inputs, view: str) -> Inputs:
         pixels = inputs["pixel_values"]
-        images = (pixels - self._black.to(pixels.device)) / self._range.to(pixels.device)
+        images = (pixels - constant_on(self._black, pixels.device)) / constant_on(self._range, pixels.device)
         return self._normalised(IMAGE_VIEWS[view](images.clamp(0, 1)))
 
     def _normalised(self, images: Tensor) -> Inputs:
-        return {"pixel_values": torch.addcmul(self._black.to(images.device), images, self._range.to(images.device))}
+        black, span = constant_on(self._black, images.device), constant_on(self._range, images.device)
+        return {"pixel_values": torch.addcmul(black, images, span)}
 
     def _process(self, image: PIL.Image.Image) -> Tensor:
         return self.processor([image], return_tensors="pt")["pixel_values"][0].float()

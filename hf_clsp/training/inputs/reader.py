@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from datasets import Dataset
 from torch import Tensor
 
+from hf_clsp.plumbing.devices import HOST, kept_on
 from hf_clsp.training.models.common import Kind
 
 Inputs = dict[str, Tensor]
@@ -19,7 +21,7 @@ VIEWS = (PLAIN, *WEAK_VIEWS, *STRONG_VIEWS)
 
 
 class Reader(ABC):
-    """Views are drawn on the model's device from torch's generator, so a checkpoint holds all their randomness."""
+    """Views are drawn from torch's generators, so a checkpoint holds all their randomness."""
 
     kind: ClassVar[Kind]
     column: str
@@ -31,12 +33,16 @@ class Reader(ABC):
         """Every row, checked and prepared once. The result has a length, and takes an array of rows as its index."""
 
     @abstractmethod
-    def batch(self, stored: Any, rows: np.ndarray) -> Inputs:
-        """Some rows of what `read` gave, without augmentation."""
+    def batch(self, stored: Any, rows: np.ndarray, device: torch.device = HOST) -> Inputs:
+        """Some rows of what `read` or `keep` gave, without augmentation."""
 
     @abstractmethod
     def augment(self, inputs: Inputs, view: str) -> Inputs:
         """A fresh draw of a view other than the plain one."""
+
+    def keep(self, stored: Any, device: torch.device) -> Any:
+        """What `read` gave, on the device if it fits there."""
+        return kept_on(stored, device)
 
     def view(self, inputs: Inputs, name: str) -> Inputs:
         return inputs if name == PLAIN else self.augment(inputs, name)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset
+from torch import Tensor
 from torch.nn import functional
 
 from hf_clsp.core.errors import InputError
+from hf_clsp.plumbing.devices import HOST, constant_on, send
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.plumbing.texts import text_contents
@@ -53,28 +55,33 @@ class TextReader(Reader):
                 bar.update(len(encoded))
         return tokens
 
-    def batch(self, stored: np.ndarray, rows: np.ndarray) -> Inputs:
+    def keep(self, stored: np.ndarray, device: torch.device) -> np.ndarray:
+        """Texts stay on the host, which pads each batch to its longest."""
+        return stored
+
+    def batch(self, stored: np.ndarray, rows: np.ndarray, device: torch.device = HOST) -> Inputs:
         lengths = np.array([len(tokens) for tokens in stored[rows]])
         is_token = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(is_token.shape, self._pad, dtype=np.int64)
         ids[is_token] = np.concatenate(stored[rows].tolist())
-        return {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(is_token).long()}
+        inputs = {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(is_token).long()}
+        return {name: send(values, device) for name, values in inputs.items()}
 
     def augment(self, inputs: Inputs, view: str) -> Inputs:
         ids = inputs["input_ids"]
         drawn = torch.rand(ids.shape, device=ids.device) < (_STRONG_MASKED if view in STRONG_VIEWS else _WEAK_MASKED)
-        return inputs | {
-            "input_ids": ids.masked_fill(drawn & ~torch.isin(ids, self._special.to(ids.device)), self._mask)
-        }
+        return inputs | {"input_ids": ids.masked_fill(drawn & ~self._is_special(ids), self._mask)}
 
     def mix(self, own: Inputs, other: Inputs, share: float) -> Inputs:
         """Tokens cannot be averaged, so each word is the other text's with probability 1 − share."""
-        ids, special = own["input_ids"], self._special.to(own["input_ids"].device)
+        ids = own["input_ids"]
         theirs = functional.pad(other["input_ids"], (0, ids.shape[1] - other["input_ids"].shape[1]), value=self._pad)
-        swapped = (torch.rand(ids.shape, device=ids.device) >= share) & ~torch.isin(ids, special)
-        return own | {
-            "input_ids": torch.where(swapped, theirs.masked_fill(torch.isin(theirs, special), self._mask), ids)
-        }
+        swapped = (torch.rand(ids.shape, device=ids.device) >= share) & ~self._is_special(ids)
+        return own | {"input_ids": torch.where(swapped, theirs.masked_fill(self._is_special(theirs), self._mask), ids)}
+
+    def _is_special(self, ids: Tensor) -> Tensor:
+        """With many special tokens, `torch.isin` would make the host wait for a GPU."""
+        return (ids[..., None] == constant_on(self._special, ids.device)).any(dim=-1)
 
     def content(self, stored: np.ndarray) -> tuple[np.ndarray, ...]:
         return np.array([len(tokens) for tokens in stored]), np.concatenate(stored.tolist())

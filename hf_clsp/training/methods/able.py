@@ -28,7 +28,7 @@ def able_loss(
     An example is drawn to each other one by its own weight for the label that the other is predicted to have.
     """
     labels = best_candidate(logits, candidates)
-    pair_weights = (candidates * weights)[:, labels] / labels.bincount()[labels]
+    pair_weights = (candidates * weights)[:, labels] / (labels[:, None] == labels).sum(dim=1)
     anchors = projections.flatten(0, 1)
     contrastive = contrast(anchors, anchors[:0], pair_weights.repeat(2, 2), temperature).mean()
     return cross_entropy(weights, logits).mean() + contrastive_weight * temperature / _BASE_TEMPERATURE * contrastive

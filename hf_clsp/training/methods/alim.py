@@ -1,11 +1,13 @@
 """ALIM: Xu et al., "ALIM: Adjusting Label Importance Mechanism for Noisy Partial Label Learning", NeurIPS 2023."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from hf_clsp.plumbing.devices import send
 from hf_clsp.training.config import Run
 from hf_clsp.training.contrastive import falling, project
 from hf_clsp.training.data import Batch
@@ -74,7 +76,7 @@ class AlimTrainer(PicoTrainer):
         logits, features = self.logits_and_features(model, weak := self.weak_view(batch))
         queries = project(self.auxiliary["projection"], features)
         # A row that a person has checked never leaves its answer.
-        trust = state["trust"] * torch.from_numpy(~self._targets.is_checked[rows.tolist()]).to(rows.device)[:, None]
+        trust = state["trust"] * self._is_unchecked[rows, None]
         labels = soften(logits, candidates, trust).argmax(dim=1)
 
         nearness = queries.detach() @ state["prototypes"].T / args.temperature
@@ -86,17 +88,22 @@ class AlimTrainer(PicoTrainer):
         self.write_rows(rows, weights=weights, ratios=confidence_ratios(nearness.softmax(dim=1), candidates))
         loss = self._contrastive_step(batch, logits, queries, labels, is_warm)
 
-        share, others = self._draw_partners(len(rows))
-        mixed = model(**self.mix(weak, self.weak_view(self._batch_of(others)), share)).logits
-        return loss + args.mix_weight * alim_loss(mixed, weights, state["weights"][others], share)
+        share, partners = self._draw_partners(len(rows))
+        others = self._batch_of(partners)
+        mixed = model(**self.mix(weak, self.weak_view(others), share)).logits
+        return loss + args.mix_weight * alim_loss(mixed, weights, state["weights"][others["rows"]], share)
 
     def after_epoch(self, epoch: int) -> None:
         """Once `trust_epochs` have passed, trust non-candidates so far that `noise_rate` of the rows would take one."""
         if epoch + 1 >= self.args.trust_epochs:
             self.method_state["trust"] = next_trust(self.method_state["ratios"], self.args.noise_rate)
 
+    @cached_property
+    def _is_unchecked(self) -> Tensor:
+        return send(torch.from_numpy(~self._targets.is_checked), self.args.device)
+
     def _draw_partners(self, count: int) -> tuple[float, Tensor]:
         """Every process has the same random stream, so each takes its own part of one draw."""
         share, _ = self._draw_mix(count, 4)
-        rows = torch.randint(self.run_size.rows, (self.args.world_size, count), device=self.args.device)
+        rows = torch.randint(self.run_size.rows, (self.args.world_size, count))
         return max(share, 1 - share), rows[self.args.process_index]

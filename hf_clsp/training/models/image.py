@@ -1,5 +1,6 @@
 """Image classifiers that are trained from scratch."""
 
+import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForImageClassification, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
@@ -48,8 +49,9 @@ class ImageClassifier(PreTrainedModel):
 
     def forward(self, pixel_values: Tensor) -> ClassifierOutput:
         """From batch × 3 × height × width pixels, the `logits` and the `features` that entered the last layer."""
-        # In the channels-last layout that images arrive in, the CPU's backward pass crashes on narrow shortcuts.
-        features = self.backbone(pixel_values.contiguous()).mean(dim=(2, 3))
+        # Tensor cores work in the channels-last layout, but in it the CPU's backward pass crashes on narrow shortcuts.
+        layout = torch.channels_last if pixel_values.is_cuda else torch.contiguous_format
+        features = self.backbone(pixel_values.contiguous(memory_format=layout)).mean(dim=(2, 3))
         return ClassifierOutput(logits=self.classifier(features), features=features)
 
     def _init_weights(self, module: nn.Module) -> None:
