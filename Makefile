@@ -9,7 +9,7 @@ PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(TEST
 # Packages are compiled as they are first imported, and without the result each test process would do it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest lint gpu-check
 
 demo: $(INSTALLED)
 	@$(BIN)/python examples/digits.py
@@ -25,6 +25,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
+
+gpu-check: $(INSTALLED)
+	@$(BIN)/python benchmarks/gpu_check.py
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

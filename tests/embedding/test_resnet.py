@@ -1,6 +1,8 @@
 import json
+import sys
 from pathlib import Path
 
+import datasets
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from hf_clsp.embedding.resnet import fit
 from hf_clsp.embedding.resnet.simclr import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
 from hf_clsp.plumbing.pixels import decoded_pixels, square
+from hf_clsp.plumbing.sharing import Team
 from tests.support.data import TESTS, pictures, snapshot, vectors_of
 
 QUICK = {"epochs": 2, "width": 4}
@@ -92,3 +95,28 @@ def test_by_name_it_is_trained_once(monkeypatch):
     assert first.shape == (4, 256)
     monkeypatch.delattr(fit, "_fit")
     assert (vectors_of(hf_clsp.embed(pictures(4), "ResNet-S")) == first).all()
+
+
+@pytest.mark.parametrize("method", ["resnet-s", "resnet-ssl"])
+def test_under_a_launch_the_first_process_trains_and_another_machine_gets_a_copy(monkeypatch, tmp_path, method):
+    """The two processes run one after the other, and the second gathers what the first has sent."""
+    sent = []
+
+    class Recorded(Team):
+        def gather(self, value):
+            if self.rank == 0:
+                sent.append(value)
+                return [value, None]
+            return [sent.pop(0), value]
+
+    def train_as(rank):
+        monkeypatch.setattr(sys.modules[hf_clsp.train_encoder.__module__], "team", lambda: Recorded(rank, 2))
+        monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / f"cache-{rank}")
+        return hf_clsp.train_encoder(pictures(4), method=method, **QUICK)
+
+    first = train_as(0)
+    monkeypatch.delattr(fit, "_fit")
+    second = train_as(1)
+    assert (second != first, sent) == (True, [])
+    assert (second / "model.safetensors").is_file()
+    assert snapshot(second) == snapshot(first)

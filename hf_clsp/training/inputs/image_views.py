@@ -101,7 +101,9 @@ def auto_augment(images: Tensor) -> Tensor:
     drawn = policies[torch.randint(len(policies), (count,))]
     for operation, probability, lowest, change, signed in drawn.permute(1, 2, 0):
         amounts = lowest + torch.where(signed * torch.rand(count) > 0.5, -change, change)
-        images = _apply(images, list(_AUTOAUGMENT), (operation * (torch.rand(count) < probability)).long(), amounts, 0.5)
+        images = _apply(
+            images, list(_AUTOAUGMENT), (operation * (torch.rand(count) < probability)).long(), amounts, 0.5
+        )
     return images
 
 

@@ -1,0 +1,1 @@
+"""The jobs of benchmarks/gpu_check.py, and what they share."""
