@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset
 from tqdm import tqdm
@@ -43,9 +44,10 @@ def _write_split(dataset: Dataset, split: str, folder: Path, bar: tqdm) -> list[
     has_files = any(require_storage_embed(feature) for feature in dataset.info.features.values())
     rows, starts = dataset.with_format("arrow"), range(0, len(dataset), rows_per_shard)
     paths = [folder / f"{split}-{number:05d}-of-{len(starts):05d}" for number in range(len(starts))]
+    schema = _readable_schema(dataset)
     for path, start in zip(paths, starts, strict=True):
         end = min(start + rows_per_shard, len(dataset))
-        with pq.ParquetWriter(path, dataset.info.features.arrow_schema, write_page_index=True) as writer:
+        with pq.ParquetWriter(path, schema, write_page_index=True) as writer:
             for first in range(start, end, rows_per_group):
                 group = rows[first : min(first + rows_per_group, end)]
                 try:
@@ -53,6 +55,15 @@ def _write_split(dataset: Dataset, split: str, folder: Path, bar: tqdm) -> list[
                 except FileNotFoundError as error:
                     raise InputError(f"Split {split!r} names a missing file ({cause(error)}). Restore it.") from error
                 # Equal data then gives equal files, however it was chunked.
-                writer.write_table(group.combine_chunks())
+                writer.write_table(group.combine_chunks().cast(schema))
                 bar.update(len(group))
     return paths
+
+
+def _readable_schema(dataset: Dataset) -> pa.Schema:
+    """pyarrow before version 26 cannot read a missing list of fixed length. `datasets` restores the length."""
+    schema = dataset.info.features.arrow_schema
+    for number, field in enumerate(schema):
+        if pa.types.is_fixed_size_list(field.type) and dataset.data.column(field.name).null_count:
+            schema = schema.set(number, field.with_type(pa.list_(field.type.value_type)))
+    return schema

@@ -95,6 +95,7 @@ class Handler(BaseHTTPRequestHandler):
         # It can only be made to fail.
         ("GET", r"/api/.+/xet-write-token/[^/]+", "xet_token"),
         ("GET", rf"/api/(?P<kind>\w+)/{REPO}/tree/(?P<revision>[^/]+)/?(?P<folder>.*)", "tree"),
+        ("POST", rf"/api/(?P<kind>\w+)/{REPO}/paths-info/(?P<revision>[^/]+)", "paths_info"),
         ("GET", rf"/api/(?P<kind>\w+)/{REPO}(/revision/(?P<revision>[^/]+))?", "info"),
         ("GET", rf"/((?P<kind>datasets)/)?{REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)", "resolve"),
     )
@@ -186,6 +187,11 @@ class Handler(BaseHTTPRequestHandler):
                         "oid": hashlib.sha1(data).hexdigest(),
                     }
         return self.reply(list(entries.values())) if entries or not folder else self.missing("EntryNotFound")
+
+    def paths_info(self, repo, revision):
+        files = repo.at(revision)[1]
+        asked = [path for path in parse_qs(self.body.decode())["paths"] if path in files]
+        self.reply([{"type": "file", "path": path, "size": len(files[path]), "oid": "0" * 40} for path in asked])
 
     def resolve(self, repo, revision, path):
         sha, files = repo.at(revision)

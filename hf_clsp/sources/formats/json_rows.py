@@ -130,8 +130,11 @@ def _table(records: Any, path: Path, lines: list[int] | None = None) -> pa.Table
 def _column(values: list[Any], name: str, path: Path) -> pa.Array:
     """Values that share no Arrow type, such as "cat" beside ["cat", "dog"], become what a CSV file's cells would be."""
     try:
-        if _can_be_stored(pa.infer_type(values), name, path):
-            return pa.array(values)
+        if _can_be_stored(kind := pa.infer_type(values), name, path):
+            if pa.types.is_struct(kind):
+                # The keys may be classes, and pyarrow before version 24 would sort them.
+                kind = pa.struct(map(kind.field, dict.fromkeys(key for value in values for key in value or ())))
+            return pa.array(values, kind)
     except (pa.ArrowException, OverflowError, UnicodeEncodeError):
         pass
     return pa.array(map(_cell_text, values), pa.string())
