@@ -18,7 +18,7 @@ HALF = torch.bfloat16 if HAS_BFLOAT16 else torch.float16
 
 
 class TunedLoop(TrainerCallback):
-    """Ready inputs on the device and a fused optimiser; on a GPU also half precision, channels last and cuDNN's search."""
+    """Ready inputs on the device and a fused optimiser; on a GPU half precision, channels last and cuDNN tuning."""
 
     def __init__(self, trainer: PartialLabelTrainer) -> None:
         everything = trainer.get_train_dataloader().dataset.__getitems__(list(range(ROWS)))

@@ -1,5 +1,6 @@
 """Candidate sets, stored ragged so that they cost what they hold and not rows × classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MOST_CANDIDATES = 500_000_000
+_ENTRIES_PER_PART = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,11 @@ class CandidateSets:
     def from_arrow(cls, column: pa.Array | pa.ChunkedArray, num_classes: int) -> Self:
         """Sets from lists of valid class numbers. A null list gives an empty set."""
         sizes, values = unpack_lists(column)
-        return cls.from_pairs(row_of_each(sizes), np.asarray(values, dtype=np.int64), len(sizes), num_classes)
+        sets = cls.from_sizes(sizes, np.asarray(values), num_classes)
+        # Stored sets are in order already, and then need no copy.
+        is_in_order = np.append(sets.values[1:] > sets.values[:-1], True)
+        is_in_order[sets.offsets[1:] - 1] = True
+        return sets if is_in_order.all() else cls.from_pairs(sets.rows, sets.values, len(sets), num_classes)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -58,6 +64,18 @@ class CandidateSets:
     def rows(self) -> np.ndarray:
         """The row of each entry."""
         return row_of_each(self.sizes)
+
+    def parts(self, entries: int = _ENTRIES_PER_PART) -> Iterator[tuple[slice, slice, Self]]:
+        """Consecutive rows, their entries and their sets, in parts of about `entries`, to keep temporaries small."""
+        step = max(entries * len(self) // max(len(self.values), 1), 1)
+        for start in range(0, len(self), step):
+            rows = slice(start, min(start + step, len(self)))
+            yield rows, slice(self.offsets[rows.start], self.offsets[rows.stop]), self.part(rows)
+
+    def part(self, rows: slice) -> Self:
+        """As `take` for consecutive rows, without a copy."""
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        return type(self)(offsets - offsets[0], self.values[offsets[0] : offsets[-1]], self.num_classes)
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:
         """The entries of the given rows, row after row. Rows may repeat."""
@@ -75,18 +93,23 @@ class CandidateSets:
     def holds(self, labels: np.ndarray) -> np.ndarray:
         """Whether each row's set holds that row's label."""
         found = np.zeros(len(self), dtype=bool)
-        found[self.rows[self.values == labels[self.rows]]] = True
+        for rows, _, part in self.parts():
+            found[rows][part.rows[part.values == labels[rows][part.rows]]] = True
         return found
 
     def rows_not_within(self, other: "CandidateSets") -> np.ndarray:
         """The rows whose set is no subset of the same row in `other`."""
-        width = max(self.num_classes, other.num_classes)
-        inside = np.isin(self.rows * width + self.values, other.rows * width + other.values, assume_unique=True)
-        return np.unique(self.rows[~inside])
+        width, is_outside = max(self.num_classes, other.num_classes), np.zeros(len(self), dtype=bool)
+        for rows, _, part in self.parts():
+            theirs = other.part(rows)
+            inside = np.isin(part.rows * width + part.values, theirs.rows * width + theirs.values, assume_unique=True)
+            is_outside[rows][part.rows[~inside]] = True
+        return np.flatnonzero(is_outside)
 
     def to_mask(self) -> np.ndarray:
         mask = np.zeros((len(self), self.num_classes), dtype=bool)
-        mask[self.rows, self.values] = True
+        for rows, _, part in self.parts():
+            mask[rows][part.rows, part.values] = True
         return mask
 
     def to_arrow(self) -> pa.ListArray:

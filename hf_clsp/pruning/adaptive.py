@@ -8,7 +8,7 @@ from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.entries import row_shares
-from hf_clsp.pruning.graph import ROUNDS, graph_beliefs, neighbour_graph
+from hf_clsp.pruning.graph import ROUNDS, Graph, graph_beliefs
 from hf_clsp.pruning.probes import SOFTMAX_STEPS, class_mean_beliefs, probe_features, softmax_beliefs
 from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
 
@@ -46,15 +46,20 @@ def beliefs(sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: 
     """For each entry its `belief`, and the three that it is the product of. Each sums to 1 within a row."""
     sets, rng = without_unused_classes(sets), random_stream(seed, "probes")
     with progress("Scoring candidates", ROUNDS + SOFTMAX_STEPS, unit="steps") as bar:
-        graph = graph_beliefs(sets, neighbour_graph(neighbours), tick=bar.update)
+        graph = graph_beliefs(sets, Graph(neighbours), tick=bar.update)
         features = probe_features(vectors, rng)
         class_means = class_mean_beliefs(sets, features, graph)
         softmax = softmax_beliefs(sets, features, rng, bar.update)
-    product = graph * (class_means + _FLOOR / sets.sizes[sets.rows]) * (softmax + _FLOOR)
-    return {"belief": row_shares(sets, product), "graph": graph, "class_means": class_means, "softmax": softmax}
+    belief = np.empty_like(graph)
+    for _, entries, part in sets.parts():
+        floored = class_means[entries] + _FLOOR / part.sizes[part.rows]
+        belief[entries] = row_shares(part, graph[entries] * floored * (softmax[entries] + _FLOOR))
+    return {"belief": belief, "graph": graph, "class_means": class_means, "softmax": softmax}
 
 
 def without_unused_classes(sets: CandidateSets) -> CandidateSets:
     """The same entries, renumbered, so that a class which no set holds changes nothing and costs nothing."""
-    is_used = np.bincount(sets.values) > 0
+    is_used = np.bincount(sets.values, minlength=sets.num_classes) > 0
+    if is_used.all():
+        return sets
     return CandidateSets(sets.offsets, (np.cumsum(is_used) - 1)[sets.values], int(is_used.sum()))

@@ -10,7 +10,7 @@ from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.adaptive import without_unused_classes
 from hf_clsp.pruning.entries import class_totals, row_best
-from hf_clsp.pruning.graph import ROUNDS, class_means_by_chunk, graph_beliefs, neighbour_graph, neighbour_means
+from hf_clsp.pruning.graph import ROUNDS, Graph, class_means_by_chunk, graph_beliefs, neighbour_means
 
 _FOLDS = 5
 # With so many guesses, more would not change the estimate.
@@ -35,7 +35,7 @@ def as_beliefs(sets: CandidateSets, neighbours: np.ndarray, scores: np.ndarray) 
     """The scores if they are shares of each row. Otherwise they have no scale, and the graph's beliefs stand in."""
     if scores.min() >= 0 and np.allclose(np.add.reduceat(scores, sets.offsets[:-1]), 1, atol=1e-3):
         return scores
-    return graph_beliefs(without_unused_classes(sets), neighbour_graph(neighbours[:, :ADAPTIVE_K]))
+    return graph_beliefs(without_unused_classes(sets), Graph(neighbours[:, :ADAPTIVE_K]))
 
 
 def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> float:
@@ -43,7 +43,7 @@ def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> fl
 
     Chance is how often the guessed class is in anyone's set. The estimate errs low, which matters with few rows.
     """
-    sets, graph = without_unused_classes(sets), neighbour_graph(neighbours[:, :ADAPTIVE_K])
+    sets, graph = without_unused_classes(sets), Graph(neighbours[:, :ADAPTIVE_K])
     fold_of_row = random_stream(seed, "predictability folds").permutation(len(sets)) % _FOLDS
     folds = min(_FOLDS, len(sets), math.ceil(_FOLDS * _ENOUGH_GUESSES / len(sets)))
     guesses = np.full(len(sets), -1)
@@ -51,7 +51,7 @@ def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> fl
         for fold in range(folds):
             hidden = np.flatnonzero(fold_of_row == fold)
             known = graph_beliefs(sets, graph, voting=fold_of_row != fold, tick=bar.update)
-            for rows, heard in class_means_by_chunk(sets, graph[hidden], known):
+            for rows, heard in class_means_by_chunk(sets, graph, known, hidden):
                 guesses[hidden[rows]] = heard.argmax(axis=1)
     return _above_chance(sets, guesses)
 
@@ -79,16 +79,19 @@ def entanglement(sets: CandidateSets, neighbours: np.ndarray, beliefs: np.ndarra
 
     Neighbours cannot tell apart labels that they all hold, however sure the beliefs come out.
     """
-    is_best = beliefs == row_best(sets, beliefs)
     if len(beliefs) == len(sets):
         return 0.0
-    held = neighbour_means(sets, neighbour_graph(neighbours[:, :ADAPTIVE_K]), np.ones(len(beliefs)))
+    held = neighbour_means(sets, Graph(neighbours[:, :ADAPTIVE_K]), np.ones_like(beliefs, dtype=np.float32))
     # How often a class is in the set of a row that is not of that class.
     chance = class_totals(sets, 1 - beliefs) / np.maximum(len(sets) - class_totals(sets, beliefs), 1)
-    excess = (held - chance[sets.values]) / np.maximum(1 - chance[sets.values], _LEAST_ROOM)
+    of_all = of_best = 0.0
+    for _, entries, part in sets.parts():
+        excess = (held[entries] - chance[part.values]) / np.maximum(1 - chance[part.values], _LEAST_ROOM)
+        is_best = beliefs[entries] == row_best(part, beliefs[entries])
+        of_best += np.maximum.reduceat(np.where(is_best, excess, -np.inf), part.offsets[:-1]).sum()
+        of_all += excess.sum()
     # Means come before the ratio, so that chance meetings above and below the expected rate cancel.
-    of_best = np.maximum.reduceat(np.where(is_best, excess, -np.inf), sets.offsets[:-1]).sum()
-    of_spare = (excess.sum() - of_best) / (len(beliefs) - len(sets))
+    of_spare = (of_all - of_best) / (len(beliefs) - len(sets))
     return float(np.clip(of_spare * len(sets) / of_best, 0, 1)) if of_best > 0 else 1.0
 
 

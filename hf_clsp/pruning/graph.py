@@ -16,49 +16,67 @@ _BALANCE = 0.25
 _CELLS_PER_CHUNK = 1 << 21
 
 
-def neighbour_graph(neighbours: np.ndarray) -> csr_array:
-    """Weights that sum to 1 in each row. The r-th neighbour counts 1 / (r + 1), and every link counts both ways."""
-    rows, k = neighbours.shape
-    weights = np.tile(1 / np.arange(2, k + 2, dtype=np.float32), rows)
-    starts = np.arange(rows + 1, dtype=np.int32 if rows * k < 2**31 else np.int64) * k
-    one_way = csr_array((weights, neighbours.ravel(), starts), shape=(rows, rows))
-    graph = one_way + one_way.T
-    graph.data /= np.repeat(graph.sum(axis=1), np.diff(graph.indptr))
-    return graph
+class Graph:
+    """Weights that sum to 1 in each row. The r-th neighbour counts 1 / (r + 1), and every link counts both ways.
+
+    Rows are made when they are asked for, since the whole matrix would take four times the neighbours' memory.
+    """
+
+    def __init__(self, neighbours: np.ndarray) -> None:
+        self.k = neighbours.shape[1]
+        self._neighbours, self._weights = neighbours, 1 / np.arange(2, self.k + 2, dtype=np.float32)
+        self._ranks_in_others = self._links(neighbours, np.arange(self.k, dtype=np.min_scalar_type(self.k))).T.tocsr()
+
+    def __getitem__(self, rows: slice | np.ndarray) -> csr_array:
+        back = self._ranks_in_others[rows]
+        back.data = self._weights[back.data]
+        # With unsorted rows, the sum would need room for a whole row of the matrix each time.
+        links = self._links(self._neighbours[rows], self._weights).sorted_indices() + back
+        links.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+        return links
+
+    def _links(self, neighbours: np.ndarray, by_rank: np.ndarray) -> csr_array:
+        starts = np.arange(len(neighbours) + 1, dtype=np.int32 if neighbours.size < 2**31 else np.int64) * self.k
+        parts = np.tile(by_rank, len(neighbours)), neighbours.ravel(), starts
+        return csr_array(parts, shape=(len(neighbours), len(self._neighbours)))
 
 
 def graph_beliefs(
-    sets: CandidateSets, graph: csr_array, *, voting: np.ndarray | None = None, tick: Callable[[], object] = int
+    sets: CandidateSets, graph: Graph, *, voting: np.ndarray | None = None, tick: Callable[[], object] = int
 ) -> np.ndarray:
     """Start even on each set, then repeatedly take the neighbours' mean belief within it.
 
     Rows outside `voting` tell the others nothing, and their beliefs are 0.
     """
-    voice = 1 if voting is None else voting[sets.rows]
-    beliefs = voice / sets.sizes[sets.rows]
+    voice = np.ones(len(sets), dtype=bool) if voting is None else voting
+    beliefs = np.repeat((voice / sets.sizes).astype(np.float32), sets.sizes)
     for _ in range(ROUNDS):
-        heard = neighbour_means(sets, graph, beliefs, plus=_SMOOTHING / sets.num_classes)
-        beliefs = voice * row_shares(sets, heard * (class_totals(sets, beliefs) + 1)[sets.values] ** -_BALANCE)
+        balance = (class_totals(sets, beliefs) + 1) ** -_BALANCE
+        beliefs = neighbour_means(sets, graph, beliefs, plus=_SMOOTHING / sets.num_classes)
+        for rows, entries, part in sets.parts():
+            beliefs[entries] = voice[rows][part.rows] * row_shares(part, beliefs[entries] * balance[part.values])
         tick()
     return beliefs
 
 
-def neighbour_means(sets: CandidateSets, graph: csr_array, numbers: np.ndarray, *, plus: float = 1e-30) -> np.ndarray:
+def neighbour_means(sets: CandidateSets, graph: Graph, numbers: np.ndarray, *, plus: float = 1e-30) -> np.ndarray:
     """For each entry, the neighbours' mean number for that class. `plus` is added, and must be above 0."""
-    own, means = as_matrix(sets, np.ones(len(numbers))), []
-    for rows, heard in class_means_by_chunk(sets, graph, numbers):
+    means = np.empty(len(numbers), dtype=np.float32)
+    for rows, heard in class_means_by_chunk(sets, graph, numbers, np.arange(len(sets))):
+        part, first = sets.part(rows), sets.offsets[rows.start]
+        own = as_matrix(part, np.ones(len(part.values)))
         # The sum has exactly the sets' entries, even where no neighbour holds the class.
-        picked = heard.multiply(own[rows]) + own[rows] * plus
+        picked = heard.multiply(own) + own * plus
         picked.sort_indices()
-        means.append(picked.data)
-    return np.concatenate(means)
+        means[first : first + picked.nnz] = picked.data
+    return means
 
 
 def class_means_by_chunk(
-    sets: CandidateSets, graph: csr_array, numbers: np.ndarray
+    sets: CandidateSets, graph: Graph, numbers: np.ndarray, rows: np.ndarray
 ) -> Iterator[tuple[slice, csr_array]]:
-    """The neighbours' mean number for every class that any of them holds, some rows of `graph` at a time."""
+    """The neighbours' mean number for every class that any of them holds, for one slice of `rows` at a time."""
     matrix = as_matrix(sets, numbers)
-    cells_per_row = min(sets.num_classes, graph.nnz / graph.shape[0] * sets.sizes.mean())
-    for rows in chunks(graph.shape[0], int(_CELLS_PER_CHUNK / cells_per_row)):
-        yield rows, graph[rows] @ matrix
+    cells_per_row = 2 * graph.k + min(sets.num_classes, 2 * graph.k * sets.sizes.mean())
+    for chunk in chunks(len(rows), int(_CELLS_PER_CHUNK / cells_per_row)):
+        yield chunk, graph[rows[chunk]] @ matrix

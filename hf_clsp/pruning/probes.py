@@ -9,6 +9,7 @@ from scipy.special import softmax
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.plumbing.mapped import scratch_matrix
 from hf_clsp.pruning.entries import as_matrix, class_totals, row_softmax
 
 SOFTMAX_STEPS = 100
@@ -22,11 +23,14 @@ _CELLS_PER_CHUNK = 1 << 20
 
 def probe_features(vectors: Matrix, rng: np.random.Generator) -> np.ndarray:
     """The vectors' directions, with each feature standardised and each row of length 1."""
-    features = normalise(vectors)
+    features = normalise(vectors, out=scratch_matrix(vectors.shape))
     if (width := features.shape[1]) > _MOST_FEATURES:
         # Adding features into random buckets, with random signs, keeps angles nearly as they were.
         signs = rng.choice(np.array([-1, 1], dtype=np.float32), width)
-        features = features @ csr_array((signs, (np.arange(width), rng.permutation(width) % _MOST_FEATURES)))
+        buckets = csr_array((signs, (np.arange(width), rng.permutation(width) % _MOST_FEATURES)))
+        wide, features = features, scratch_matrix((len(features), _MOST_FEATURES))
+        for rows in chunks(len(wide), _CELLS_PER_CHUNK // width):
+            features[rows] = wide[rows] @ buckets
     features -= features.mean(axis=0, dtype=np.float64)
     spread = np.sqrt(np.einsum("ij,ij->j", features, features, dtype=np.float64) / len(features))
     # A feature that hardly varies must not be blown up.
@@ -50,14 +54,14 @@ def class_mean_beliefs(sets: CandidateSets, features: np.ndarray, weights: np.nd
     whitening = (axes / np.sqrt(variances + max(_SHRINKAGE * variances.mean(), 1e-6))).astype(np.float32)
     sums = sums @ whitening
 
-    own_squares, products = np.empty(len(sets)), np.empty(len(weights))
-    for rows in chunks(len(sets), int(_CELLS_PER_CHUNK / width / sets.sizes.mean())):
-        white, entries = features[rows] @ whitening, slice(sets.offsets[rows.start], sets.offsets[rows.stop])
-        own_squares[rows] = np.vecdot(white, white)
-        products[entries] = np.vecdot(white[sets.rows[entries] - rows.start], sums[sets.values[entries]])
-    own, others = weights * own_squares[sets.rows], counts[sets.values] - weights
-    mean_squares = (np.vecdot(sums, sums)[sets.values] - weights * (2 * products - own)) / others**2
-    return row_softmax(sets, ((products - own) / others - mean_squares / 2) / _TEMPERATURE)
+    beliefs, sum_squares = np.empty(len(weights), dtype=np.float32), np.vecdot(sums, sums)
+    for rows, entries, part in sets.parts(_CELLS_PER_CHUNK // width):
+        white, weight = features[rows] @ whitening, weights[entries]
+        products = np.vecdot(white[part.rows], sums[part.values]).astype(float)
+        own, others = weight * np.vecdot(white, white).astype(float)[part.rows], counts[part.values] - weight
+        mean_squares = (sum_squares[part.values] - weight * (2 * products - own)) / others**2
+        beliefs[entries] = row_softmax(part, ((products - own) / others - mean_squares / 2) / _TEMPERATURE)
+    return beliefs
 
 
 def softmax_beliefs(
@@ -84,7 +88,8 @@ def softmax_beliefs(
         weights -= _LEARNING_RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
         tick()
 
-    logits, by_class = weights[-1, sets.values], np.ascontiguousarray(weights[:-1].T)
-    for entries in chunks(len(logits), _CELLS_PER_CHUNK // features.shape[1]):
-        logits[entries] += np.vecdot(features[sets.rows[entries]], by_class[sets.values[entries]])
-    return row_softmax(sets, logits)
+    beliefs, by_class = np.empty(len(sets.values), dtype=np.float32), np.ascontiguousarray(weights[:-1].T)
+    for rows, entries, part in sets.parts(_CELLS_PER_CHUNK // features.shape[1]):
+        logits = np.vecdot(features[rows][part.rows], by_class[part.values])
+        beliefs[entries] = row_softmax(part, logits + weights[-1, part.values])
+    return beliefs

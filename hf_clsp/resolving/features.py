@@ -1,10 +1,13 @@
 """What the other rows say of each row: two kernel ridge regressions and the neighbours. None sees its own votes."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.plumbing.mapped import scratch_matrix
 from hf_clsp.resolving.arrays import class_shares
 
 # A ridge that follows the rows closely, and a smoother one.
@@ -17,10 +20,15 @@ _MOST_LANDMARKS, _FEWEST_LANDMARKS, _MOST_BASIS_CELLS = 1024, 64, 320_000_000
 _ROWS_TO_STANDARDISE_BY, _ROWS_PER_CHUNK = 10_000, 4096
 
 
+class Graph(Protocol):
+    def __getitem__(self, rows: slice | np.ndarray, /) -> csr_array:
+        """How much each of these rows listens to each row of the data."""
+
+
 class Features:
     """The kernel is approximated through a sample of rows (Nyström), and its basis is computed once."""
 
-    def __init__(self, vectors: Matrix, graph: csr_array, seed: int) -> None:
+    def __init__(self, vectors: Matrix, graph: Graph, seed: int) -> None:
         self._graph, self._chunks = graph, chunks(len(vectors), _ROWS_PER_CHUNK)
         self._basis, spectrum = _kernel_basis(vectors, seed)
         self._shrinkages = spectrum / (spectrum + _PENALTIES[:, None])
@@ -70,7 +78,7 @@ def _kernel_basis(vectors: Matrix, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
     whitening, _ = _whitening(kernel(landmarks), least=1e-6)
     parts = chunks(len(vectors), _ROWS_PER_CHUNK)
-    basis, gram = np.empty((len(vectors), whitening.shape[1]), np.float32), np.zeros(whitening.shape[1:] * 2)
+    basis, gram = scratch_matrix((len(vectors), whitening.shape[1])), np.zeros(whitening.shape[1:] * 2)
     for rows in parts:
         basis[rows] = block = kernel((_directions(vectors[rows]) - centre) / spread) @ whitening
         gram += block.T @ block

@@ -18,7 +18,7 @@ Tensors = dict[str, Tensor]
 
 
 def first_occurrences(rows: Tensor) -> Tensor:
-    """For each entry, where its row first stands. Padding repeats rows, and indexed writes pick among repeats freely."""
+    """For each entry, where its row first stands. Padding repeats rows, and an indexed write may take any repeat."""
     ordered, positions = rows.sort(stable=True)
     return positions[torch.searchsorted(ordered, rows)]
 

@@ -16,7 +16,7 @@ from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits, class_names, read_embeddings, read_sets
 from hf_clsp.pruning.adaptive import taught_beliefs
 from hf_clsp.pruning.cache import Found, stored_or_new_search
-from hf_clsp.pruning.graph import neighbour_graph
+from hf_clsp.pruning.graph import Graph
 from hf_clsp.pruning.neighbours import Neighbours, index_for
 from hf_clsp.pruning.settings import default_k
 from hf_clsp.resolving.bare_sets import are_single_labels, beliefs_by_class_size
@@ -98,7 +98,7 @@ class Believer:
     def _features(self) -> Features | None:
         if self.found is None:
             return None
-        return Features(self._vectors, neighbour_graph(self.found.neighbours.rows), self._settings.seed)
+        return Features(self._vectors, Graph(self.found.neighbours.rows), self._settings.seed)
 
     def _name_similarities(self) -> np.ndarray | None:
         if self._names is None:

@@ -5,7 +5,7 @@ from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.pruning import automatic
 from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.entries import row_shares
-from hf_clsp.pruning.graph import neighbour_graph
+from hf_clsp.pruning.graph import Graph
 from hf_clsp.pruning.scorer import Scores, ScoringInput
 from hf_clsp.resolving.consensus import ROUNDS, find_consensus
 from hf_clsp.resolving.coverage import coverage_by_votes, vote_shares
@@ -28,7 +28,7 @@ class VoteScorer(Adaptive):
             notify(f"With more than {MOST_CELLS:,} rows × classes, pruning uses the sets and not who voted for what.")
             return super().score(data)
         with progress("Scoring candidates", ROUNDS, unit="rounds") as bar:
-            features = Features(data.vectors, neighbour_graph(data.neighbours), data.seed)
+            features = Features(data.vectors, Graph(data.neighbours), data.seed)
             found = find_consensus(votes, data.answers, features, None, data.seed, bar.update)
         shares = vote_shares(votes, sets, found.probabilities)
         # A large crowd puts many labels at the lowest belief, and so large a tie could not be cut.

@@ -43,7 +43,7 @@ def test_graph_beliefs_match_dense_propagation():
     for _ in range(5):
         expected = mask * (weights @ expected + 0.01 / 6) / (expected.sum(axis=0) + 1) ** 0.25
         expected /= expected.sum(axis=1, keepdims=True)
-    found = graph.graph_beliefs(CandidateSets.from_mask(mask), graph.neighbour_graph(neighbours))
+    found = graph.graph_beliefs(CandidateSets.from_mask(mask), graph.Graph(neighbours))
     assert found == pytest.approx(expected[mask], abs=1e-5)
 
 

@@ -174,7 +174,7 @@ def test_a_large_unit_copy_is_mapped_from_a_file_that_leaves_no_trace(monkeypatc
     def full_disk(*args):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(unit_copy, "_MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("hf_clsp.plumbing.mapped._MOST_BYTES_IN_MEMORY", 0)
     vectors, places = clustered(50), np.arange(50)[::-1]
     assert isinstance((mapped := unit_copy.unit_copy(vectors, places)).base, np.memmap)
     monkeypatch.setattr(os, "posix_fallocate", full_disk)

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import NO_VOTER, Votes
-from hf_clsp.pruning.graph import neighbour_graph
+from hf_clsp.pruning.graph import Graph
 from hf_clsp.pruning.neighbours import nearest_neighbours
 from hf_clsp.resolving import blend, people
 from hf_clsp.resolving.consensus import find_consensus
@@ -23,7 +23,7 @@ from tests.support.votes import CLASSES, Crowd, scores_from, votes_from
 
 
 def features_of(vectors):
-    return Features(vectors, neighbour_graph(nearest_neighbours(vectors, min(30, len(vectors) - 1))), 0)
+    return Features(vectors, Graph(nearest_neighbours(vectors, min(30, len(vectors) - 1))), 0)
 
 
 def consensus(votes, vectors=None, names=None, checked=None):

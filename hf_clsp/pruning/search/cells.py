@@ -99,8 +99,8 @@ class Cells:
         """
         nearness = queries @ self.centres.T
         order = np.argsort(-nearness, axis=1)
-        nearness = np.take_along_axis(nearness, order, axis=1) - nearness.mean(axis=1, keepdims=True)
-        ahead = np.cumsum(self.sizes[order], axis=1) - self.sizes[order]
+        nearness = np.sort(nearness, axis=1)[:, ::-1] - nearness.mean(axis=1, keepdims=True)
+        ahead = np.cumsum(sizes := self.sizes[order], axis=1) - sizes
         is_a_must = ahead <= _LEAST_PER_NEIGHBOUR * k
         last = np.take_along_axis(nearness, is_a_must.sum(axis=1, keepdims=True) - 1, axis=1)
         return order, ahead, np.where(is_a_must, 1, np.minimum(nearness / np.maximum(last, 1e-6), _BELOW_ONE))
@@ -124,10 +124,16 @@ class Cells:
 
         firsts, hits = places[np.searchsorted(asker, np.arange(len(queries)))], np.empty((len(queries), k), np.int64)
         for query, (first, end) in enumerate(pairwise([*firsts.tolist(), len(table)])):
-            hits[query] = table[first:end].argpartition(-k)[-k:]
+            hits[query] = _places_of_largest(table[first:end], k)
         hits = np.sort(hits, axis=1) + firsts[:, None]
         visit = np.searchsorted(places, hits, side="right") - 1
         return rows_of(keys_of(table[hits], self.rows[self.starts[cell[visit]] + hits - places[visit]]))
+
+
+def _places_of_largest(numbers: np.ndarray, k: int) -> np.ndarray:
+    """The nearest cells come first. Few numbers reach the k-th best of those, and only they need ranking."""
+    places = (numbers >= np.partition(numbers[: _LEAST_PER_NEIGHBOUR * k], -k)[-k]).nonzero()[0]
+    return places[numbers[places].argpartition(-k)[-k:]]
 
 
 def _nearest_centres(vectors: Matrix, centres: np.ndarray) -> np.ndarray:

@@ -9,17 +9,14 @@ from hf_clsp.core.processes import is_first_process
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.plumbing.cache import cache_folder
+from hf_clsp.plumbing.mapped import is_worth_mapping, matrix_in
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.plumbing.staging import scratch_folder
-
-_MOST_BYTES_IN_MEMORY = 1 << 27
 
 
 def unit_copy(vectors: Matrix, places: np.ndarray | None = None) -> np.ndarray:
     """As `normalise`. In a launch, every process must call it. Without room on the disk, the copy is in memory."""
-    size = 4 * vectors.shape[0] * vectors.shape[1]
-    # A mapped file that outgrows the disk kills the process, so its room must be reserved. Not every system can.
-    if size <= _MOST_BYTES_IN_MEMORY or not hasattr(os, "posix_fallocate"):
+    if not is_worth_mapping(vectors.shape):
         return normalise(vectors, places)
     processes, path = team(), None
     with ExitStack() as stack:
@@ -27,8 +24,7 @@ def unit_copy(vectors: Matrix, places: np.ndarray | None = None) -> np.ndarray:
             with suppress(OSError):
                 made = stack.enter_context(scratch_folder(cache_folder("search"))) / "unit"
                 with made.open("w+b") as file:
-                    os.posix_fallocate(file.fileno(), 0, size)
-                    normalise(vectors, places, np.memmap(file, np.float32, shape=vectors.shape))
+                    normalise(vectors, places, matrix_in(file, vectors.shape))
                 path = made
         # A launch numbers the processes of one machine consecutively.
         path = processes.gather(path)[processes.rank - int(os.environ["LOCAL_RANK"]) if processes.size > 1 else 0]

@@ -19,7 +19,10 @@ def probabilities(example, inputs):
     if classify := example.get("classify"):
         return [{each["label"]: each["score"] for each in row} for row in classify(inputs, top_k=4)]
     if model := example.get("model"):
-        rows, names = model.encode(inputs, convert_to_tensor=True).softmax(dim=1), model.transformers_model.config.class_names
+        rows, names = (
+            model.encode(inputs, convert_to_tensor=True).softmax(dim=1),
+            model.transformers_model.config.class_names,
+        )
         return [dict(zip(names, row.tolist(), strict=True)) for row in rows]
     ((name, sample),) = example["inputs"].items()
     inputs = [example["Image"].open(path) for path in inputs] if name == "images" else inputs
