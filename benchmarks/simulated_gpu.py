@@ -36,7 +36,7 @@ class OnCard(Tensor):
         return tensor
 
     @classmethod
-    def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:
         raise RuntimeError("A tensor of the simulated GPU was used after the simulation ended.")
 
     def tolist(self) -> Any:
@@ -102,7 +102,7 @@ class _HostCalls(TorchFunctionMode):
         if function in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE:
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
         if function is Tensor.__setitem__ and isinstance(args[0], OnCard) and not isinstance(args[2], Tensor):
-            return function(*args[:2], args[0].new_full((), args[2]))
+            return function(args[0], args[1], args[0].new_full((), args[2]))
         return function(*args, **kwargs)
 
 

@@ -49,7 +49,7 @@ def photographs(count: int) -> Dataset:
         PIL.Image.fromarray(pattern.astype(np.uint8)).resize(PHOTO_SIZE).save(file := io.BytesIO(), "JPEG", quality=90)
         files.append(file.getvalue())
     # A comment after the first marker makes each copy another file, which the cache does not know.
-    copies = [(file := files[n % len(files)])[:2] + b"\xff\xfe\0\x0a%08d" % n + file[2:] for n in range(count)]
+    copies = [(jpeg := files[n % len(files)])[:2] + b"\xff\xfe\0\x0a%08d" % n + jpeg[2:] for n in range(count)]
     return Dataset.from_dict({"image": [{"bytes": copy} for copy in copies]}, Features({"image": Image()}))
 
 

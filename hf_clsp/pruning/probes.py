@@ -75,8 +75,8 @@ def softmax_beliefs(
     for step in range(1, SOFTMAX_STEPS + 1):
         batch = np.sort(rng.choice(len(sets), min(_ROWS_PER_STEP, len(sets)), replace=False))
         gradient = np.zeros_like(weights)
-        for part in chunks(len(batch), rows_per_chunk):
-            inputs, allowed = features[batch[part]], sets.take(batch[part])
+        for chunk in chunks(len(batch), rows_per_chunk):
+            inputs, allowed = features[batch[chunk]], sets.take(batch[chunk])
             logits = inputs @ weights[:-1] + weights[-1]
             errors = softmax(logits, axis=1)
             errors[allowed.rows, allowed.values] -= row_softmax(allowed, logits[allowed.rows, allowed.values])
