@@ -31,9 +31,9 @@ def coloured_rows(count: int, side: int = 16) -> Dataset:
 def toy_trainer(method: str, model: str, rows: Dataset, batch_size: int, **settings: Any) -> PartialLabelTrainer:
     """It prints nothing, and saves only if the settings say so. The first rows serve as the test split too."""
     trainer_class = find_trainer(method)
+    quiet: dict[str, Any]
     quiet = {"output_dir": "run", "save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True}
-    settings = quiet | settings
-    args = trainer_class.config_class(**settings, per_device_train_batch_size=batch_size)
+    args = trainer_class.config_class(**quiet | settings, per_device_train_batch_size=batch_size)
     trainer = trainer_class(model, args, rows, rows.select(range(min(len(rows), 64))))
     trainer.remove_callback(PrinterCallback)
     return trainer
