@@ -1,8 +1,8 @@
 """Whole commands against their baselines, as ratios within one run.
 
 Usage: python benchmarks/speed.py DATA [PART ...]
-The parts are search, classes, million, embedding, decoding, cache, precision and help.
-`million` and `cache` need 8 GB in the temporary folder.
+The parts are search, classes, million, five_million, embedding, decoding, cache, precision and help.
+`million` and `cache` need 8 GB in the temporary folder, and `five_million` needs 35 GB.
 """
 
 import sys
@@ -63,6 +63,11 @@ def million(data: Path) -> None:
             show(f"{method}, {rows} rows", run, small[0].seconds)
 
 
+def five_million(data: Path) -> None:
+    (run,) = with_noisy_copies(data, 5_000_000, 100, lambda source: [command("prune", source)])
+    show(f"Adaptive, 5,000,000 rows ({run.seconds:.0f} s)", run, run.seconds)
+
+
 BARE_MODEL = """
 import time, torch, transformers
 model, batch = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval(), torch.randn(32, 3, 224, 224)
@@ -114,7 +119,9 @@ def start_up(data: Path) -> None:
     print(f"--help over `import datasets`: {ours / theirs:.2f}")
 
 
-PARTS = {part.__name__: part for part in (search, classes, million, embedding, decoding, cache, precision)}
+PARTS = {
+    part.__name__: part for part in (search, classes, million, five_million, embedding, decoding, cache, precision)
+}
 PARTS["help"] = start_up
 
 if __name__ == "__main__":

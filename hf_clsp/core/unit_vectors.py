@@ -12,5 +12,6 @@ def normalise(vectors: Matrix, places: np.ndarray | None = None, out: np.ndarray
         # In float64, because the squares of very large or very small float32 numbers do not fit float32.
         lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))[:, None]
         rows = slice(start, start := start + len(block))
-        unit[rows if places is None else places[rows]] = block / np.where(lengths > 0, lengths, 1)
+        scaled = np.divide(block, np.where(lengths > 0, lengths, 1), out=np.empty(block.shape, dtype=np.float32))
+        unit[rows if places is None else places[rows]] = scaled
     return unit

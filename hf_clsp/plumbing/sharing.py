@@ -138,7 +138,7 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], lead: int) -> G
 
 def on_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Every item's result, in order, from this process's threads. For NumPy work, which releases the interpreter."""
-    with _workers(True) as (run, _):
+    with _workers(len(items) > 1) as (run, _):
         yield from run(work, items)
 
 

@@ -10,7 +10,7 @@ from hf_clsp.core.seeds import random_stream
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning.adaptive import without_unused_classes
 from hf_clsp.pruning.entries import class_totals, row_best
-from hf_clsp.pruning.graph import ROUNDS, Graph, class_means_by_chunk, graph_beliefs, neighbour_means
+from hf_clsp.pruning.graph import ROUNDS, Graph, graph_beliefs, likeliest_classes, neighbour_means
 
 _FOLDS = 5
 # With so many guesses, more would not change the estimate.
@@ -51,8 +51,7 @@ def predictability(sets: CandidateSets, neighbours: np.ndarray, seed: int) -> fl
         for fold in range(folds):
             hidden = np.flatnonzero(fold_of_row == fold)
             known = graph_beliefs(sets, graph, voting=fold_of_row != fold, tick=bar.update)
-            for rows, heard in class_means_by_chunk(sets, graph, known, hidden):
-                guesses[hidden[rows]] = heard.argmax(axis=1)
+            guesses[hidden] = likeliest_classes(sets, graph, known, hidden)
     return _above_chance(sets, guesses)
 
 

@@ -1,12 +1,13 @@
 """Beliefs that spread along the neighbour graph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.vectors import chunks
+from hf_clsp.plumbing.sharing import on_threads
 from hf_clsp.pruning.entries import as_matrix, class_totals, row_shares
 
 ROUNDS = 5
@@ -61,22 +62,28 @@ def graph_beliefs(
 
 def neighbour_means(sets: CandidateSets, graph: Graph, numbers: np.ndarray, *, plus: float = 1e-30) -> np.ndarray:
     """For each entry, the neighbours' mean number for that class. `plus` is added, and must be above 0."""
-    means = np.empty(len(numbers), dtype=np.float32)
-    for rows, heard in class_means_by_chunk(sets, graph, numbers, np.arange(len(sets))):
-        part, first = sets.part(rows), sets.offsets[rows.start]
+    means, matrix = np.empty(len(numbers), dtype=np.float32), as_matrix(sets, numbers)
+
+    def means_of(rows: slice) -> np.ndarray:
+        part = sets.part(rows)
         own = as_matrix(part, np.ones(len(part.values)))
         # The sum has exactly the sets' entries, even where no neighbour holds the class.
-        picked = heard.multiply(own) + own * plus
+        picked = (graph[rows] @ matrix).multiply(own) + own * plus
         picked.sort_indices()
-        means[first : first + picked.nnz] = picked.data
+        return picked.data
+
+    slices = _chunks(sets, graph, len(sets))
+    for rows, found in zip(slices, on_threads(means_of, slices), strict=True):
+        means[sets.offsets[rows.start] : sets.offsets[rows.stop]] = found
     return means
 
 
-def class_means_by_chunk(
-    sets: CandidateSets, graph: Graph, numbers: np.ndarray, rows: np.ndarray
-) -> Iterator[tuple[slice, csr_array]]:
-    """The neighbours' mean number for every class that any of them holds, for one slice of `rows` at a time."""
-    matrix = as_matrix(sets, numbers)
+def likeliest_classes(sets: CandidateSets, graph: Graph, numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each of these rows, the class for which its neighbours have the largest mean number."""
+    matrix, slices = as_matrix(sets, numbers), _chunks(sets, graph, len(rows))
+    return np.concatenate(list(on_threads(lambda chunk: (graph[rows[chunk]] @ matrix).argmax(axis=1), slices)))
+
+
+def _chunks(sets: CandidateSets, graph: Graph, num_rows: int) -> list[slice]:
     cells_per_row = 2 * graph.k + min(sets.num_classes, 2 * graph.k * sets.sizes.mean())
-    for chunk in chunks(len(rows), int(_CELLS_PER_CHUNK / cells_per_row)):
-        yield chunk, graph[rows[chunk]] @ matrix
+    return chunks(num_rows, int(_CELLS_PER_CHUNK / cells_per_row))

@@ -46,12 +46,16 @@ def duplicates(sets: CandidateSets, vectors: Matrix, nearest: np.ndarray) -> tup
     """The rows whose embedding points as their nearest neighbour's does, and how many share no label with it."""
     found = []
     for chunk in chunks(len(vectors), _CELLS_PER_CHUNK // vectors.shape[1]):
-        own, other = vectors[chunk].astype(float), vectors[nearest[chunk]].astype(float)
-        lengths = np.sqrt(np.vecdot(own, own) * np.vecdot(other, other))
-        found.append(chunk.start + np.flatnonzero(np.vecdot(own, other) > _SAME_DIRECTION * lengths))
+        own, other = vectors[chunk], vectors[nearest[chunk]]
+        lengths = np.sqrt(_products(own, own) * _products(other, other))
+        found.append(chunk.start + np.flatnonzero(_products(own, other) > _SAME_DIRECTION * lengths))
     rows = np.concatenate(found)
     shared = _as_matrix(sets.take(rows)).multiply(_as_matrix(sets.take(nearest[rows]))).sum(axis=1)
     return rows, int(np.sum(shared == 0))
+
+
+def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", first, second, dtype=np.float64)
 
 
 def _as_matrix(sets: CandidateSets) -> csr_array:

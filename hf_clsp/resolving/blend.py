@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from hf_clsp.resolving.arrays import TINY, class_shares, softmax_in_place
 
@@ -59,6 +59,8 @@ def fit_blend(
 
     start = np.concatenate([np.full(count, _FIRST_WEIGHT), [1], log_shares])
     bounds = [(0, None)] * count + [_SHARPNESS_RANGE if stiffness else (1, 1)] + [(None, None)] * num_classes
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 25, "ftol": 1e-5})
+    found = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 25, "ftol": 1e-5}
+    )
     best = found.x.astype(np.float32)
     return Blend(best[:count], best[count + 1 :], float(best[count]))

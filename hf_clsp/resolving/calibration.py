@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import betaincinv, expit
 
 from hf_clsp.core.vectors import chunks
@@ -161,4 +161,4 @@ def calibrated_confidences(odds: np.ndarray, audited: np.ndarray, is_right: np.n
         return value, sample.T @ (expit(logits) - targets) + penalties * (weights - usual)
 
     bounds = [(_LEAST_SLOPE, None), (0, None), (0, None), (None, None)]
-    return expit(inputs @ minimize(loss, usual, jac=True, bounds=bounds).x)
+    return expit(inputs @ scipy.optimize.minimize(loss, usual, jac=True, bounds=bounds).x)

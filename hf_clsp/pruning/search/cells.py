@@ -26,8 +26,8 @@ _SIMILARITIES_PER_BATCH = 1 << 24
 # A row is compared with at least 4 × k others, and with at most 4 times as many as the average row.
 _LEAST_PER_NEIGHBOUR, _MOST_OVER_MEAN = 4, 4
 # α stays within a tenth of a point of an exact search's at the first recall. Past so many comparisons for each row,
-# the second will do, which keeps the time for ten times the rows under twenty times as long.
-WANTED_RECALL, _LEAST_RECALL, _AMPLE_WIDTH = 0.985, 0.93, 12_000
+# the second will do, so that the time grows little faster than the rows.
+WANTED_RECALL, _LEAST_RECALL, _AMPLE_WIDTH = 0.985, 0.96, 12_000
 
 
 @dataclass(frozen=True)
