@@ -32,3 +32,13 @@ def test_take_and_holds_agree_with_python(rows, data):
 def test_sliced_and_chunked_arrow_is_read_as_it_appears():
     column = pa.chunked_array([pa.array([[0], [1, 2], None]).slice(1), pa.array([[3, 3]])])
     assert as_lists(CandidateSets.from_arrow(column, 4)) == [[1, 2], [], [3]]
+
+
+@given(lists, st.integers(1, 30))
+def test_parts_hold_every_row_and_entry_once(rows, size):
+    sets = from_lists(rows)
+    parts = list(sets.parts(size))
+    assert [each for _, _, part in parts for each in as_lists(part)] == as_lists(sets)
+    for where, entries, part in parts:
+        assert as_lists(part) == as_lists(sets)[where]
+        assert part.values.tolist() == sets.values[entries].tolist()

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.pruning import graph, probes
@@ -45,6 +46,18 @@ def test_graph_beliefs_match_dense_propagation():
         expected /= expected.sum(axis=1, keepdims=True)
     found = graph.graph_beliefs(CandidateSets.from_mask(mask), graph.Graph(neighbours))
     assert found == pytest.approx(expected[mask], abs=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_graph_gives_the_same_in_any_chunks_and_on_any_threads(monkeypatch, threads):
+    mask, vectors, _ = clusters(60)
+    sets, links, rows = CandidateSets.from_mask(mask), graph.Graph(nearest_neighbours(vectors, 7)), np.arange(5, 60, 2)
+    whole = graph.graph_beliefs(sets, links)
+    likeliest = graph.likeliest_classes(sets, links, whole, rows)
+    monkeypatch.setattr(graph, "_CELLS_PER_CHUNK", 150)
+    with threadpool_limits(threads):
+        np.testing.assert_array_equal(graph.graph_beliefs(sets, links), whole)
+        np.testing.assert_array_equal(graph.likeliest_classes(sets, links, whole, rows), likeliest)
 
 
 def test_class_means_leave_out_the_row_that_they_judge():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
 from scipy.special import softmax
 
 from hf_clsp.core.beliefs import Beliefs
@@ -145,8 +145,12 @@ def test_the_features_opinion_of_a_row_ignores_that_rows_own_label():
 
 def test_the_blends_gradient_is_that_of_its_loss(monkeypatch):
     rng, losses = np.random.default_rng(0), []
-    real = blend.minimize
-    monkeypatch.setattr(blend, "minimize", lambda loss, *args, **more: losses.append(loss) or real(loss, *args, **more))
+
+    def watched(loss, *args, **options):
+        losses.append(loss)
+        return minimize(loss, *args, **options)
+
+    monkeypatch.setattr("scipy.optimize.minimize", watched)
     opinions, evidence = rng.normal(size=(2, 30, 3)).astype(np.float32), rng.normal(size=(30, 3)).astype(np.float32)
     blend.fit_blend(opinions, evidence, np.log(np.float32([0.5, 0.3, 0.2])), stiffness=1)
     point = np.array([0.7, 0.4, 1.3, 0.1, -0.2, 0.3])

@@ -169,9 +169,7 @@ class SolarTrainer(PartialLabelTrainer):
     def after_epoch(self, epoch: int) -> None:
         """Move the prior towards the predicted classes' shares. After the first stage, start all else afresh."""
         state, args = self.method_state, self.args
-        shares = (
-            torch.from_numpy(self._best_candidates()).bincount(minlength=self.run_size.classes) / self.run_size.rows
-        )
+        shares = torch.tensor(self._best_candidates()).bincount(minlength=self.run_size.classes) / self.run_size.rows
         rate = args.first_prior_rate if epoch < args.prior_epochs else args.prior_rate
         state["prior"] = state["prior"].lerp(shares.to(state["prior"]), rate)
         if epoch + 1 == args.prior_epochs:
