@@ -11,6 +11,7 @@ from hf_clsp.training import EmbeddingClassifier, PicoConfig, PicoTrainer, Prode
 from tests.support.data import TESTS, snapshot, vectors_of
 
 V1 = TESTS / "stored" / "v1"
+RESOLVED = TESTS / "stored" / "v1-resolved"
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 MORE = json.loads((V1 / "expected-more.json").read_text())
 
@@ -62,3 +63,20 @@ def test_an_adaptive_pruning_opens_and_is_explained(cli):
     assert hf_clsp.load(V1 / "adaptive")["train"]["candidates"][:] == MORE["adaptive_candidates"]
     explained = cli("explain", V1 / "adaptive", "--row", 0)
     assert sum(each["kept"] for each in explained["candidates"]) == len(MORE["adaptive_candidates"][0])
+
+
+@pytest.mark.parametrize("read", [hf_clsp.load, load_dataset])
+def test_a_resolved_folder_opens_whole(read):
+    expected = json.loads((RESOLVED / "expected.json").read_text())
+    assert read(str(RESOLVED / "dataset"))["train"].select_columns(list(expected))[:] == expected
+
+
+def test_a_resolved_folder_keeps_its_voters_answers_and_audit(cli):
+    shutil.copytree(RESOLVED / "dataset", "copy")
+    explained = cli("explain", "copy", "--row", 0)
+    assert [vote["voter"] for vote in explained["votes"]] == ["annotator_1", "annotator_2", "annotator_3"]
+    assert explained["calibrated"]
+    cli("resolve", "copy", "--min-accuracy", 0.8, "--out", "again")
+    before, after = hf_clsp.load("copy")["train"], hf_clsp.load("again")["train"]
+    assert after["checked_label"][:] == before["checked_label"][:]
+    assert all(after["resolved_accepted"])
