@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_clsp.core.errors import listing
-from hf_clsp.core.wording import score_in_words, sources_in_words
+from hf_clsp.core.wording import counted, score_in_words, sources_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _VOTERS_SHOWN, _VOTES_SHOWN = 8, 30
@@ -84,7 +84,7 @@ def describe_resolving(
     """A few lines on what was resolved, from what, and how it differs from the majority."""
 
     def share(key: str) -> str:
-        return f"{metrics[key]:,} rows ({metrics[key] / metrics['rows']:.1%})"
+        return f"{counted(metrics[key], 'row')} ({metrics[key] / metrics['rows']:.1%})"
 
     facts = []
     if witnesses["labels"] != "sets":
