@@ -71,7 +71,8 @@ def _holds_whole_rows(cells: list[str], delimiter: str) -> bool:
 def _with_notice_of_joined_rows(rows: Iterator[Row], delimiter: str, path: Path) -> Iterator[Row]:
     for number, cells in rows:
         yield number, cells
-        if _holds_whole_rows(cells, delimiter):
+        # A text that only ends with a line break has swallowed no row.
+        if _holds_whole_rows(cells, delimiter) and _holds_whole_rows([cell.rstrip() for cell in cells], delimiter):
             notify(
                 f"A quoted cell in line {number} of {path.name} goes on over lines that look like rows. They are read "
                 "as one cell. If they are rows, remove the quotation mark that starts the cell."

@@ -127,6 +127,7 @@ def test_shards_whose_types_differ_keep_their_cells():
         ('text\tcandidates\n"Hi\ta\nplain\tb\n5"\tc\n', ['"Hi', "plain", '5"'], ""),
         ('text\tcandidates\n"two\nlines"\ta\n', ["two\nlines"], ""),
         ('text,candidates\n"\nHi",a\n', ["\nHi"], ""),
+        ('text,candidates\n"Hi, you\n",a\n', ["Hi, you\n"], ""),
         ('text,candidates\n"Hi,a\n5",c\n', ["Hi,a\n5"], "line 2 of t.csv goes on over lines that look like rows"),
     ],
 )
