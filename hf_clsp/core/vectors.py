@@ -125,3 +125,8 @@ def _as_floats(values: pa.ChunkedArray, rows: np.ndarray, name: str, split: str,
             )
         raise InputError(f"{cell(name, split, rows[bad])} holds {values[bad].as_py()!r:.60}, {problem}.")
     return np.asarray(numbers)
+
+
+def row_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each row's inner product with its counterpart. In float64, where the squares of all float32 numbers fit."""
+    return np.einsum("ij,ij->i", first, second, dtype=np.float64)

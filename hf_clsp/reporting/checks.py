@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, triu
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.core.vectors import Matrix, chunks, row_products
 
 _MOST_PAIRS_COUNTED = 20_000_000
 _LEAST_CORRELATION, _LEAST_STANDARD_ERRORS, _LEAST_ROWS = 0.1, 5, 5
@@ -47,15 +47,11 @@ def duplicates(sets: CandidateSets, vectors: Matrix, nearest: np.ndarray) -> tup
     found = []
     for chunk in chunks(len(vectors), _CELLS_PER_CHUNK // vectors.shape[1]):
         own, other = vectors[chunk], vectors[nearest[chunk]]
-        lengths = np.sqrt(_products(own, own) * _products(other, other))
-        found.append(chunk.start + np.flatnonzero(_products(own, other) > _SAME_DIRECTION * lengths))
+        lengths = np.sqrt(row_products(own, own) * row_products(other, other))
+        found.append(chunk.start + np.flatnonzero(row_products(own, other) > _SAME_DIRECTION * lengths))
     rows = np.concatenate(found)
     shared = _as_matrix(sets.take(rows)).multiply(_as_matrix(sets.take(nearest[rows]))).sum(axis=1)
     return rows, int(np.sum(shared == 0))
-
-
-def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", first, second, dtype=np.float64)
 
 
 def _as_matrix(sets: CandidateSets) -> csr_array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
+import scipy  # It loads the slow scipy.optimize only on first use.
 
 from hf_clsp.resolving.arrays import TINY, class_shares, softmax_in_place
 

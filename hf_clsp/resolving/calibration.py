@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy
+import scipy  # It loads the slow scipy.optimize only on first use.
 from scipy.special import betaincinv, expit
 
 from hf_clsp.core.vectors import chunks

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_clsp.core.vectors import Matrix, row_blocks
+from hf_clsp.core.vectors import Matrix, row_blocks, row_products
 from hf_clsp.pruning.search.indexes import Index
 
 _INNER_PRODUCT = 0
@@ -28,5 +28,5 @@ def index_of(attached: Any, vectors: Matrix) -> Index:
 
 
 def have_unit_length(vectors: Matrix) -> bool:
-    squares = (np.einsum("ij,ij->i", block, block, dtype=np.float64) for block in row_blocks(vectors))
+    squares = (row_products(block, block) for block in row_blocks(vectors))
     return all(np.abs(block - 1).max() < _LENGTH_TOLERANCE for block in squares)
