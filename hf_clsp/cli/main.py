@@ -31,7 +31,7 @@ from hf_clsp.cli import (
     train_encoder,
 )
 from hf_clsp.core.errors import InputError
-from hf_clsp.core.processes import is_first_process
+from hf_clsp.core.processes import disconnect_at_exit, is_first_process
 
 _COMMANDS = {
     "prune": prune,
@@ -83,6 +83,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BAD_INPUT if isinstance(error, InputError | PermissionError) else _SYSTEM_FAULT
     except KeyboardInterrupt:
         return _INTERRUPTED
+    # Not after an error: closing could then wait for a process that is still in an exchange.
+    disconnect_at_exit()
     if outcome.is_main_process:
         print(json.dumps(outcome.facts, default=str) if args.json else outcome.text)
     return 0

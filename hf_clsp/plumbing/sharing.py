@@ -25,7 +25,7 @@ _ITEMS_PER_THREAD_AND_ROUND = 8
 _MOST_THREADS_AHEAD = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Team:
     rank: int = 0
     size: int = 1
@@ -76,16 +76,18 @@ def together() -> Iterator[Team]:
     if not distributed.is_initialized():
         distributed.init_process_group("gloo")
     # What is exchanged is in the CPU's memory, whatever the device.
-    group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
-    token = _TEAM.set(Team(distributed.get_rank(), distributed.get_world_size(), group))
+    processes = Team(distributed.get_rank(), distributed.get_world_size())
+    processes.group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+    token = _TEAM.set(processes)
     try:
-        yield team()
+        yield processes
         # No machine reports success before the first has written the result.
-        team().gather(None)
+        processes.gather(None)
     finally:
         _TEAM.reset(token)
-        if is_ours:
-            distributed.destroy_process_group()
+        distributed.destroy_process_group(None if is_ours else processes.group)
+        # A group's threads end only with the last reference to it, and the caller may keep the team.
+        processes.group = None
 
 
 def shared(work: Callable[[Item], Result], items: Sequence[Item], *, threaded: bool = False) -> Iterator[Result]:

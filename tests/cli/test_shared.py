@@ -1,14 +1,16 @@
-"""`embed` and `prune` on two real processes."""
+"""Commands on two real processes."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import hf_clsp
 from tests.cli.shared_commands import COUNTED, count_calls
 from tests.pruning.test_search import clustered
-from tests.support.data import TESTS, blobs, pictures, snapshot
+from tests.support.data import TESTS, blob_splits, blobs, pictures, snapshot
 from tests.support.launch import launch, launch_on_two_machines
 from tests.support.training import tiny_model
 
@@ -50,3 +52,16 @@ def test_two_machines_prune_and_the_first_reports(cli):
     assert json.loads(first.stdout)["world_size"] == 2
     cli(*words, "--out", "one")
     assert snapshot("two") == snapshot("one")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
+def test_no_gloo_thread_is_left_to_abort_the_exit(cli):
+    cli("prune", hf_clsp.save(blob_splits(rows=61, rate=0.3), "data"), "--k", 5, "--tau", 0.6, "--out", "pruned")
+    words = ["compare", "pruned", "--seeds", 1, "--epochs", 2, "--skip-true-labels"]
+    finished = launch(TESTS / "cli/counted_threads.py", *words)
+    assert finished.returncode == 0, finished.stderr
+    for rank in (0, 1):
+        threads = json.loads(Path(f"threads-{rank}.json").read_text())
+        # Those that remain afterwards serve the group that training opened.
+        assert threads["together"] > threads["afterwards"] > 0
+        assert threads["at exit"] == 0
