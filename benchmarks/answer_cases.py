@@ -8,16 +8,16 @@ import pyarrow as pa
 from datasets import Dataset, Value
 
 import hf_clsp
+from hf_clsp.answers.draw import shuffled_rows
+from hf_clsp.answers.review import pick_rows
+from hf_clsp.answers.sheet_writing import RowView
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.plumbing.label_tables import beliefs_column, labels_column
 from hf_clsp.plumbing.tables import class_names, one_column, read_labels, with_columns
-from hf_clsp.pruning.draw import shuffled_rows
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.believing import Believer
 from hf_clsp.workflows.load import load_splits
-from hf_clsp.workflows.review import pick_rows
-from hf_clsp.workflows.sheets import RowView
 
 SETS = ("music", "leaves", "llm-emotion", "llm-persuasion", "semeval-rules", "trec-rules", "banking77-llm")
 

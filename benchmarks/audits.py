@@ -14,10 +14,10 @@ import numpy as np
 from answer_cases import Answering
 from pruning_cases import Case, cifar10_cases, real_cases
 
+from hf_clsp.answers.draw import shuffled_rows
 from hf_clsp.core.pruning_methods import ADAPTIVE, ADAPTIVE_K, CLSP
 from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit
-from hf_clsp.pruning.draw import shuffled_rows
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.neighbours import nearest_neighbours
 from hf_clsp.pruning.paper_rule import PaperRule

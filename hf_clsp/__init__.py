@@ -7,13 +7,14 @@ from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
 
 if TYPE_CHECKING:
+    from hf_clsp.answers.audit import draw_audit, read_audit
+    from hf_clsp.answers.carry import carry_answers
+    from hf_clsp.answers.review import draw_review, read_review
     from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
     from hf_clsp.reporting.explanation import Explanation
     from hf_clsp.reporting.resolution import LabelExplanation
     from hf_clsp.resolving.voters import Voter
-    from hf_clsp.workflows.audit import draw_audit, read_audit
     from hf_clsp.workflows.benchmark import build_benchmark
-    from hf_clsp.workflows.carry import carry_answers
     from hf_clsp.workflows.compare import compare
     from hf_clsp.workflows.embed import embed
     from hf_clsp.workflows.embedder import Embedder
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from hf_clsp.workflows.pruner import Pruner
     from hf_clsp.workflows.publish import push, save
     from hf_clsp.workflows.resolve import ResolvingResult, resolve
-    from hf_clsp.workflows.review import draw_review, read_review
     from hf_clsp.workflows.simulate import simulate
     from hf_clsp.workflows.sweep import sweep
     from hf_clsp.workflows.train import train
@@ -79,10 +79,10 @@ _MODULE_OF = {
     "ScoringInput": "pruning.scorer",
     "Voter": "resolving.voters",
     "build_benchmark": "workflows.benchmark",
-    "carry_answers": "workflows.carry",
+    "carry_answers": "answers.carry",
     "compare": "workflows.compare",
-    "draw_audit": "workflows.audit",
-    "draw_review": "workflows.review",
+    "draw_audit": "answers.audit",
+    "draw_review": "answers.review",
     "embed": "workflows.embed",
     "export": "workflows.export",
     "export_model": "workflows.export_model",
@@ -90,8 +90,8 @@ _MODULE_OF = {
     "predict": "workflows.predict",
     "prune": "workflows.prune",
     "push": "workflows.publish",
-    "read_audit": "workflows.audit",
-    "read_review": "workflows.review",
+    "read_audit": "answers.audit",
+    "read_review": "answers.review",
     "resolve": "workflows.resolve",
     "save": "workflows.publish",
     "simulate": "workflows.simulate",

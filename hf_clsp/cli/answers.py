@@ -53,15 +53,15 @@ def check_drawing(args: Namespace) -> None:
         raise InputError(
             f"{args.out} is the source. Give --out a new file, such as {args.command}.html, or give --read."
         )
-    from hf_clsp.workflows.sheets import check_sheet
+    from hf_clsp.answers.sheet_writing import check_sheet
 
     check_sheet(args.out, args.rows, overwrite=args.overwrite)
 
 
 def how_to_answer(args: Namespace, files: list[str], note: str, *flags: object) -> list[str]:
     """`flags` end the command that reads the sheet back."""
+    from hf_clsp.answers.sheet_writing import is_page
     from hf_clsp.reporting.labelling_page import answers_file
-    from hf_clsp.workflows.sheets import is_page
 
     sheet, *pictures = map(Path, files)
     lines = [f"Their pictures are in {page}." for page in pictures]
@@ -94,7 +94,7 @@ def read_with_sheet(args: Namespace) -> tuple["Splits", "Splits"]:
     """The source without and with the answers of the sheet."""
     if args.out is None or args.rows is not None:
         raise InputError("With --read, give --out DIR, the folder to write with the answers, and leave out --rows.")
-    from hf_clsp.workflows.audit import with_sheet
+    from hf_clsp.answers.audit import with_sheet
 
     before = read_source(args)
     return before, with_sheet(before, args.read, is_audit=args.command == "audit", replace_answers=args.replace_answers)
@@ -123,12 +123,12 @@ def write_with_answers(splits: "Splits", args: Namespace, summary: str, next_ste
     """Resolved data is resolved again, and its summary then ends with its own next step."""
     from datasets import DatasetDict
 
+    from hf_clsp.answers.carry import require_answers_kept
     from hf_clsp.cli import stages
     from hf_clsp.cli.resolve import write_resolved
     from hf_clsp.core.columns import TRAIN
+    from hf_clsp.plumbing.answer_columns import Answers
     from hf_clsp.plumbing.label_tables import is_resolved
-    from hf_clsp.workflows.answers import Answers
-    from hf_clsp.workflows.carry import require_answers_kept
     from hf_clsp.workflows.resolve import resolve_again
     from hf_clsp.workflows.stages import caches_of
 

@@ -19,8 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    from hf_clsp.workflows.answers import Answers
-    from hf_clsp.workflows.carry import with_carried_answers
+    from hf_clsp.answers.carry import with_carried_answers
+    from hf_clsp.plumbing.answer_columns import Answers
 
     chosen = {"trust_ids": args.trust_ids, "replace_answers": args.replace_answers}
     splits = with_carried_answers(answers.read_source(args), args.answers, **chosen)

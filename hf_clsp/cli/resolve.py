@@ -48,10 +48,10 @@ def run(args: Namespace) -> Outcome:
 
     from datasets import DatasetDict
 
+    from hf_clsp.answers.carry import with_carried_answers
     from hf_clsp.cli import stages
     from hf_clsp.plumbing.progress import notify
     from hf_clsp.plumbing.sharing import together
-    from hf_clsp.workflows.carry import with_carried_answers
     from hf_clsp.workflows.embed import has_features
     from hf_clsp.workflows.resolve import checked_settings, search_for_resolving
     from hf_clsp.workflows.splits import require_candidates

@@ -23,8 +23,8 @@ def _draw(args: Namespace) -> Outcome:
     if args.out is None:
         raise InputError("Give --out the sheet to write, such as review.html, or give --read a filled-in sheet.")
     answers.check_drawing(args)
+    from hf_clsp.answers.review import DEFAULT_ROWS, draw_review
     from hf_clsp.cli import stages
-    from hf_clsp.workflows.review import DEFAULT_ROWS, draw_review
 
     rows = args.rows or DEFAULT_ROWS
     facts = draw_review(stages.read_data(args), args.out, rows=rows, seed=args.seed, overwrite=args.overwrite)
@@ -42,8 +42,8 @@ def _draw(args: Namespace) -> Outcome:
 
 def _read(args: Namespace) -> Outcome:
     before, splits = answers.read_with_sheet(args)
+    from hf_clsp.plumbing.answer_columns import Answers
     from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
-    from hf_clsp.workflows.answers import Answers
 
     labels = Answers.of(splits["train"]).labels
     is_new = labels != Answers.of(before["train"]).labels

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from datasets import DatasetDict
 
+from hf_clsp.answers.carry import require_answers_kept
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError
@@ -14,7 +15,6 @@ from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
-from hf_clsp.workflows.carry import require_answers_kept
 from hf_clsp.workflows.publish import push, save_splits
 
 # Flags with which the result lacks something that the source had.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 
 # What spreadsheets, pandas, R and people write for a missing value. `none` is left out, being a common class.
@@ -35,3 +36,29 @@ def is_placeholder(label: str) -> bool:
 
 def is_class_number(label: str | float) -> bool:
     return isinstance(label, int) or bool(re.fullmatch(r"-?[0-9]{1,18}", str(label)))
+
+
+class Spellings:
+    """A class may be typed in any letter case, or with spaces for underscores, where no other class then fits."""
+
+    def __init__(self, classes: list[str]) -> None:
+        self.classes = classes
+        self._numbers: list[dict[str, list[int]]] = [{} for _ in _READINGS]
+        for number, name in enumerate(classes):
+            for numbers, reading in zip(self._numbers, _READINGS, strict=True):
+                numbers.setdefault(reading(name), []).append(number)
+
+    def number_of(self, answer: str) -> int | None:
+        for numbers, reading in zip(self._numbers, _READINGS, strict=True):
+            if answer.strip() and len(found := numbers.get(reading(answer), [])) == 1:
+                return found[0]
+        return None
+
+
+def loosely(name: str) -> str:
+    """Spreadsheets drop the zeros of 007 and the sign of +1, and pandas writes 3.0 for 3."""
+    name = without_zero_decimal(re.sub(r"\A\+(?=\d)", "", tidy(name)))
+    return str(int(name)) if is_class_number(name) else " ".join(fold(name).casefold().replace("_", " ").split())
+
+
+_READINGS: tuple[Callable[[str], str], ...] = (str, tidy, fold, loosely)

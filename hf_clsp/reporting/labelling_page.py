@@ -6,11 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from hf_clsp.answers.sheet import Sheet, SheetRow
 from hf_clsp.core.columns import AUDIT_ROW, LABEL
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.spreadsheets import never_a_formula
 from hf_clsp.reporting.pages import render_page
-from hf_clsp.reporting.sheet import Sheet, SheetRow
 
 MOST_PAGE_ROWS = 10_000
 PAGE_PICTURE_SIZE = 480

@@ -9,12 +9,12 @@ from scipy.special import expit
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, option, require_number
 from hf_clsp.core.seeds import random_stream
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import read_checked_labels
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.resolving.acceptance import rows_to_accept, rows_to_show
 from hf_clsp.resolving.calibration import Calibration, Estimate, calibrated_confidences, can_calibrate, log_odds
 from hf_clsp.resolving.cross_fitting import Believe, cross_fitted
-from hf_clsp.workflows.answers import Answers
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,12 +31,11 @@ from hf_clsp.publishing.commit import check_push
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.summary import describe_pruning
 from hf_clsp.workflows.attached import attached_neighbours
-from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.embed import embed
 from hf_clsp.workflows.explain import Explainer
 from hf_clsp.workflows.history import record
 from hf_clsp.workflows.publish import measure, push, save_splits
-from hf_clsp.workflows.scoring import key_of_input, key_of_pruning, review_answers, scorer_of, scoring_input
+from hf_clsp.workflows.scoring import audit_of, key_of_input, key_of_pruning, review_answers, scorer_of, scoring_input
 from hf_clsp.workflows.splits import as_splits, like, require_candidates, standardise, with_original_candidates
 
 

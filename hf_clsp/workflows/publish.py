@@ -9,10 +9,12 @@ import numpy as np
 from datasets import Dataset, DatasetDict
 from huggingface_hub import CommitInfo
 
+from hf_clsp.answers.carry import require_answers_kept
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import pruning_metrics
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
 from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.progress import notify
@@ -24,8 +26,6 @@ from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.publishing.model_push import push_model_folder
 from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
-from hf_clsp.workflows.answers import Answers
-from hf_clsp.workflows.carry import require_answers_kept
 from hf_clsp.workflows.report import build_report
 from hf_clsp.workflows.resolved import Resolution, read_resolution
 from hf_clsp.workflows.scoring import current_votes, evidence_for_report

@@ -26,9 +26,9 @@ from hf_clsp.reporting.report import CloseCall, Findings, RowList, report_page
 from hf_clsp.reporting.resolution_report import ResolutionReport
 from hf_clsp.reporting.row_lists import RowLister
 from hf_clsp.reporting.vote_caveats import vote_caveats
-from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.explain import Explainer, previews_of
 from hf_clsp.workflows.resolved import Resolution
+from hf_clsp.workflows.scoring import audit_of
 
 _CURVE_STEPS = 100
 _CLOSE_CALLS, _NEIGHBOURS_SHOWN, _NEIGHBOURS_ASKED = 8, 5, 10

@@ -14,6 +14,7 @@ from hf_clsp.core.errors import InputError, listing, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import row_blocks
 from hf_clsp.core.votes import NO_VOTER, Votes
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import read_beliefs, read_checked_labels, read_resolved_labels
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.provenance import checked_provenance
@@ -22,7 +23,6 @@ from hf_clsp.reporting.resolution import LabelExplanation, describe_resolving
 from hf_clsp.resolving.calibration import Calibration
 from hf_clsp.resolving.majority import as_votes, majority_labels, most_voted
 from hf_clsp.resolving.voters import Voter, describe_voters
-from hf_clsp.workflows.answers import Answers
 from hf_clsp.workflows.scoring import current_votes
 
 _NEIGHBOURS, _MOST_CHARACTERS = 10, 120

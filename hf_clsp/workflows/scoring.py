@@ -11,17 +11,18 @@ from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, UNK
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
 from hf_clsp.core.votes import Votes
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import read_votes
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.sharing import team
-from hf_clsp.plumbing.tables import class_names, read_embeddings, read_sets
+from hf_clsp.plumbing.tables import class_names, read_embeddings, read_labels, read_sets
+from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.cache import Found, stored_or_new_search, stored_search
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
-from hf_clsp.workflows.answers import Answers
 from hf_clsp.workflows.vote_scorer import VoteScorer
 
 _OUR_SCORERS: dict[str, type[Scorer]] = {CLSP: PaperRule, ADAPTIVE: VoteScorer}
@@ -42,6 +43,14 @@ def review_answers(train: Dataset) -> np.ndarray:
     """The answers that a score may see. An audit's stay hidden, or its bound would not hold."""
     answers = Answers.of(train)
     return np.where(answers.drawn, UNKNOWN_LABEL, answers.labels)
+
+
+def audit_of(train: Dataset) -> Audit:
+    """Where every row has a true label, those are the audit, and they cover new rows too."""
+    answers, labels = Answers.of(train), read_labels(train)
+    if not answers.uncovered.any() or np.all(labels != UNKNOWN_LABEL):
+        return Audit(labels, answers.drawn)
+    return Audit(np.where(answers.uncovered, UNKNOWN_LABEL, labels), answers.drawn, answers.uncovered)
 
 
 def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:

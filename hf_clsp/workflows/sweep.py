@@ -24,9 +24,8 @@ from hf_clsp.pruning.neighbours import nearest_neighbours
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.settings import PruningSettings, index_name
 from hf_clsp.reporting.sweep import sweep_page
-from hf_clsp.workflows.audit import audit_of
 from hf_clsp.workflows.prune import check_prunable, ready_to_prune
-from hf_clsp.workflows.scoring import scorer_of, scoring_input
+from hf_clsp.workflows.scoring import audit_of, scorer_of, scoring_input
 from hf_clsp.workflows.splits import as_splits, standardise
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hf_clsp.sources.shown_cells import first_misfit
+from hf_clsp.answers.shown_cells import first_misfit
 
 
 @pytest.mark.parametrize(

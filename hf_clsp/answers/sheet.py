@@ -8,9 +8,9 @@ from typing import Any
 import PIL.Image
 import xlsxwriter
 
+from hf_clsp.answers.sheet_codes import REVIEW_CODE
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, LABEL
 from hf_clsp.plumbing.previews import shorten
-from hf_clsp.plumbing.sheet_codes import REVIEW_CODE
 from hf_clsp.plumbing.spreadsheets import write_delimited
 from hf_clsp.reporting.pages import render_page
 

@@ -7,19 +7,20 @@ import numpy as np
 import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict
 
+from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
+from hf_clsp.answers.row_keys import Content, KeyMaker
+from hf_clsp.answers.row_matching import GONE, Match, match_rows
+from hf_clsp.answers.sheet_answers import notify_of_edits
 from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.manifest import config_manifest
+from hf_clsp.core.names import Spellings
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.row_keys import Content, KeyMaker
-from hf_clsp.plumbing.row_matching import GONE, Match, match_rows
 from hf_clsp.plumbing.tables import Splits, class_names
-from hf_clsp.sources.audit_sheet import Spellings
-from hf_clsp.workflows.answering import splits_to_answer, with_fresh_labels
-from hf_clsp.workflows.answers import Answers, notify_of_uncovered, with_answers
 from hf_clsp.workflows.explain import previews_of
 from hf_clsp.workflows.load import load
-from hf_clsp.workflows.sheet_answers import notify_of_edits
 from hf_clsp.workflows.splits import Data
 
 Earlier: TypeAlias = str | Path | Dataset | DatasetDict

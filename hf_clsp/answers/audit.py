@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.draw import extending_order, shuffled_rows
+from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
+from hf_clsp.answers.sheet_answers import sheet_answers
+from hf_clsp.answers.sheet_writing import RowView, check_sheet, is_page, write_sheet
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import is_resolved
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits, read_labels
-from hf_clsp.pruning.budget import Audit, rows_needed
-from hf_clsp.pruning.draw import extending_order, shuffled_rows
+from hf_clsp.pruning.budget import rows_needed
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
-from hf_clsp.workflows.answering import splits_to_answer, with_fresh_labels
-from hf_clsp.workflows.answers import Answers, notify_of_uncovered, with_answers
-from hf_clsp.workflows.sheet_answers import sheet_answers
-from hf_clsp.workflows.sheets import RowView, check_sheet, is_page, write_sheet
+from hf_clsp.workflows.scoring import audit_of
 from hf_clsp.workflows.splits import Data
 
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
@@ -96,14 +98,6 @@ def with_sheet(splits: Splits, path: Path, *, is_audit: bool, replace_answers: b
     if is_audit:
         notify_of_uncovered(train)
     return splits | {TRAIN: train}
-
-
-def audit_of(train: Dataset) -> Audit:
-    """Where every row has a true label, those are the audit, and they cover new rows too."""
-    answers, labels = Answers.of(train), read_labels(train)
-    if not answers.uncovered.any() or np.all(labels != UNKNOWN_LABEL):
-        return Audit(labels, answers.drawn)
-    return Audit(np.where(answers.uncovered, UNKNOWN_LABEL, labels), answers.drawn, answers.uncovered)
 
 
 def _draw(counted: np.ndarray, answers: Answers, rows: int | None, recommended: int, seed: int) -> np.ndarray:

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from hf_clsp.answers.audit import with_sheet
+from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
+from hf_clsp.answers.row_keys import Content
+from hf_clsp.answers.sheet import Advice
+from hf_clsp.answers.sheet_writing import RowView, check_sheet, write_sheet
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import require_seed
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import read_beliefs, read_checked_labels
 from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.row_keys import Content
 from hf_clsp.plumbing.tables import read_embeddings
-from hf_clsp.reporting.sheet import Advice
 from hf_clsp.resolving.majority import most_voted
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.worth import by_worth, first_distinct
-from hf_clsp.workflows.answering import splits_to_answer, with_fresh_labels
-from hf_clsp.workflows.answers import Answers
-from hf_clsp.workflows.audit import with_sheet
 from hf_clsp.workflows.believing import Believer
 from hf_clsp.workflows.scoring import current_votes
-from hf_clsp.workflows.sheets import RowView, check_sheet, write_sheet
 from hf_clsp.workflows.splits import Data
 
 DEFAULT_ROWS = 100

@@ -5,16 +5,8 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
-from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
-from hf_clsp.core.errors import InputError, require_whole_number
-from hf_clsp.plumbing.previews import shorten
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.row_keys import KeyMaker
-from hf_clsp.plumbing.sheet_codes import line_codes
-from hf_clsp.plumbing.staging import check_output_file, staging_file
-from hf_clsp.plumbing.tables import arrow_cell, class_names, read_sets
-from hf_clsp.reporting.labelling_page import MOST_PAGE_ROWS, PAGE_PICTURE_SIZE, write_labelling_page
-from hf_clsp.reporting.sheet import (
+from hf_clsp.answers.row_keys import KeyMaker
+from hf_clsp.answers.sheet import (
     OWN_COLUMNS,
     PICTURE_SIZE,
     Advice,
@@ -25,6 +17,14 @@ from hf_clsp.reporting.sheet import (
     write_text_sheet,
     write_workbook,
 )
+from hf_clsp.answers.sheet_codes import line_codes
+from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
+from hf_clsp.core.errors import InputError, require_whole_number
+from hf_clsp.plumbing.previews import shorten
+from hf_clsp.plumbing.progress import progress
+from hf_clsp.plumbing.staging import check_output_file, staging_file
+from hf_clsp.plumbing.tables import arrow_cell, class_names, read_sets
+from hf_clsp.reporting.labelling_page import MOST_PAGE_ROWS, PAGE_PICTURE_SIZE, write_labelling_page
 from hf_clsp.workflows.explain import previews_of
 
 MOST_ROWS = 100_000

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from hf_clsp.answers.row_keys import KEY_MASK, Content, RowKeys
 from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.row_keys import KEY_MASK, Content, RowKeys
 
 # The column of a review's codes. An audit's stand in `audit_draw`.
 REVIEW_CODE = "review_code"

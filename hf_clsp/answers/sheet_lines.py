@@ -1,17 +1,16 @@
 """Read the sheet of an audit or a review that a person filled in."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
 import pyarrow as pa
 
+from hf_clsp.answers.sheet_codes import REVIEW_CODE
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
-from hf_clsp.core.names import fold, is_class_number, is_placeholder, tidy, without_zero_decimal
-from hf_clsp.plumbing.sheet_codes import REVIEW_CODE
+from hf_clsp.core.names import Spellings, is_placeholder, loosely, tidy
 from hf_clsp.plumbing.tables import arrow_column
 from hf_clsp.sources.formats.options import FormatOptions
 from hf_clsp.sources.tables import read_tables
@@ -86,10 +85,10 @@ def _row_number(cell: str) -> int | None:
     return int(whole[1]) if whole else None
 
 
-def _label(answer: str, spellings: "Spellings", place: str) -> int:
+def _label(answer: str, spellings: Spellings, place: str) -> int:
     if (number := spellings.number_of(answer)) is not None:
         return number
-    if is_placeholder(tidy(answer)) or _loosely(answer) == "-1":
+    if is_placeholder(tidy(answer)) or loosely(answer) == "-1":
         return UNKNOWN_LABEL
     close = get_close_matches(answer, spellings.classes, n=3)
     raise InputError(
@@ -97,29 +96,3 @@ def _label(answer: str, spellings: "Spellings", place: str) -> int:
         f"({'the closest: ' + listing(close) if close else listing(spellings.classes)}). Write one class, or leave the "
         "cell blank."
     )
-
-
-class Spellings:
-    """A class may be typed in any letter case, or with spaces for underscores, where no other class then fits."""
-
-    def __init__(self, classes: list[str]) -> None:
-        self.classes = classes
-        self._numbers: list[dict[str, list[int]]] = [{} for _ in _READINGS]
-        for number, name in enumerate(classes):
-            for numbers, reading in zip(self._numbers, _READINGS, strict=True):
-                numbers.setdefault(reading(name), []).append(number)
-
-    def number_of(self, answer: str) -> int | None:
-        for numbers, reading in zip(self._numbers, _READINGS, strict=True):
-            if answer.strip() and len(found := numbers.get(reading(answer), [])) == 1:
-                return found[0]
-        return None
-
-
-def _loosely(name: str) -> str:
-    """Spreadsheets drop the zeros of 007 and the sign of +1, and pandas writes 3.0 for 3."""
-    name = without_zero_decimal(re.sub(r"\A\+(?=\d)", "", tidy(name)))
-    return str(int(name)) if is_class_number(name) else " ".join(fold(name).casefold().replace("_", " ").split())
-
-
-_READINGS: tuple[Callable[[str], str], ...] = (str, tidy, fold, _loosely)

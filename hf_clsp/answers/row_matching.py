@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_clsp.plumbing.row_keys import Content, RowKeys
+from hf_clsp.answers.row_keys import Content, RowKeys
 
 GONE = -1
 

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
+from hf_clsp.answers.draw import PositionalDraw, shuffled_rows
+from hf_clsp.answers.row_keys import Content, RowKeys
+from hf_clsp.answers.row_matching import Match, match_rows
+from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, SheetCode, keys_of_lines, surely_old_rows
+from hf_clsp.answers.sheet_lines import Line, read_sheet
+from hf_clsp.answers.sheet_writing import RowView
+from hf_clsp.answers.shown_cells import first_misfit
 from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, UNKNOWN_LABEL, find_column
 from hf_clsp.core.errors import InputError, listing
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.digests import sets_digest
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.row_keys import Content, RowKeys
-from hf_clsp.plumbing.row_matching import Match, match_rows
-from hf_clsp.plumbing.sheet_codes import REVIEW_CODE, LineCode, SheetCode, keys_of_lines, surely_old_rows
-from hf_clsp.pruning.draw import PositionalDraw, shuffled_rows
-from hf_clsp.sources.audit_sheet import Line, read_sheet
-from hf_clsp.sources.shown_cells import first_misfit
-from hf_clsp.workflows.answers import Answers
-from hf_clsp.workflows.sheets import RowView
 
 _SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
 _THEN_CARRY = "After that, `hf-clsp carry` takes the answers over to changed data."
