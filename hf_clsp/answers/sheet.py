@@ -10,7 +10,7 @@ import xlsxwriter
 
 from hf_clsp.answers.sheet_codes import REVIEW_CODE
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, LABEL
-from hf_clsp.plumbing.previews import shorten
+from hf_clsp.plumbing.previews import UNREADABLE, shorten
 from hf_clsp.plumbing.spreadsheets import write_delimited
 from hf_clsp.reporting.pages import render_page
 
@@ -51,7 +51,7 @@ class Sheet:
 
     @property
     def has_pictures(self) -> bool:
-        return any(row.jpeg for row in self.rows)
+        return any(row.jpeg is not None for row in self.rows)
 
     @property
     def is_audit(self) -> bool:
@@ -85,8 +85,7 @@ def candidates_cell(candidates: list[int], classes: list[str]) -> str:
 def write_text_sheet(sheet: Sheet, path: Path, delimiter: str) -> None:
     write_delimited(sheet.table(), path, delimiter)
     if sheet.has_pictures:
-        tiles = [(row, candidates_cell(row.candidates, sheet.classes)) for row in sheet.rows]
-        page = render_page("audit", tiles=tiles, file=path.name, instruction=sheet.instruction)
+        page = render_page("audit", rows=sheet.rows, file=path.name, instruction=sheet.instruction)
         pictures_page(path).write_text(page, encoding="utf-8")
 
 
@@ -98,7 +97,10 @@ def write_workbook(sheet: Sheet, path: Path) -> None:
     header, *rows = sheet.table()
     if sheet.has_pictures:
         header.insert(1, PICTURE)
-        rows = [[row[0], "", *row[1:]] for row in rows]
+        rows = [
+            [cells[0], "cannot be read" * (row.jpeg == UNREADABLE), *cells[1:]]
+            for row, cells in zip(sheet.rows, rows, strict=True)
+        ]
     answers = header.index(LABEL)
     with xlsxwriter.Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False}) as workbook:
         page = workbook.add_worksheet("audit" if sheet.is_audit else "review")

@@ -19,6 +19,9 @@ from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import arrow_cell, arrow_column, class_names, column_type, is_id_column
 from hf_clsp.plumbing.texts import text_columns
 
+# In place of a picture that is missing or damaged. None means that the data has no pictures.
+UNREADABLE = b""
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -29,7 +32,7 @@ class Preview:
 
 
 class Previews:
-    """Shows the rows of a training split. A picture that cannot be shown is left out, and stops nothing."""
+    """Shows the rows of a training split. A picture that cannot be shown stops nothing."""
 
     def __init__(self, train: Dataset, embedded_column: str | None, spell_labels: Collection[str]) -> None:
         self._train = train
@@ -77,7 +80,7 @@ class Previews:
                 *next(image_files(arrow_cell(self._train, self.image_column, row), self.image_column, TRAIN, row))
             )
         except InputError:
-            return None
+            return UNREADABLE
         image.thumbnail((size, size))
         image.save(file := io.BytesIO(), "JPEG", quality=85, subsampling=0)
         return file.getvalue()

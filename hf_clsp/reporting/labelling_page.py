@@ -2,21 +2,24 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from hf_clsp.answers.sheet import Sheet, SheetRow
-from hf_clsp.core.columns import AUDIT_ROW, LABEL
+from hf_clsp.core.columns import AUDIT_ROW, ID_NAME, LABEL, plain_name
 from hf_clsp.plumbing.digests import digest
+from hf_clsp.plumbing.previews import UNREADABLE
 from hf_clsp.plumbing.spreadsheets import never_a_formula
 from hf_clsp.reporting.pages import render_page
 
 MOST_PAGE_ROWS = 10_000
 PAGE_PICTURE_SIZE = 480
-# With more classes than number keys, a row's buttons are its own few.
 _NUMBER_KEYS = "1234567890"
 _MOST_BUTTONS = 30
+_NUMBER = re.compile(r"((?<!\w)[-\N{MINUS SIGN}])?(\d+(?:[.,]\d+)?)")
+_FILE_NAME = re.compile(r"(.*[/\\].*|\S*)\.[a-z]\w{1,3}|.*\.(jpe?g|png|bmp|gif|tiff?|webp)", re.IGNORECASE)
 
 
 def answers_file(page: Path) -> Path:
@@ -32,7 +35,7 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
         "file": answers_file(path).name,
         "header": [AUDIT_ROW, LABEL, sheet.code_column],
         "classes": sheet.classes,
-        "keys": _keys(sheet.classes),
+        "keys": _keys(sheet.classes, is_audit=sheet.is_audit),
         "cells": [never_a_formula(name) for name in sheet.classes],
         "rows": [_row(row, sheet) for row in sheet.rows],
     }
@@ -43,28 +46,50 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
     path.write_text(page, encoding="utf-8", newline="\n")
 
 
-def _keys(classes: list[str]) -> str:
-    """The keys of a row's buttons. Where classes are numbers, a digit must not choose another class than itself."""
-    if set(classes) <= set(_NUMBER_KEYS):
-        return "".join(classes)
-    return "" if all(name.isdecimal() for name in classes) else _NUMBER_KEYS
+def _keys(classes: list[str], *, is_audit: bool) -> list[str]:
+    """The key of each of a row's buttons, or "". Where classes are numbered, a digit never chooses another number."""
+    if len(classes) > len(_NUMBER_KEYS):
+        # An audit lists all classes, which is more than there are keys. A review lists the row's own few.
+        return [] if is_audit or any(_NUMBER.fullmatch(name) for name in classes) else list(_NUMBER_KEYS)
+    numbers = {name: found[0] for name in classes if len(found := _NUMBER.findall(name)) == 1}
+    if 2 * len(numbers) <= len(classes) and not set(classes) & set(_NUMBER_KEYS):
+        return list(_NUMBER_KEYS[: len(classes)])
+    digits = {name: re.sub(r"[.,]0+$", "", number) for name, (minus, number) in numbers.items() if not minus}
+    # The first digit of 10 must not answer 1.
+    if not set(digits.values()) <= set(_NUMBER_KEYS) or len(set(digits.values())) < len(digits):
+        return []
+    return [digits.get(name, "") for name in classes]
 
 
 def _row(row: SheetRow, sheet: Sheet) -> dict[str, Any]:
-    if len(sheet.classes) <= len(_NUMBER_KEYS):
-        buttons = list(range(len(sheet.classes)))
-    else:
-        # A set of every class proposes nothing.
-        proposed = row.candidates if len(row.candidates) < len(sheet.classes) else []
-        buttons = list(dict.fromkeys([*(row.advice.likeliest if row.advice else ()), *proposed]))[:_MOST_BUTTONS]
+    """An audit's page holds nothing of what was proposed for a row."""
+    fields = _without_names(row, sheet) if sheet.is_audit else row.fields
     shown = {
         "row": row.row,
         "code": row.code,
-        "picture": row.jpeg and base64.b64encode(row.jpeg).decode(),
-        "texts": [[name, text] for name, text in row.fields.items() if name in sheet.text_fields],
-        "fields": [[name, text] for name, text in row.fields.items() if name not in sheet.text_fields],
-        "buttons": buttons,
-        "candidates": sorted(set(buttons) & set(row.candidates)) if len(row.candidates) < len(sheet.classes) else [],
+        "picture": base64.b64encode(row.jpeg).decode() if row.jpeg else None,
+        "unreadable": row.jpeg == UNREADABLE,
+        "texts": [[name, text] for name, text in fields.items() if name in sheet.text_fields],
+        "fields": [[name, text] for name, text in fields.items() if name not in sheet.text_fields],
         "label": row.label,
     }
-    return shown | ({"suggestion": row.advice.likeliest[0], "why": row.advice.why} if row.advice else {})
+    if row.advice is None:
+        return shown
+    # A set of every class proposes nothing.
+    proposed = row.candidates if len(row.candidates) < len(sheet.classes) else []
+    shown |= {"suggestion": row.advice.likeliest[0], "why": row.advice.why}
+    if len(sheet.classes) <= len(_NUMBER_KEYS):
+        return shown | {"candidates": proposed}
+    buttons = list(dict.fromkeys([*row.advice.likeliest, *proposed]))[:_MOST_BUTTONS]
+    return shown | {"buttons": buttons, "candidates": sorted(set(buttons) & set(proposed))}
+
+
+def _without_names(row: SheetRow, sheet: Sheet) -> dict[str, str]:
+    """A path or an id, such as `cat/7.jpg` or `spam_12`, may spell the class. It stays if there is nothing else."""
+
+    def is_name(header: str, text: str) -> bool:
+        is_content = header in sheet.text_fields and row.jpeg is None
+        return not is_content and bool(ID_NAME.fullmatch(plain_name(header)) or _FILE_NAME.fullmatch(text.strip()))
+
+    others = {header: text for header, text in row.fields.items() if not is_name(header, text)}
+    return others if others or row.jpeg is not None else row.fields

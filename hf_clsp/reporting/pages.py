@@ -8,7 +8,7 @@ import jinja2
 
 from hf_clsp._version import __version__
 from hf_clsp.core.wording import share_in_words
-from hf_clsp.plumbing.previews import shorten
+from hf_clsp.plumbing.previews import UNREADABLE, shorten
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hf_clsp.reporting"),
@@ -27,6 +27,7 @@ _TEMPLATES.filters.update(
     name=lambda name: shorten(str(name), 60),
     base64=lambda content: base64.b64encode(content).decode(),
 )
+_TEMPLATES.tests["unreadable"] = lambda jpeg: jpeg == UNREADABLE
 
 
 def render_page(name: str, **values: Any) -> str:

@@ -5,12 +5,18 @@ const sheet = JSON.parse(byId("content").textContent);
 const { rows, classes } = sheet;
 const search = byId("search");
 const STORAGE_KEY = `hf_clsp:${sheet.key}`;
-const NUMBER_KEYS = [...sheet.keys];
-const MOST_RESULTS = 50;
+const MOST_RESULTS = 200;
 const MOST_UNDOS = 1000;
+const DOUBLE_CLICK = { milliseconds: 350, pixels: 20 };
 
+// Only letters, digits and signs count, so that "topup" and "top up" find `top_up`, and "-1" does not find `1`.
 const simplified = (text) =>
-  text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+  text
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .replaceAll("\u2212", "-")
+    .replace(/(?<=[\p{L}\p{N}])-|[\s_]/gu, "");
 const searchable = classes.map(simplified);
 const count = (number) => number.toLocaleString("en");
 
@@ -18,6 +24,7 @@ const count = (number) => number.toLocaleString("en");
 let state = stored() ?? fresh();
 let shownClasses = [];
 let marked = 0;
+let lastClick = null;
 
 function fresh() {
   const answers = rows.map((row) => row.label);
@@ -52,6 +59,37 @@ function goTo(place) {
   document.activeElement?.blur();
   store();
   show();
+  // On a phone the classes are under the row, so the person has scrolled down to answer.
+  if (byId("steps").getBoundingClientRect().top < 0) byId("steps").scrollIntoView();
+}
+
+function changedRows() {
+  return state.answers.filter((label, place) => label !== rows[place].label).length;
+}
+
+function showRestored() {
+  const changed = changedRows();
+  const kept = changed ? `${count(changed)} ${changed === 1 ? "answer" : "answers"}` : "place";
+  byId("restored").textContent = `This browser kept your ${kept} from an earlier visit. Go on, or press “Start again”.`;
+  byId("restored").hidden = !changed && state.place === fresh().place;
+}
+
+function startAgain() {
+  const question = `Delete the answers that you gave on this page (${count(changedRows())})? Files that you saved stay.`;
+  if (changedRows() && !confirm(question)) return;
+  state = fresh();
+  goTo(state.place);
+}
+
+// The second click would land on the next row, unseen. A touch screen does not count its taps in `detail`.
+function dropSecondClick(event) {
+  if (!event.detail || !event.target.closest("button:not(#back)")) return;
+  const isRepeat =
+    lastClick &&
+    event.timeStamp - lastClick.timeStamp < DOUBLE_CLICK.milliseconds &&
+    Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < DOUBLE_CLICK.pixels;
+  if (event.detail === 2 || isRepeat) event.stopPropagation();
+  else lastClick = event;
 }
 
 function remember() {
@@ -88,7 +126,7 @@ function save() {
   link.href = URL.createObjectURL(new Blob(["\ufeff", text, "\r\n"], { type: "text/csv" }));
   link.download = sheet.file;
   link.click();
-  byId("save").blur();
+  document.activeElement?.blur();
   byId("last").textContent = `Saved ${sheet.file} in your downloads.`;
 }
 
@@ -106,6 +144,8 @@ function show() {
   byId("done").hidden = Boolean(row);
   byId("verdict").textContent = blank ? `This is the end. Skipped rows: ${count(blank)}.` : "Every row has an answer.";
   byId("revisit").hidden = !blank;
+  byId("restored").hidden = true;
+  byId("again").disabled = !history.length && !changedRows();
   byId("back").disabled = place === 0;
   byId("skip").disabled = !row;
   byId("skip-word").textContent = answers[place] === null ? "Skip" : "Next";
@@ -120,21 +160,23 @@ function showRow(row) {
   byId("place").textContent = `${count(state.place + 1)} of ${count(rows.length)} (row ${row.row})`;
   byId("picture").hidden = !row.picture;
   if (row.picture) byId("picture").src = `data:image/jpeg;base64,${row.picture}`;
+  byId("unreadable").hidden = !row.unreadable;
   const named = row.texts.length > 1;
   byId("texts").replaceChildren(
     ...row.texts.flatMap(([name, text]) => [...(named ? [element("small", name)] : []), element("p", text)]),
   );
   byId("fields").replaceChildren(...row.fields.flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
-  byId("nothing").hidden = Boolean(row.picture || row.texts.length || row.fields.length);
+  byId("nothing").hidden = Boolean(row.picture || row.unreadable || row.texts.length || row.fields.length);
   requestAnimationFrame(() => (byId("shown").scrollTop = byId("choices").scrollTop = 0));
   marked = 0;
   showChoices();
 }
 
-function matches(query) {
-  const words = query.split(" ");
+function matches(typed) {
+  const query = simplified(typed);
+  const words = typed.split(/[\s_]+/).map(simplified);
   const rank = (label) =>
-    classes[label] === search.value ? 0 : searchable[label] === query ? 1 : searchable[label].startsWith(query) ? 2 : 3;
+    classes[label] === typed ? 0 : searchable[label] === query ? 1 : searchable[label].startsWith(query) ? 2 : 3;
   const found = [...classes.keys()].filter((label) => words.every((word) => searchable[label].includes(word)));
   return found.sort((first, second) => rank(first) - rank(second));
 }
@@ -143,13 +185,14 @@ function showChoices() {
   const row = rows[state.place];
   const given = state.answers[state.place];
   const isSearch = search.value.trim() !== "";
-  const found = isSearch ? matches(simplified(search.value)) : [...new Set([...row.buttons, given ?? []].flat())];
+  const found = isSearch ? matches(search.value) : (row.buttons ?? [...classes.keys()]);
   shownClasses = found.slice(0, MOST_RESULTS);
+  if (!isSearch && given !== null && !shownClasses.includes(given)) shownClasses.push(given);
   marked = Math.max(0, Math.min(marked, shownClasses.length - 1));
   const buttons = shownClasses.map((label, place) => {
     const button = document.createElement("button");
-    const key = isSearch ? (place === marked ? "Enter" : "") : NUMBER_KEYS[place];
-    const notes = [label === row.suggestion && "suggested", row.candidates.includes(label) && "candidate"];
+    const key = isSearch ? (place === marked ? "Enter" : "") : sheet.keys[place];
+    const notes = [label === row.suggestion && "suggested", row.candidates?.includes(label) && "candidate"];
     if (key) button.append(element("kbd", key));
     button.append(element("span", classes[label]), element("small", notes.filter(Boolean).join(", ")));
     button.setAttribute("aria-pressed", label === given);
@@ -159,7 +202,7 @@ function showChoices() {
   });
   byId("choices").replaceChildren(...buttons);
   if (isSearch) buttons[marked]?.scrollIntoView({ block: "nearest" });
-  byId("hint").textContent = isSearch ? searchHint(found.length) : rowHint(row, found.length);
+  byId("hint").textContent = isSearch ? searchHint(found.length) : rowHint(row);
 }
 
 function searchHint(found) {
@@ -167,9 +210,10 @@ function searchHint(found) {
   return found ? "" : "No class matches. Press Escape to clear the search.";
 }
 
-function rowHint(row, buttons) {
-  if (row.why) return `Why this row: ${row.why}.`;
-  return buttons ? "" : "Type to find the class.";
+function rowHint(row) {
+  const others = classes.length - shownClasses.length;
+  const hints = [row.why && `Why this row: ${row.why}.`, others && `Search to find the other ${count(others)} classes.`];
+  return hints.filter(Boolean).join(" ");
 }
 
 function onSearchKey(event) {
@@ -194,14 +238,15 @@ function onPageKey(event) {
     Delete: () => answer(null),
     "/": () => search.focus(),
   };
-  const chosen = shownClasses[NUMBER_KEYS.indexOf(event.key)];
-  if (event.key in actions || NUMBER_KEYS.includes(event.key)) {
+  const isDigit = /^\d$/.test(event.key);
+  const chosen = isDigit && !search.value.trim() ? shownClasses[sheet.keys.indexOf(event.key)] : undefined;
+  if (event.key in actions || chosen !== undefined) {
     event.preventDefault();
     // A key that is held down must not answer rows unseen.
     if (event.repeat && !event.key.startsWith("Arrow")) return;
     if (event.key in actions) actions[event.key]();
-    else if (chosen !== undefined) answer(chosen);
-  } else if (/^\d$/.test(event.key) ? !NUMBER_KEYS.length : event.key.length === 1 && event.key !== " ") {
+    else answer(chosen);
+  } else if (isDigit ? !sheet.keys.length : event.key.length === 1 && event.key !== " ") {
     search.focus();
   }
 }
@@ -219,6 +264,7 @@ document.addEventListener("keydown", (event) => {
     onPageKey(event);
   }
 });
+document.addEventListener("click", dropSecondClick, { capture: true });
 search.addEventListener("input", () => {
   marked = 0;
   showChoices();
@@ -231,9 +277,12 @@ window.addEventListener("storage", (event) => {
 });
 byId("picture").addEventListener("load", ({ target }) => (target.style.maxHeight = `${7 * target.naturalHeight}px`));
 byId("save").addEventListener("click", save);
+byId("save-at-end").addEventListener("click", save);
+byId("again").addEventListener("click", startAgain);
 byId("back").addEventListener("click", () => goTo(state.place - 1));
 byId("skip").addEventListener("click", skip);
 byId("undo").addEventListener("click", undo);
 byId("clear").addEventListener("click", () => answer(null));
 byId("revisit").addEventListener("click", () => goTo(nextBlank(state.answers, 0)));
 goTo(state.place);
+showRestored();
