@@ -52,7 +52,7 @@ def notify_of_uncovered(train: Dataset) -> None:
 
 
 def _true_labels(train: Dataset, earlier: Answers, answers: Answers, origin: str) -> np.ndarray:
-    """Every row with a `label` counts in a bound, so a row that left the audit loses it, unless all rows have one."""
+    """`label` measures, so a row that left the audit loses it, unless all rows have one."""
     known = read_labels(train)
     kept = np.where(earlier.drawn & ~answers.drawn & np.any(known == UNKNOWN_LABEL), UNKNOWN_LABEL, known)
     labels = np.where(answers.drawn & answers.given, answers.labels, kept)

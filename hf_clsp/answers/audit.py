@@ -42,13 +42,13 @@ def draw_audit(
         file: An .html page to label in, an .xlsx workbook, or a .csv or .tsv file, whose pictures go into FILE.html.
             Without it nothing is written, and the result only says how many rows the budget needs.
         max_error: The error budget that the audit is for.
-        rows: How many to draw. By default enough, with those that have a label, to keep the budget despite 5 errors.
+        rows: How many to draw. By default enough, with those audited before, to keep the budget despite 5 errors.
             If rows arrived after an earlier audit, the sheet holds that audit and a like share of the new rows.
         seed: Seeds the draw. With the same seed, a larger draw starts with the rows of a smaller one.
         overwrite: Replace the file if it exists.
 
     Returns:
-        `rows_needed`, the least that the budget needs; `rows_recommended`; `labelled_rows`, which count already;
+        `rows_needed`, the least that the budget needs; `rows_recommended`; `labelled_rows`, audited already;
         `uncovered_rows`, which arrived after an earlier audit; `rows_drawn`; `rows_to_label`, those of them that have
         no answer yet; and the `files` that were written, of which there are none if no row is needed.
     """
@@ -59,8 +59,8 @@ def draw_audit(
     audit, answers, recommended = audit_of(train), Answers.of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
     if rows is not None and rows > len(train):
         notify(f"There are only {len(train):,} training rows, so all are drawn.")
-    # True labels that no audit drew serve an error budget, but calibrate nothing.
-    counted = answers.drawn & answers.given if is_resolved(train) else audit.labels != UNKNOWN_LABEL
+    # A true label in every row serves an error budget, but calibrates nothing.
+    counted = answers.drawn & answers.given if is_resolved(train) else audit.answers != UNKNOWN_LABEL
     drawn = _draw(counted, answers, rows, recommended, seed) if path else np.empty(0, dtype=int)
 
     files: list[Path] = []

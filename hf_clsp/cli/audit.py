@@ -41,10 +41,7 @@ def _draw(args: Namespace, budget: float) -> Outcome:
     else:
         lines = _needs(facts)
     if facts["labelled_rows"]:
-        lines.append(
-            f"{facts['labelled_rows']:,} rows have a label already. They count in an error budget, and must be a "
-            "random sample."
-        )
+        lines.append(f"{facts['labelled_rows']:,} rows count as audited already.")
     if facts["uncovered_rows"]:
         lines.append(f"The earlier audit does not cover {facts['uncovered_rows']:,} new rows. This draw extends it.")
     return Outcome(facts, "\n".join([*lines, *_next_steps(facts, args)]))

@@ -27,24 +27,29 @@ def rows_needed(max_error: float, errors: int = 0) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """The rows that have a true label, and those that were drawn for one. A drawn row without a label is an error."""
+    """The rows that a bound rests on. A drawn row without a label is an error."""
 
+    # -1 where the true label is unknown. Those of other rows than the drawn ones count in no bound.
     labels: np.ndarray
     drawn: np.ndarray
     # Whether each row arrived after the audit was drawn. None if no row did.
     uncovered: np.ndarray | None = None
 
     @property
-    def labelled(self) -> int:
-        return int(np.sum(self.labels != UNKNOWN_LABEL))
-
-    @property
-    def blank(self) -> int:
-        return int(np.sum(self.drawn & (self.labels == UNKNOWN_LABEL)))
+    def answers(self) -> np.ndarray:
+        return np.where(self.drawn, self.labels, UNKNOWN_LABEL)
 
     @property
     def rows(self) -> int:
-        return self.labelled + self.blank
+        return int(self.drawn.sum())
+
+    @property
+    def labelled(self) -> int:
+        return int(np.sum(self.answers != UNKNOWN_LABEL))
+
+    @property
+    def blank(self) -> int:
+        return self.rows - self.labelled
 
     def shortfall(self, max_error: float) -> str | None:
         """Why no cut at all could pass this budget, if that is so."""
@@ -58,9 +63,11 @@ class Audit:
             )
         if needed > len(self.labels):
             return f"{budget}, and the training split has only {len(self.labels):,}. Raise the budget."
+        others = int(np.sum(self.labels != UNKNOWN_LABEL)) - self.labelled
+        not_random = f" The labels of {others:,} other rows do not count, since no audit drew those rows at random."
         return (
-            f"{budget}, and {self.rows:,} have a true label. Draw some with `hf-clsp audit SOURCE --max-error "
-            f"{max_error:g} --out sheet.xlsx` (hf_clsp.draw_audit in Python), or raise the budget."
+            f"{budget}, and this data has {self.rows:,}.{not_random * bool(others)} Draw some with `hf-clsp audit "
+            f"SOURCE --max-error {max_error:g} --out sheet.xlsx` (hf_clsp.draw_audit in Python), or raise the budget."
         )
 
     def require_enough(self, max_error: float) -> None:
@@ -82,8 +89,8 @@ class Audit:
             "alpha_bound": float(bounds[last]),
             "audited_rows": self.rows,
             "blank_rows": self.blank,
-            "errors": int(ladder.losses(self.labels, cuts)[last]) + self.blank,
-            "audited_missing": self.labelled - int(ladder.sets.holds(self.labels).sum()),
+            "errors": int(ladder.losses(self.answers, cuts)[last]) + self.blank,
+            "audited_missing": self.labelled - int(ladder.sets.holds(self.answers).sum()),
         }
         return int(cuts[last]), facts | (
             {} if self.uncovered is None else {"uncovered_rows": int(self.uncovered.sum())}
@@ -91,7 +98,7 @@ class Audit:
 
     def bounds(self, ladder: Ladder, cuts: np.ndarray) -> np.ndarray:
         """On α over all rows, at each cut. An uncovered row is an error once it loses any label."""
-        bounds = upper_bound(ladder.losses(self.labels, cuts) + self.blank, self.rows)
+        bounds = upper_bound(ladder.losses(self.answers, cuts) + self.blank, self.rows)
         if self.uncovered is None:
             return bounds
         rows, first_losses = np.unique(ladder.sets.rows[ladder.order], return_index=True)

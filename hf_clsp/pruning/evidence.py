@@ -92,4 +92,4 @@ class Evidence:
 
 def unseen(audit: Audit, answers: np.ndarray) -> Audit:
     """The audit without the rows whose answers the scores saw. They never lose their label, and would hide errors."""
-    return replace(audit, labels=np.where(answers == UNKNOWN_LABEL, audit.labels, UNKNOWN_LABEL))
+    return replace(audit, drawn=audit.drawn & (answers == UNKNOWN_LABEL))

@@ -46,7 +46,9 @@ def curve_charts(curve: list[Point], chosen: Point, budget: float | None, score_
 
     charts = []
     if chosen["alpha"] is not None:
-        series = [line("measured", "alpha"), line("95% bound", "alpha_bound", is_dashed=True)]
+        series = [line("measured", "alpha")]
+        if chosen["alpha_bound"] is not None:
+            series.append(line("95% bound", "alpha_bound", is_dashed=True))
         if budget:
             series.append(Series("budget", [(0, budget), (curve[-1]["beta"], budget)], is_dashed=True))
         charts.append(chart(series, "alpha", "Labelled rows that lose their true label (α)"))

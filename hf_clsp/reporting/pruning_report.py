@@ -179,11 +179,11 @@ class PruningReport:
         if self.has_votes or (metrics["missing_before"] or 0) > _MANY_MISSING:
             text = "Get one label for each row. Unlike pruning, this can choose a label that nobody proposed."
             found.append(NextStep(text, "resolve", "--out resolved"))
-        if metrics["alpha"] is None:
+        if metrics["labelled_rows"] < metrics["rows"] and not (self._choice and self._choice.bound):
             text = "Measure how many true labels were lost: let a person label a random sample of the rows."
             found.append(NextStep(text, "audit", "--out audit.html"))
         elif not (self._choice and self._choice.bound):
-            text = "If the labelled rows are a random sample, prune so that at most 5% of rows lose their true label."
+            text = "Prune so that at most 5% of rows lose their true label."
             found.append(NextStep(text, "prune", "--max-error 0.05 --out bounded"))
         return [*found, NextStep("Train a model on the pruned sets.", "train", "--out model")]
 

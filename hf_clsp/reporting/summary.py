@@ -58,8 +58,7 @@ def describe_bound(bound: Bound) -> str:
     blank = f", counting {bound.blank_rows:,} left blank" if bound.blank_rows else ""
     text = (
         f"Bound: α ≤ {bound.alpha_bound:.2%} with {bound.confidence:.0%} confidence, within the budget of "
-        f"{100 * bound.max_error:g}%. Errors among the {bound.audited_rows:,} audited rows: {bound.errors:,}{blank}. "
-        "This holds only if those rows are a random sample."
+        f"{100 * bound.max_error:g}%. Errors among the {bound.audited_rows:,} audited rows: {bound.errors:,}{blank}."
     )
     if bound.uncovered_rows:
         text += f" {bound.uncovered_rows:,} rows were added after the audit; each that lost a label counts as an error."

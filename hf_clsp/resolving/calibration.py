@@ -100,8 +100,9 @@ class Calibration:
 
     def _confidence_line(self) -> str:
         if self.calibrated:
-            where = " For the new rows, this holds only if they are like the old ones." * bool(self.uncovered_rows)
-            return f"The confidence is calibrated: it is the probability that a row's label is right.{where}"
+            return "The confidence is calibrated: it is the probability that a row's label is right."
+        if can_calibrate(self.audited_rows, self.blank_rows):
+            return "The confidence is a probability in the old rows only. Audit the new rows to calibrate it in all."
         if not self.audited_rows:
             way_out = "An audit calibrates it (`hf-clsp audit`)."
         elif self.blank_rows > MOST_BLANK * self.audited_rows:

@@ -57,6 +57,10 @@ def calibrate(
     odds, is_right = log_odds(probabilities), probabilities.argmax(axis=1) == answers.labels
     record = _measure(answers, is_right, majority == answers.labels, int(is_checked.sum()))
     confidences = calibrated_confidences(odds, answers.drawn, is_right) if record.calibrated else expit(odds)
+    if (is_new := answers.uncovered & ~is_checked).any():
+        # An audit may make us less sure of the rows that came after it, and never more.
+        confidences[is_new] = np.minimum(confidences, expit(odds))[is_new]
+        record = replace(record, calibrated=False)
 
     accepted = None
     if min_accuracy is not None:

@@ -124,9 +124,8 @@ class Resolution:
     def _accuracies(self) -> dict[str, Any]:
         """An audit's answers decide their own rows. Where they are the only true labels, its estimate is given."""
         truth, audit = read_labels(self.train), self.calibration
-        counted = truth != UNKNOWN_LABEL
-        if not counted.all():
-            counted &= ~Answers.of(self.train).given
+        counted, answers = truth != UNKNOWN_LABEL, Answers.of(self.train)
+        counted &= ~answers.drawn if counted.all() else ~answers.given
         ours, majority = (each.value if each else None for each in (audit.accuracy, audit.majority_accuracy))
         if counted.any():
             ours, majority = (float(np.mean((each == truth)[counted])) for each in (self.labels, self.majority))

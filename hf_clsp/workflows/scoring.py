@@ -46,11 +46,11 @@ def review_answers(train: Dataset) -> np.ndarray:
 
 
 def audit_of(train: Dataset) -> Audit:
-    """Where every row has a true label, those are the audit, and they cover new rows too."""
+    """Only rows that we drew count. Where every row has a true label, nobody chose any, so all count."""
     answers, labels = Answers.of(train), read_labels(train)
-    if not answers.uncovered.any() or np.all(labels != UNKNOWN_LABEL):
-        return Audit(labels, answers.drawn)
-    return Audit(np.where(answers.uncovered, UNKNOWN_LABEL, labels), answers.drawn, answers.uncovered)
+    if (is_known := labels != UNKNOWN_LABEL).all():
+        return Audit(labels, is_known)
+    return Audit(labels, answers.drawn, answers.uncovered if answers.uncovered.any() else None)
 
 
 def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:

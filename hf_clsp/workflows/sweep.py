@@ -75,7 +75,8 @@ def sweep(
             evidence = Evidence.score(scorer, replace(scoring_input(train, scorer, seed), neighbours=nearest))
             results += _measure(evidence, group, audit)
             bar.update(len(results) - bar.n)
-    counts = {"rows": len(sets), "labelled_rows": audit.labelled, "mean_candidates_before": float(sets.sizes.mean())}
+    labelled = int(np.sum(audit.labels >= 0))
+    counts = {"rows": len(sets), "labelled_rows": labelled, "mean_candidates_before": float(sets.sizes.mean())}
     facts = counts | {"results": results, "distinguishability": [rates[count] for count in sorted(rates)]}
     if path is not None:
         write_file(path, sweep_page(facts).encode())

@@ -51,11 +51,20 @@ def test_a_draw_is_seeded_and_a_larger_one_extends_it():
     assert sorted(drawn_rows(data, rows=500)) == list(range(120))
 
 
-def test_rows_with_a_label_count_towards_the_audit():
+def test_labels_that_we_did_not_draw_bound_nothing_and_only_save_work():
     data = blobs()
     partly = typed_dataset(data["embedding"][:], data["candidates"][:], data["label"][:90] + [None] * 30)
-    assert sum(row >= 90 for row in drawn_rows(partly, max_error=0.1)) == 103 - 90
-    facts = hf_clsp.draw_audit(data, "none.csv", max_error=0.1)
+    with pytest.raises(InputError, match=r"this data has 0\. The labels of 90 other rows do not count"):
+        hf_clsp.prune(partly, max_error=0.1)
+    assert "95% bound" not in (hf_clsp.prune(partly).save("out") / "default/report.html").read_text(encoding="utf-8")
+    rows = drawn_rows(partly, rows=40)
+    assert [bool(line["label"]) for line in lines_of("sheet.csv")] == [row < 90 for row in rows]
+    fill_in("sheet.csv")
+    assert hf_clsp.prune(hf_clsp.read_audit(partly, "sheet.csv"), max_error=0.1).choice["audited_rows"] == 40
+
+
+def test_a_true_label_in_every_row_needs_no_audit():
+    facts = hf_clsp.draw_audit(blobs(), "none.csv", max_error=0.1)
     assert (facts["rows_drawn"], facts["files"], Path("none.csv").exists()) == (0, [], False)
 
 

@@ -109,7 +109,20 @@ def test_an_audit_calibrates_and_next_week_covers_the_old_rows_only(cli, resolve
     assert cli("carry", "new.parquet", "--answers", "old", "--out", "carried")["uncovered_rows"] == 10
     text = cli.text("resolve", "new.parquet", "--answers", "old", "--min-accuracy", 0.7, "--out", "new")
     assert "The audit covers the old rows only" in text
+    assert "The confidence is a probability in the old rows only" in text
+    assert not hf_clsp.resolve(hf_clsp.load("carried")).metrics["calibrated"]
     train = hf_clsp.load("new")["train"]
     assert named(train)[::-1] == [name if row in audited else None for row, name in enumerate(TRUTH)]
     assert sum(train["resolved_accepted"][:10]) == 0
     assert sum(train["resolved_accepted"]) > 150
+
+
+def test_an_audit_of_every_row_says_how_the_labels_did_without_its_answers(cli, resolved):
+    hf_clsp.save(resolved, "data")
+    cli("audit", "data", "--rows", 200, "--out", "audit.csv")
+    answer("audit.csv", TRUTH)
+    text = cli.text("audit", "data", "--read", "audit.csv", "--out", "audited")
+    assert "100.0%" not in text
+    accuracy = hf_clsp.resolve(hf_clsp.load("audited"), within_sets=True).metrics["accuracy"]
+    assert accuracy == pytest.approx(1 - mistakes(resolved).mean(), abs=0.04)
+    assert accuracy < 0.97

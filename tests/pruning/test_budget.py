@@ -19,8 +19,7 @@ def pairs(rows):
 
 
 def audit(labels, blank=()):
-    drawn = np.isin(np.arange(len(labels)), blank)
-    return Audit(np.where(drawn, -1, labels), drawn)
+    return Audit(np.where(np.isin(np.arange(len(labels)), blank), -1, labels), labels >= 0)
 
 
 @given(st.integers(1, 5000), st.data())

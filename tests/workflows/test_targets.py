@@ -85,7 +85,7 @@ def test_a_tiny_dataset_is_saved_unpruned(rows):
     ("flags", "message"),
     [
         ("--max-error 0.02", "at least 149 audited rows, and the training split has only 120"),
-        ("--max-error 0.05", "at least 59 audited rows, and 58 have a true label"),
+        ("--max-error 0.05", "at least 59 audited rows, and this data has 0. The labels of 58 other rows do not count"),
         ("--max-error 0.05 --method clsp", "at least 59 audited rows"),
         ("--max-error 2", "For 2%, write 0.02"),
         ("--max-error nan", "above 0 and below 1"),
