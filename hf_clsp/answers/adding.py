@@ -1,32 +1,32 @@
 """Add a person's answers to those that a training split has."""
 
+from dataclasses import replace
+from functools import reduce
+
 import numpy as np
 import pyarrow as pa
 from datasets import ClassLabel, Dataset, Value
 
-from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, LABEL, UNKNOWN_LABEL
-from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.answer_columns import Answers
+from hf_clsp.answers.conflicts import OnConflict, Side, agreed_labels
+from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, LABEL, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.errors import listing
+from hf_clsp.plumbing.answer_columns import AUDIT_COVERS, Answers
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import labels_column
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import class_names, one_column, read_labels, set_aside, with_columns
+from hf_clsp.workflows.history import note_source
 
 
-def with_answers(train: Dataset, added: Answers, origin: str, *, replace_answers: bool) -> Dataset:
-    """The split with more answers. `origin` names where they come from, for messages."""
+def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_settle: str) -> Dataset:
+    """The split with more answers."""
     names, earlier = class_names(train, CANDIDATES) or [], Answers.of(train)
-    if (changed := np.flatnonzero(earlier.given & added.given & (earlier.labels != added.labels))).size:
-        row, rows = changed[0], listing(changed.tolist(), most=5)
-        if not replace_answers:
-            raise InputError(
-                f"Two answers conflict: row {row} has the answer {names[earlier.labels[row]]!r}, and {origin} gives it "
-                f"{names[added.labels[row]]!r}. Rows with such a conflict: {rows}. Correct {origin}, or give "
-                f"{option('replace_answers')} to replace the earlier answers."
-            )
-        notify(f"Replaced the earlier answer in these rows: {rows}.")
-    answers = earlier.joined(added)
-    if (dropped := (earlier.drawn | added.drawn) & ~answers.drawn).any():
+    sides, origin = [Side("the data", earlier), *added], " and ".join(dict.fromkeys(side.origin for side in added))
+    labels = agreed_labels(train, sides, choice, how_to_settle)
+    answers = replace(reduce(Answers.joined, (side.answers for side in sides)), labels=labels)
+    if answers.equals(earlier):
+        notify(f"Nothing new in {origin}.")
+    if (dropped := np.any([side.answers.drawn for side in sides], axis=0) & ~answers.drawn).any():
         notify(
             "Two audits were drawn from different rows, and only the one that covers more rows counts in a bound. "
             f"The other's {int(np.sum(dropped & answers.given)):,} answers are kept, and still decide their rows."
@@ -39,6 +39,7 @@ def with_answers(train: Dataset, added: Answers, origin: str, *, replace_answers
         labels, marks = _true_labels(train, earlier, answers, origin), pa.array(answers.drawn, mask=~answers.covered)
         columns.append(one_column(LABEL, pa.array(labels), ClassLabel(names=names), digest(labels)))
         columns.append(one_column(AUDIT_DRAWN, marks, Value("bool"), digest(answers.drawn, answers.covered)))
+        train = note_source({TRAIN: train}, **{AUDIT_COVERS: int(answers.covered.sum())})[TRAIN]
     return with_columns(train, *columns)
 
 

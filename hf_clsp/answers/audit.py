@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.conflicts import OnConflict
 from hf_clsp.answers.draw import extending_order, shuffled_rows
 from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
-from hf_clsp.answers.sheet_answers import sheet_answers
+from hf_clsp.answers.sheet_answers import Files, sheet_paths, with_sheets
+from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, check_sheet, is_page, write_sheet
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed
 from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import is_resolved
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits, read_labels
+from hf_clsp.plumbing.tables import read_labels
 from hf_clsp.pruning.budget import rows_needed
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
 from hf_clsp.workflows.scoring import audit_of
@@ -68,14 +69,14 @@ def draw_audit(
     known = answers.labels if path and is_page(path) else np.where(answers.given, answers.labels, read_labels(train))
     if path is not None and drawn.size:
         check_sheet(path, len(drawn), overwrite=overwrite)
-        files = write_sheet(RowView(train), drawn, path, known, seed)
+        files = write_sheet(RowView(train), drawn, path, Purpose.AUDIT, seed=seed, known=known)
     needs = {"max_error": max_error, "rows_needed": rows_needed(max_error), "rows_recommended": recommended}
     counts = {"rows": len(train), "labelled_rows": audit.labelled, "uncovered_rows": int(answers.uncovered.sum())}
     counts |= {"rows_drawn": len(drawn), "rows_to_label": int(np.sum(known[drawn] == UNKNOWN_LABEL))}
     return needs | counts | {"files": list(map(str, files))}
 
 
-def read_audit(data: Data, file: str | Path, *, replace_answers: bool = False) -> Data:
+def read_audit(data: Data, file: Files, *, replace_answers: bool = False, keep_answers: bool = False) -> Data:
     """The data with a filled-in sheet's answers in `checked_label` and `label`.
 
     The drawn rows are marked in a column `audit_drawn`, so that those left blank or deleted count as errors. The result
@@ -84,20 +85,14 @@ def read_audit(data: Data, file: str | Path, *, replace_answers: bool = False) -
     Args:
         data: What the sheet was drawn from. Since then it may have been embedded, pruned or resolved, and rows may
             have been added, removed or reordered. It is not changed.
-        file: The sheet, as a workbook or a CSV file.
-        replace_answers: Let the sheet replace earlier answers that differ from it. Otherwise they are an error.
+        file: The sheet, as a workbook or a CSV file, or a list of sheets.
+        replace_answers: Where answers for a row differ, take the latest. Otherwise that is an error, and all such rows
+            are written to a sheet, conflicts.csv.
+        keep_answers: Take the earliest instead.
     """
-    splits = with_sheet(splits_to_answer(data), Path(file).expanduser(), is_audit=True, replace_answers=replace_answers)
-    return with_fresh_labels(data, splits)
-
-
-def with_sheet(splits: Splits, path: Path, *, is_audit: bool, replace_answers: bool) -> Splits:
-    """The splits with the answers of an audit's or a review's sheet."""
-    added = sheet_answers(splits[TRAIN], path, is_audit=is_audit)
-    train = with_answers(splits[TRAIN], added, path.name, replace_answers=replace_answers)
-    if is_audit:
-        notify_of_uncovered(train)
-    return splits | {TRAIN: train}
+    paths = sheet_paths(file)
+    choice = OnConflict(keep_answers, replace_answers, paths[-1].parent)
+    return with_fresh_labels(data, with_sheets(splits_to_answer(data), paths, choice, is_audit=True))
 
 
 def _draw(counted: np.ndarray, answers: Answers, rows: int | None, recommended: int, seed: int) -> np.ndarray:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.answers.audit import with_sheet
+from hf_clsp.answers.conflicts import OnConflict
 from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
 from hf_clsp.answers.row_keys import Content
 from hf_clsp.answers.sheet import Advice
+from hf_clsp.answers.sheet_answers import Files, sheet_paths, with_sheets
+from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, check_sheet, write_sheet
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import EMBEDDING, TRAIN
@@ -64,27 +66,28 @@ def draw_review(
     answers, picks = Answers.of(view.train), pick_rows(view, rows, seed)
     if 0 < len(picks.rows) < rows:
         notify(f"Only {len(picks.rows):,} rows are left to review, so all are drawn.")
-    files = write_sheet(view, picks.rows, path, answers.labels, seed, picks.advice) if picks.advice else []
+    files = write_sheet(view, picks.rows, path, Purpose.REVIEW, seed=seed, advice=picks.advice) if picks.advice else []
     reasons = [advice.why for advice in picks.advice]
     counts = {"rows": len(view.train), "checked_rows": int(answers.given.sum()), "rows_drawn": len(reasons)}
     counts |= {"overruled": reasons.count(_OVERRULED), "outside_sets": reasons.count(_OUTSIDE)}
     return counts | {"files": list(map(str, files))}
 
 
-def read_review(data: Data, file: str | Path, *, replace_answers: bool = False) -> Data:
+def read_review(data: Data, file: Files, *, replace_answers: bool = False, keep_answers: bool = False) -> Data:
     """The data with a filled-in review's answers in `checked_label`. Resolved data is resolved again.
 
     A review's rows are not random, so its answers do not go into `label`, and count in no bound.
 
     Args:
         data: What the sheet was drawn from, or a later version of it. It is not changed, and keeps its answers.
-        file: The sheet, as a workbook or a CSV file. Rows may be left blank or deleted.
-        replace_answers: Let the sheet replace earlier answers that differ from it. Otherwise they are an error.
+        file: The sheet, as a workbook or a CSV file, or a list of sheets. Rows may be left blank or deleted.
+        replace_answers: Where answers for a row differ, take the latest. Otherwise that is an error, and all such rows
+            are written to a sheet, conflicts.csv.
+        keep_answers: Take the earliest instead.
     """
-    splits = with_sheet(
-        splits_to_answer(data), Path(file).expanduser(), is_audit=False, replace_answers=replace_answers
-    )
-    return with_fresh_labels(data, splits)
+    paths = sheet_paths(file)
+    choice = OnConflict(keep_answers, replace_answers, paths[-1].parent)
+    return with_fresh_labels(data, with_sheets(splits_to_answer(data), paths, choice, is_audit=False))
 
 
 def pick_rows(view: RowView, count: int, seed: int) -> Picks:

@@ -25,7 +25,7 @@ _MOST_CANDIDATES, _MOST_CHARACTERS = 50, 2000
 class Advice:
     """What a review tells the person of a row. An audit tells nothing."""
 
-    # The likeliest class first.
+    # The likeliest class first. A sheet of conflicts suggests none.
     likeliest: list[int]
     why: str
 
@@ -67,10 +67,10 @@ class Sheet:
         return f"Give the true class, even if it is not among the candidates. {blank}"
 
     def table(self) -> list[list[Any]]:
-        advised = [] if self.is_audit else [SUGGESTION, WHY]
+        advised = [SUGGESTION, WHY] if self.rows[0].advice and self.rows[0].advice.likeliest else []
         lines: list[list[Any]] = [[AUDIT_ROW, *self.rows[0].fields, CANDIDATES, *advised, LABEL, self.code_column]]
         for row in self.rows:
-            advice = [self.classes[row.advice.likeliest[0]], row.advice.why] if row.advice else []
+            advice = [self.classes[row.advice.likeliest[0]], row.advice.why] if row.advice and advised else []
             label = "" if row.label is None else self.classes[row.label]
             candidates = candidates_cell(row.candidates, self.classes)
             lines.append([row.row, *row.fields.values(), candidates, *advice, label, row.code])

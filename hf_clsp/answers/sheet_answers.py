@@ -1,29 +1,31 @@
 """Give the answers in a filled-in sheet to the rows that they are about, or refuse the sheet."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from datasets import Dataset
 
+from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.conflicts import OnConflict, Side
 from hf_clsp.answers.draw import PositionalDraw, shuffled_rows
-from hf_clsp.answers.row_keys import Content, RowKeys
-from hf_clsp.answers.row_matching import Match, match_rows
-from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, SheetCode, keys_of_lines, surely_old_rows
+from hf_clsp.answers.row_keys import Content, DataKeys, Known, RowKeys
+from hf_clsp.answers.row_matching import NAMELESS, Match, match_rows, notify_of_match
+from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, Purpose, SheetCode, keys_of_lines, surely_old_rows
 from hf_clsp.answers.sheet_lines import Line, read_sheet
 from hf_clsp.answers.sheet_writing import RowView
 from hf_clsp.answers.shown_cells import first_misfit
-from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, UNKNOWN_LABEL, find_column
-from hf_clsp.core.errors import InputError, listing
+from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, TRAIN, UNKNOWN_LABEL, find_column
+from hf_clsp.core.errors import InputError
 from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.digests import sets_digest
 from hf_clsp.plumbing.progress import notify
+from hf_clsp.plumbing.tables import Splits
 
 _SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
 _THEN_CARRY = "After that, `hf-clsp carry` takes the answers over to changed data."
-_NAMELESS = "Rows without an id or content cannot be found again once they move or get new votes."
+Files = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +35,35 @@ class _Part:
     lines: list[tuple[Line, int]]
     drawn: np.ndarray
     covered: np.ndarray
+    settles: bool = False
 
 
-def sheet_answers(train: Dataset, path: Path, *, is_audit: bool) -> Answers:
-    view, column = RowView(train), AUDIT_DRAW if is_audit else REVIEW_CODE
+def sheet_paths(files: Files) -> list[Path]:
+    if not (paths := [Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)]):
+        raise InputError("Give at least one sheet to read.")
+    return list(dict.fromkeys(paths))
+
+
+def with_sheets(splits: Splits, paths: list[Path], choice: OnConflict, *, is_audit: bool) -> Splits:
+    """The splits with the answers of audits' or of reviews' sheets. A sheet of conflicts may be among them."""
+    view = RowView(splits[TRAIN])
+    sides = [side for path in paths for side in _sides_in(path, view, is_audit=is_audit)]
+    train = with_answers(view.train, sides, choice, "and give it as one more sheet (--read {})")
+    if is_audit:
+        notify_of_uncovered(train)
+    return splits | {TRAIN: train}
+
+
+def _sides_in(path: Path, view: RowView, *, is_audit: bool) -> list[Side]:
+    column, purposes = (
+        AUDIT_DRAW if is_audit else REVIEW_CODE,
+        (Purpose.AUDIT if is_audit else Purpose.REVIEW, Purpose.CONFLICTS),
+    )
     coded: dict[SheetCode, list[tuple[Line, LineCode]]] = {}
     positional: list[Line] = []
     draws: dict[PositionalDraw, Line] = {}
     for line in read_sheet(path, view.classes, is_audit=is_audit):
-        if (code := LineCode.parse(line.code)) and code.sheet.is_audit == is_audit:
+        if (code := LineCode.parse(line.code)) and code.sheet.purpose in purposes:
             coded.setdefault(code.sheet, []).append((line, code))
         elif not line.code or (is_audit and (draw := PositionalDraw.parse(line.code)) and draws.setdefault(draw, line)):
             positional.append(line)
@@ -58,21 +80,19 @@ def sheet_answers(train: Dataset, path: Path, *, is_audit: bool) -> Answers:
         )
     parts = [_coded_part(lines, view, path) for lines in coded.values()]
     parts += [_positional_part(positional, draws, view, path)] if draws else []
-    labels = _labels([line for part in parts for line in part.lines], view)
-    return reduce(Answers.joined, (Answers(labels, part.drawn, part.covered) for part in parts))
+    return [side for part in parts for side in _sides(part, str(path))]
 
 
-def _labels(lines: list[tuple[Line, int]], view: RowView) -> np.ndarray:
-    labels, firsts = np.full(len(view.train), UNKNOWN_LABEL), dict[int, Line]()
-    for line, row in lines:
+def _sides(part: _Part, origin: str) -> list[Side]:
+    """Where colleagues' sheets were pasted into one, a row's second answer is another side."""
+    answers: dict[int, list[int]] = {}
+    for line, row in part.lines:
         if line.label != UNKNOWN_LABEL:
-            if (first := firsts.setdefault(row, line)).label != line.label:
-                raise InputError(
-                    f"Row {line.row} gets a second, different label in {line.place}: {view.classes[line.label]!r}, "
-                    f"and {view.classes[first.label]!r} in {first.place}. Correct one of them."
-                )
-            labels[row] = line.label
-    return labels
+            answers.setdefault(row, []).append(line.label)
+    labels = np.full((max(map(len, answers.values()), default=1), len(part.drawn)), UNKNOWN_LABEL)
+    for row, given in answers.items():
+        labels[: len(given), row] = given
+    return [Side(origin, Answers(each, part.drawn, part.covered), part.settles) for each in labels]
 
 
 def _coded_part(lines: list[tuple[Line, LineCode]], view: RowView, path: Path) -> _Part:
@@ -83,8 +103,11 @@ def _coded_part(lines: list[tuple[Line, LineCode]], view: RowView, path: Path) -
             "This happens when one column is sorted or edited alone. Undo that, and sort all columns together."
         )
     codes = sorted({code for _, code in lines}, key=lambda code: code.row)
-    sheet, maker, old = codes[0].sheet, view.key_maker, keys_of_lines(codes)
-    keys, match = _match(codes, old, view, path)
+    sheet, maker = codes[0].sheet, view.key_maker
+    id_column = maker.id_column_for(np.array([code.id for code in codes], dtype=np.uint64))
+    old, keys, match = _match(codes, id_column, view, path)
+    positions, answered = np.array([code.row for code in codes]), [line.row for line, _ in lines if line.label >= 0]
+    notify_of_match(match, np.isin(positions, answered), positions, str(path))
     rows = dict(zip((code.row for code in codes), match.rows.tolist(), strict=True))
 
     def lines_where(is_same: np.ndarray) -> list[tuple[Line, int]]:
@@ -93,58 +116,48 @@ def _coded_part(lines: list[tuple[Line, LineCode]], view: RowView, path: Path) -
 
     # Only what the code vouches for is sure to be the same as when it was shown.
     _check_shown(lines_where(~match.is_edited), view, maker.columns.get(sheet.kind, []))
-    _check_shown(lines_where(old.ids == keys.ids[match.rows]), view, [maker.id_column])
+    _check_shown(lines_where(old.ids == keys.ids[match.rows]), view, [id_column])
     _check_shown(lines_where(old.sets == keys.sets[match.rows]), view, [CANDIDATES])
 
     drawn = np.zeros(len(keys), dtype=bool)
-    if not sheet.is_audit:
-        return _Part(lines_where(match.found), drawn, drawn)
+    if sheet.purpose != Purpose.AUDIT:
+        return _Part(lines_where(match.found), drawn, drawn, settles=sheet.purpose == Purpose.CONFLICTS)
     drawn[match.rows[match.found]] = True
-    first = sheet.first_of_old_rows(keys)
     if len(codes) < sheet.size:
-        drawn[_drawn_again(sheet, first, keys, sheet.size - len(codes), path)] = True
-    if first is None:
-        covered = surely_old_rows(codes, keys) | drawn
+        drawn[_drawn_again(sheet, keys, sheet.size - len(codes), path)] = True
+    if (first := sheet.block.start_in(keys)) is None:
+        covered = surely_old_rows(codes, keys)
     else:
-        covered = np.isin(np.arange(len(keys)), np.arange(first, first + sheet.num_rows)) | drawn
-    return _Part(lines_where(match.found), drawn, covered)
+        covered = np.isin(np.arange(len(keys)), np.arange(first, first + sheet.block.size))
+    if match.is_doubtful.any():
+        # The sample has lost such rows, so it cannot speak for them.
+        covered &= (keys.known != Known.BY_NOTHING) & ~np.isin(keys.contents, old.contents[match.is_doubtful])
+    return _Part(lines_where(match.found), drawn, (covered | drawn) & drawn.any())
 
 
-def _match(codes: list[LineCode], old: RowKeys, view: RowView, path: Path) -> tuple[RowKeys, Match]:
-    if not view.key_maker.has(old.kind):
-        content = {Content.SHOWN: "texts or pictures", Content.EMBEDDING: "embeddings"}.get(old.kind, "other columns")
+def _match(codes: list[LineCode], id_column: str | None, view: RowView, path: Path) -> tuple[RowKeys, DataKeys, Match]:
+    maker, sheet = view.key_maker, codes[0].sheet
+    if not maker.has(sheet.kind):
+        content = {Content.SHOWN: "texts or pictures", Content.EMBEDDING: "embeddings"}.get(sheet.kind, "other columns")
         raise InputError(
             f"{path} was drawn from other rows: they had {content}, and this data has none. {_SAME_SOURCE}"
         )
-    keys = view.key_maker.keys(old.kind)
-    positions = np.array([code.row for code in codes])
-    match = match_rows(old, positions + (codes[0].sheet.first_of_old_rows(keys) or 0), keys)
+    is_nameless = sheet.kind == Content.NONE and codes[0].content > 0
+    keys = maker.keys(sheet.kind, None if is_nameless else id_column or maker.id_column)
+    old, positions = keys_of_lines(codes, keys), np.array([code.row for code in codes])
+    match = match_rows(old, positions, sheet.block, keys)
     if 2 * match.found.sum() < len(codes):
-        nameless = old.kind == Content.NONE and not old.ids.any()
         raise InputError(
             f"{path} was drawn from other rows: only {int(match.found.sum()):,} of its {len(codes):,} rows are in this "
-            f"data. {_SAME_SOURCE} {_NAMELESS if nameless else _THEN_CARRY}"
+            f"data beyond doubt. {_SAME_SOURCE} {NAMELESS if is_nameless else _THEN_CARRY}"
         )
-    if (gone := positions[~match.found]).size:
-        notify(
-            f"{len(gone):,} rows of {path.name} are not in this data, so their answers are not stored. Keep the "
-            f"sheet if you need them. Their numbers in it: {listing(gone.tolist(), most=5)}."
-        )
-    notify_of_edits(match.rows[match.is_edited])
-    return keys, match
+    return old, keys, match
 
 
-def notify_of_edits(rows: np.ndarray) -> None:
-    if rows.size:
-        notify(
-            f"{len(rows):,} rows have the same id and other content than when they were labelled. Their answers "
-            f"follow the id. Check that they still fit: rows {listing(sorted(rows.tolist()), most=5)}."
-        )
-
-
-def _drawn_again(sheet: SheetCode, first: int | None, keys: RowKeys, deleted: int, path: Path) -> np.ndarray:
+def _drawn_again(sheet: SheetCode, keys: RowKeys, deleted: int, path: Path) -> np.ndarray:
     """Deleted lines count as blank, and only the draw itself can say which rows they were."""
-    if first is None or not sheet.drew(rows := first + shuffled_rows(sheet.num_rows, sheet.seed)[: sheet.size], keys):
+    first, order = sheet.block.start_in(keys), shuffled_rows(sheet.block.size, sheet.seed)
+    if first is None or not sheet.drew(rows := first + order[: sheet.size], keys):
         raise InputError(
             f"{path} lacks {deleted:,} of the drawn rows. They must count as left blank, and they cannot be found "
             "again because the data has changed. Put the deleted lines back, with or without an answer."

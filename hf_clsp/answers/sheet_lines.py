@@ -6,8 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import pyarrow as pa
+from datasets import Dataset
 
-from hf_clsp.answers.sheet_codes import REVIEW_CODE
+from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, Purpose
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import Spellings, is_placeholder, loosely, tidy
@@ -42,7 +43,7 @@ def read_sheet(path: Path, classes: list[str], *, is_audit: bool) -> list[Line]:
             "give the CSV file that it saves."
         )
     table = next(iter(read_tables([path], _FORMAT).values()))
-    own = _own_columns(path, table.column_names, is_audit=is_audit)
+    own = _own_columns(path, table, is_audit=is_audit)
     texts = {
         name: arrow_column(table, name).cast(pa.string()).fill_null("").to_pylist()
         for name in table.column_names
@@ -61,11 +62,16 @@ def read_sheet(path: Path, classes: list[str], *, is_audit: bool) -> list[Line]:
     return lines
 
 
-def _own_columns(path: Path, columns: list[str], *, is_audit: bool) -> list[str]:
+def _own_columns(path: Path, table: Dataset, *, is_audit: bool) -> list[str]:
     """Those of the row, the answer and the code."""
+    columns = table.column_names
     (code, command), (other_code, other) = [(AUDIT_DRAW, "audit"), (REVIEW_CODE, "review")][:: 1 if is_audit else -1]
     found = {AUDIT_ROW: find_column(AUDIT_ROW, columns), LABEL: first_column(LABEL_NAMES, columns)}
     found[code] = find_column(code, columns)
+    # A sheet of conflicts serves both commands.
+    if is_audit and (column := find_column(REVIEW_CODE, columns)) and found[code] is None:
+        codes = (LineCode.parse(str(cell)) for cell in table[column])
+        found[code] = column if any(each and each.sheet.purpose == Purpose.CONFLICTS for each in codes) else None
     if found[code] is None and find_column(other_code, columns):
         raise InputError(
             f"{path} was written by `hf-clsp {other}`. Read it with `hf-clsp {other} SOURCE --read SHEET --out DIR` "

@@ -17,7 +17,7 @@ from hf_clsp.answers.sheet import (
     write_text_sheet,
     write_workbook,
 )
-from hf_clsp.answers.sheet_codes import line_codes
+from hf_clsp.answers.sheet_codes import Purpose, line_codes
 from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.plumbing.previews import shorten
@@ -79,11 +79,19 @@ def is_page(path: Path) -> bool:
 
 
 def write_sheet(
-    view: RowView, rows: np.ndarray, path: Path, known: np.ndarray, seed: int, advice: list[Advice] | None = None
+    view: RowView,
+    rows: np.ndarray,
+    path: Path,
+    purpose: Purpose,
+    *,
+    seed: int = 0,
+    known: np.ndarray | None = None,
+    advice: list[Advice] | None = None,
+    sides: dict[str, np.ndarray] | None = None,
 ) -> list[Path]:
-    """A review's sheet if there is `advice` for each row, and else an audit's. `known` labels are filled in."""
-    lines = []
-    codes = line_codes(rows, view.key_maker.best(), seed, is_audit=advice is None)
+    """`known` labels are filled in, and each of `sides` is a column of labels. All but an audit need `advice`."""
+    lines, names = [], [*view.classes, ""]
+    codes = line_codes(rows, view.key_maker.best(), seed, purpose)
 
     def shown(column: str, row: int) -> str:
         if not is_page(path):
@@ -95,7 +103,8 @@ def write_sheet(
         for number, row in enumerate(rows.tolist()):
             jpeg = view.previews.jpeg(row, PAGE_PICTURE_SIZE if is_page(path) else PICTURE_SIZE)
             fields = {header: shown(column, row) for header, column in view.columns.items()}
-            label = None if known[row] == UNKNOWN_LABEL else int(known[row])
+            fields |= {header: names[labels[row]] for header, labels in (sides or {}).items()}
+            label = None if known is None or known[row] == UNKNOWN_LABEL else int(known[row])
             hint = advice[number] if advice else None
             lines.append(SheetRow(row, str(codes[number]), jpeg, fields, view.candidates(row), label, hint))
             bar.update()

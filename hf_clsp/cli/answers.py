@@ -9,9 +9,13 @@ from hf_clsp.cli.options import add_embeddings_options, add_set_options, add_sou
 from hf_clsp.cli.outcome import Outcome, command_line
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.paths import is_same_path
+from hf_clsp.core.wording import counted
 
 if TYPE_CHECKING:
+    from hf_clsp.answers.conflicts import OnConflict
     from hf_clsp.plumbing.tables import Splits
+
+_NOTHING_NEW = "Nothing new: no answer was added or changed."
 
 
 def add_sheet_options(group: Any, rows_help: str) -> None:
@@ -24,15 +28,21 @@ def add_sheet_options(group: Any, rows_help: str) -> None:
     )
     add("--rows", type=int, metavar="N", help=rows_help)
     add("--overwrite", action="store_true", help="replace the sheet if it exists")
-    add("--read", type=path, metavar="SHEET", help="read the answers in a filled-in sheet")
+    add("--read", type=path, action="append", metavar="SHEET", help="read a filled-in sheet; repeat it for several")
     add("--config", metavar="NAME", help="with --read, the config to write (default: the one read, or default)")
-    add_replace_option(group)
+    add_conflict_options(group)
 
 
-def add_replace_option(group: Any) -> None:
-    group.add_argument(
-        "--replace-answers", action="store_true", help="let a new answer replace a different, earlier one"
-    )
+def add_conflict_options(group: Any) -> None:
+    add = group.add_argument
+    add("--keep-answers", action="store_true", help="where answers for a row differ, take the earliest")
+    add("--replace-answers", action="store_true", help="where answers for a row differ, take the latest")
+
+
+def on_conflict(args: Namespace) -> "OnConflict":
+    from hf_clsp.answers.conflicts import OnConflict
+
+    return OnConflict(args.keep_answers, args.replace_answers, args.out.parent)
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
@@ -47,8 +57,8 @@ def check_drawing(args: Namespace) -> None:
         raise InputError(
             "--config names the config that --read writes. Name the one to draw from with --source-config."
         )
-    if args.replace_answers:
-        raise InputError("--replace-answers is for reading a sheet. Give it together with --read.")
+    if args.keep_answers or args.replace_answers:
+        raise InputError("--keep-answers and --replace-answers are for reading a sheet. Give them with --read.")
     if args.out is not None and is_same_path(args.out, args.source):
         raise InputError(
             f"{args.out} is the source. Give --out a new file, such as {args.command}.html, or give --read."
@@ -91,13 +101,13 @@ def folder_for_answers(args: Namespace, otherwise: str) -> object:
 
 
 def read_with_sheet(args: Namespace) -> tuple["Splits", "Splits"]:
-    """The source without and with the answers of the sheet."""
+    """The source without and with the answers of the sheets."""
     if args.out is None or args.rows is not None:
         raise InputError("With --read, give --out DIR, the folder to write with the answers, and leave out --rows.")
-    from hf_clsp.answers.audit import with_sheet
+    from hf_clsp.answers.sheet_answers import sheet_paths, with_sheets
 
-    before = read_source(args)
-    return before, with_sheet(before, args.read, is_audit=args.command == "audit", replace_answers=args.replace_answers)
+    choice, before = on_conflict(args), read_source(args)
+    return before, with_sheets(before, sheet_paths(args.read), choice, is_audit=args.command == "audit")
 
 
 def read_source(args: Namespace) -> "Splits":
@@ -119,7 +129,9 @@ def _our_config(args: Namespace) -> str | None:
     return ours[0].resolve().name if ours else None
 
 
-def write_with_answers(splits: "Splits", args: Namespace, summary: str, next_step: tuple[str, ...]) -> Outcome:
+def write_with_answers(
+    before: "Splits", splits: "Splits", args: Namespace, summary: str, next_step: tuple[str, ...]
+) -> Outcome:
     """Resolved data is resolved again, and its summary then ends with its own next step."""
     from datasets import DatasetDict
 
@@ -128,15 +140,24 @@ def write_with_answers(splits: "Splits", args: Namespace, summary: str, next_ste
     from hf_clsp.cli.resolve import write_resolved
     from hf_clsp.core.columns import TRAIN
     from hf_clsp.plumbing.answer_columns import Answers
-    from hf_clsp.plumbing.label_tables import is_resolved
+    from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
     from hf_clsp.workflows.resolve import resolve_again
     from hf_clsp.workflows.stages import caches_of
 
-    require_answers_kept(splits[TRAIN], args.out, args.config, may_differ=args.replace_answers)
-    answers = Answers.of(splits[TRAIN])
+    stored = require_answers_kept(splits[TRAIN], args.out, args.config, may_differ=stages.may_replace_answers(args))
+    answers, earlier = Answers.of(splits[TRAIN]), Answers.of(before[TRAIN])
+    is_new = (answers.labels != earlier.labels) & (answers.labels != (stored or earlier).labels)
+    counts: dict[str, Any] = {"new_answers": int(is_new.sum()), "corrected_rows": None}
+    news = f"Read {counted(counts['new_answers'], 'new answer')}."
+    if is_resolved(before[TRAIN]):
+        counts["corrected_rows"] = int((is_new & (answers.labels != read_resolved_labels(before[TRAIN]))).sum())
+        news += f" {counts['corrected_rows']:,} of them correct a resolved label."
+    has_news = not (answers.equals(earlier) or (stored and answers.equals(stored)))
+    summary = f"{news if has_news else _NOTHING_NEW} {summary}".strip()
+
     if is_resolved(splits[TRAIN]):
         outcome = write_resolved(resolve_again(splits, caches_of(args.source, args.out)), args, summary)
     else:
         outcome = stages.write_data(DatasetDict(splits), args, summary, next_step)
-    counts = {"checked_rows": int(answers.given.sum()), "uncovered_rows": int(answers.uncovered.sum())}
+    counts |= {"checked_rows": int(answers.given.sum()), "uncovered_rows": int(answers.uncovered.sum())}
     return Outcome(outcome.facts | counts, outcome.text)

@@ -73,7 +73,7 @@ def _next_steps(facts: dict[str, Any], args: Namespace) -> list[str]:
 
 
 def _read(args: Namespace, budget: float) -> Outcome:
-    _, splits = answers.read_with_sheet(args)
+    before, splits = answers.read_with_sheet(args)
     from hf_clsp.plumbing.label_tables import is_resolved
     from hf_clsp.workflows.scoring import audit_of
 
@@ -85,6 +85,6 @@ def _read(args: Namespace, budget: float) -> Outcome:
     else:
         lines += ["The blank rows count as errors."] * bool(audit.blank and not shortfall) + [shortfall or ""]
     next_step = ("prune", "--max-error", str(budget), "--out", "pruned")
-    outcome = answers.write_with_answers(splits, args, " ".join(lines).strip(), next_step)
+    outcome = answers.write_with_answers(before, splits, args, " ".join(lines).strip(), next_step)
     counts = {"audited_rows": audit.rows, "blank_rows": audit.blank, "is_enough": shortfall is None}
     return Outcome(outcome.facts | counts, outcome.text)

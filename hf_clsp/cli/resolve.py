@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
 
+from hf_clsp.cli import answers
 from hf_clsp.cli.options import (
     add_feature_options,
     add_index_option,
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="mark the most rows that hold this accuracy, with 95%% confidence; see `hf-clsp audit`",
     )
     add("--answers", metavar="DIR", help="an earlier folder of the same data, whose audits and reviews carry over")
+    answers.add_conflict_options(group)
     add_index_option(group, "exact, and auto beyond 100,000 rows")
     add_source_options(parser)
     add_set_options(parser)
@@ -61,7 +63,7 @@ def run(args: Namespace) -> Outcome:
         stages.check_output(args)
         require_candidates(data := stages.read_data(args))
         if args.answers is not None:
-            data = DatasetDict(with_carried_answers(dict(data), args.answers))
+            data = DatasetDict(with_carried_answers(dict(data), args.answers, answers.on_conflict(args)))
         settings = checked_settings(data, settings, args.class_descriptions)
         stages.check_answers_kept(data, args)
         if any(getattr(args, flag) for flag in _FEATURE_FLAGS) or has_features(data):
@@ -78,7 +80,8 @@ def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "")
     from hf_clsp.workflows.resolve import save_resolved
     from hf_clsp.workflows.stages import caches_of
 
-    save = partial(save_resolved, result, caches=caches_of(args.source, args.out))
+    caches = caches_of(args.source, args.out)
+    save = partial(save_resolved, result, caches=caches, replace_answers=stages.may_replace_answers(args))
     summary = f"{before}\n{result}".lstrip()
     outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), save)
     # The sets' metrics would speak of a pruning that this command did not do.

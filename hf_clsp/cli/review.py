@@ -41,15 +41,4 @@ def _draw(args: Namespace) -> Outcome:
 
 
 def _read(args: Namespace) -> Outcome:
-    before, splits = answers.read_with_sheet(args)
-    from hf_clsp.plumbing.answer_columns import Answers
-    from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
-
-    labels = Answers.of(splits["train"]).labels
-    is_new = labels != Answers.of(before["train"]).labels
-    summary, corrected = f"Read {int(is_new.sum()):,} new answers.", None
-    if is_resolved(before["train"]):
-        corrected = int((is_new & (labels != read_resolved_labels(before["train"]))).sum())
-        summary += f" {corrected:,} of them correct a resolved label."
-    outcome = answers.write_with_answers(splits, args, summary, ("resolve", "--out", "resolved"))
-    return Outcome(outcome.facts | {"new_answers": int(is_new.sum()), "corrected_rows": corrected}, outcome.text)
+    return answers.write_with_answers(*answers.read_with_sheet(args), args, "", ("resolve", "--out", "resolved"))

@@ -7,12 +7,15 @@ from pathlib import Path
 from datasets import DatasetDict
 
 from hf_clsp.answers.carry import require_answers_kept
+from hf_clsp.cli.options import path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
+from hf_clsp.core.paths import is_same_path
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
+from hf_clsp.sources.local import find_our_config
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
 from hf_clsp.workflows.publish import push, save_splits
@@ -38,7 +41,15 @@ def check_output(args: Namespace) -> None:
 def check_answers_kept(data: DatasetDict, args: Namespace) -> None:
     """Refuse, before the slow work, to write over a person's answers that `data` lacks."""
     if not team().rank:
-        require_answers_kept(data["train"], args.out, args.config)
+        require_answers_kept(data["train"], args.out, args.config, may_differ=may_replace_answers(args))
+
+
+def may_replace_answers(args: Namespace) -> bool:
+    """Those of the config to write: if the user says so, or if they were read, and so have had their say."""
+    read = [(args.source, getattr(args, "config_name", None)), (getattr(args, "answers", None), None)]
+    configs = [find_our_config(path(place), name) for place, name in read if place and path(place).is_dir()]
+    was_read = any(found and is_same_path(found[0], args.out / args.config) for found in configs)
+    return was_read or getattr(args, "replace_answers", False)
 
 
 def check_push_flags(args: Namespace) -> None:
@@ -95,7 +106,8 @@ def write_data(
     `next_step` is the command to suggest, without its source.
     """
     if write is None:
-        save_splits(dict(data), args.out, args.config, caches=stages.caches_of(args.source, args.out))
+        caches = stages.caches_of(args.source, args.out)
+        save_splits(dict(data), args.out, args.config, caches=caches, replace_answers=may_replace_answers(args))
     else:
         write(args.out, args.config)
     manifest = read_manifests(args.out)[args.config]

@@ -9,8 +9,12 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import AUDIT_DRAWN, CHECKED_LABEL, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError
+from hf_clsp.core.provenance import read_provenance
 from hf_clsp.plumbing.label_tables import read_checked_labels
 from hf_clsp.plumbing.tables import arrow_column, class_names, read_labels
+
+# In the provenance of the source: how many rows the audit covered when it was read.
+AUDIT_COVERS = "audit_covers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,9 @@ class Answers:
         """The rows that arrived after the audit."""
         return ~self.covered & self.drawn.any()
 
+    def equals(self, other: "Answers") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+
     def joined(self, newer: "Answers") -> "Answers":
         """Both together. Where both have an answer, the newer one stands.
 
@@ -70,4 +77,7 @@ def _audit_marks(train: Dataset) -> tuple[np.ndarray, np.ndarray]:
             "rename it."
         ) from error
     drawn = np.asarray(marks.fill_null(False))
-    return drawn, np.asarray(marks.is_valid()) & drawn.any()
+    covered = np.asarray(marks.is_valid()) & drawn.any()
+    # Rows that a user added with false in this column cannot be told from the old ones.
+    has_grown = covered.sum() > read_provenance(train.info.description).get("source", {}).get(AUDIT_COVERS, len(train))
+    return drawn, drawn if has_grown else covered

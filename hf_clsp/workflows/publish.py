@@ -32,14 +32,17 @@ from hf_clsp.workflows.scoring import current_votes, evidence_for_report
 from hf_clsp.workflows.splits import as_splits, standardise, with_original_candidates
 
 
-def save(data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
+def save(
+    data: Dataset | DatasetDict, folder: str | Path, config_name: str = DEFAULT_CONFIG, *, replace_answers: bool = False
+) -> Path:
     """Write data, pruned or not, as one config of a folder that plain `load_dataset` reads. Return the folder.
 
     The folder must be new, empty, or one that hf_clsp wrote. Its other configs and your own card text stay.
     Pruned or resolved data gets a report.html. For a fresh pruning, `PruningResult.save` makes a fuller one.
+    A config with a person's answers that `data` lacks is not written over. With `replace_answers`, they may differ.
     """
     check_dataset_folder(Path(folder).expanduser(), config_name)
-    return save_splits(standardise(as_splits(data)), folder, config_name)
+    return save_splits(standardise(as_splits(data)), folder, config_name, replace_answers=replace_answers)
 
 
 def save_splits(
@@ -49,6 +52,8 @@ def save_splits(
     scored: tuple[Evidence, Found] | None = None,
     caches: list[Path] | None = None,
     search: Found | None = None,
+    *,
+    replace_answers: bool = False,
 ) -> Path:
     """Save splits that are in the dataset format.
 
@@ -57,7 +62,7 @@ def save_splits(
     folder = Path(folder).expanduser()
     check_dataset_folder(folder, config_name)
     splits = align_columns(with_original_candidates(splits))
-    require_answers_kept(splits[TRAIN], folder, config_name, may_differ=True)
+    require_answers_kept(splits[TRAIN], folder, config_name, may_differ=replace_answers)
     train, provenance = splits[TRAIN], checked_provenance(splits)
     has_sets, votes = CANDIDATES in train.column_names, current_votes(train)
     resolution = _resolution_of(train) if has_sets else None

@@ -132,9 +132,18 @@ def resolve(
     return search_for_resolving(given, splits, settings, neighbours=neighbours)()
 
 
-def save_resolved(result: ResolvingResult, folder: str | Path, config: str, caches: Sequence[Path] = ()) -> Path:
+def save_resolved(
+    result: ResolvingResult,
+    folder: str | Path,
+    config: str,
+    caches: Sequence[Path] = (),
+    *,
+    replace_answers: bool = False,
+) -> Path:
     """`caches` may hold the scores of an earlier pruning, which the report then shows too."""
-    return save_splits(result._splits, folder, config, caches=list(caches), search=result._search)
+    return save_splits(
+        result._splits, folder, config, caches=list(caches), search=result._search, replace_answers=replace_answers
+    )
 
 
 def resolve_again(splits: Splits, caches: Iterable[Path] = (), *, keep_min_accuracy: bool = True) -> ResolvingResult:

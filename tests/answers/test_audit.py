@@ -105,7 +105,10 @@ def test_row_numbers_may_have_their_thousands_grouped(mark):
         (lambda lines: [lines[0] | {"label": "cat | dog"}], "Write one class"),
         (lambda lines: [lines[0] | {"row": "500"}], "Row 500.* was not drawn"),
         (lambda lines: [lines[0] | {"row": "first"}], "no row number"),
-        (lambda lines: [lines[0] | {"label": name} for name in ("cat", "dog")], "second, different label in line 3"),
+        (
+            lambda lines: [lines[0] | {"label": name} for name in ("cat", "dog")],
+            "conflict in 1 row, so none was stored",
+        ),
         (lambda lines: [lines[0] | {"audit_draw": lines[0]["audit_draw"].replace("n30", "n1")}], "other rows"),
         (lambda lines: sorted_alone(lines, "row"), "one column is sorted or edited alone"),
         (lambda lines: sorted_alone(lines, "audit_draw"), "one column is sorted or edited alone"),
@@ -179,7 +182,7 @@ def test_a_second_answer_must_agree_unless_it_is_to_replace_the_first(cli):
     other = next(name for name in CLASSES if name != TRUTH[first])
     fill_in("sheet.csv", lambda lines: [lines[0] | {"label": other}, *(line | {"label": ""} for line in lines[1:])])
     message = cli.fails("audit", "audited", "--read", "sheet.csv", "--out", "audited")
-    assert f"row {first} has the answer {TRUTH[first]!r}, and sheet.csv gives it {other!r}" in message
+    assert f"Row {first}, for one, has {TRUTH[first]!r} in the data, and {other!r} in sheet.csv" in message
     assert "holds other answers" in cli.fails("audit", "data", "--read", "sheet.csv", "--out", "audited")
     flags = ("--read", "sheet.csv", "--out", "audited", "--replace-answers")
     assert "holds 29 answers that the new data lacks" in cli.fails("audit", "data", *flags)
