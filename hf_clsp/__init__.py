@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from hf_clsp.workflows.predict import predict
     from hf_clsp.workflows.prune import PruningResult, prune
     from hf_clsp.workflows.pruner import Pruner
-    from hf_clsp.workflows.publish import push, save
+    from hf_clsp.workflows.publish import save
+    from hf_clsp.workflows.push import push
     from hf_clsp.workflows.resolve import ResolvingResult, resolve
     from hf_clsp.workflows.simulate import simulate
     from hf_clsp.workflows.sweep import sweep
@@ -89,7 +90,7 @@ _MODULE_OF = {
     "load": "workflows.load",
     "predict": "workflows.predict",
     "prune": "workflows.prune",
-    "push": "workflows.publish",
+    "push": "workflows.push",
     "read_audit": "answers.audit",
     "read_review": "answers.review",
     "resolve": "workflows.resolve",

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"the error budget that the audit is for (default: {DEFAULT_BUDGET})",
     )
     answers.add_reading_options(parser)
-    parser.set_defaults(push_to_hub=None, private=False)
+    parser.set_defaults(push_to_hub=None)
 
 
 def run(args: Namespace) -> Outcome:

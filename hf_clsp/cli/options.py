@@ -1,7 +1,7 @@
 """Flags that several commands share. Those for reading a source are named after the keywords of `hf_clsp.load`."""
 
 import csv
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
@@ -157,11 +157,24 @@ def add_output_options(parser: ArgumentParser, *, with_config: bool = True) -> N
     if with_config:
         group.add_argument("--config", default="default", metavar="NAME", help="the config to write (default: default)")
     group.add_argument("--push-to-hub", metavar="REPO", help="then push the folder, as `hf-clsp push` does")
-    add_private_option(group)
+    add_push_options(group)
 
 
-def add_private_option(group: Any) -> None:
-    group.add_argument("--private", action="store_true", help="make a new repository private, and refuse a public one")
+def add_push_options(group: Any) -> None:
+    add = group.add_argument
+    add(
+        "--private",
+        action=BooleanOptionalAction,
+        help="a new repository is private, unless --no-private publishes it; --private refuses one that is public",
+    )
+    add("--voter-names", action="store_true", default=None, help="upload the voters' names, and not pseudonyms")
+    add("--keep-columns", type=names, metavar="A,B", help="upload these, though they seem to be about the voters")
+
+
+def push_options(args: Any) -> dict[str, Any]:
+    """Those that the user gave, as keywords of `push`."""
+    given = {name: getattr(args, name, None) for name in ("private", "voter_names", "keep_columns")}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def apply_preset(args: Any) -> None:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from hf_clsp.cli.options import add_private_option, path
+from hf_clsp.cli.options import add_push_options, path, push_options
 from hf_clsp.cli.outcome import Outcome, command_line
 
 HELP = "upload a dataset's or a model's folder to the Hub, in one commit"
@@ -13,15 +13,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "repo", metavar="REPO", help="the repository, as owner/name; it is created if it does not exist"
     )
-    add_private_option(parser)
+    add_push_options(parser)
 
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.core.manifest import read_manifests
     from hf_clsp.plumbing.model_folder import read_record
-    from hf_clsp.workflows.publish import push
+    from hf_clsp.workflows.push import push
 
-    commit = push(args.folder, args.repo, private=args.private or None)
+    commit = push(args.folder, args.repo, **push_options(args))
     repo, configs = commit.repo_url.repo_id, list(read_manifests(args.folder))
     lines = [f"Pushed {args.folder} to {commit.repo_url}"]
     if commit.repo_url.repo_type == "dataset":

@@ -12,7 +12,7 @@ HELP = "pick the doubtful rows for a person to label, and read the answers back"
 def add_arguments(parser: ArgumentParser) -> None:
     answers.add_sheet_options(parser.add_argument_group("the review"), "how many rows to pick (default: 100)")
     answers.add_reading_options(parser)
-    parser.set_defaults(push_to_hub=None, private=False)
+    parser.set_defaults(push_to_hub=None)
 
 
 def run(args: Namespace) -> Outcome:

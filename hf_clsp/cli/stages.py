@@ -7,18 +7,20 @@ from pathlib import Path
 from datasets import DatasetDict
 
 from hf_clsp.answers.carry import require_answers_kept
-from hf_clsp.cli.options import path
+from hf_clsp.cli.options import path, push_options
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import InputError, flag_of
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.core.paths import is_same_path
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
+from hf_clsp.publishing.commit import check_push
 from hf_clsp.sources.local import find_our_config
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
-from hf_clsp.workflows.publish import push, save_splits
+from hf_clsp.workflows.publish import save_splits
+from hf_clsp.workflows.push import push
 
 # Flags with which the result lacks something that the source had.
 _LOSSY_FLAGS: tuple[str, ...] = (
@@ -34,8 +36,10 @@ def check_output(args: Namespace) -> None:
     def given(flags: tuple[str, ...]) -> list[str]:
         return [flag for flag in flags if getattr(args, flag, None) not in (None, _HARMLESS.get(flag))]
 
-    output = stages.Output(args.out, args.config, args.push_to_hub, args.private)
+    output = stages.Output(args.out, args.config, args.push_to_hub)
     stages.check_output(output, _reading(args), given(_LOSSY_FLAGS), given(_EMBEDDING_FLAGS))
+    if not team().rank:
+        check_push_flags(args)
 
 
 def check_answers_kept(data: DatasetDict, args: Namespace) -> None:
@@ -53,7 +57,20 @@ def may_replace_answers(args: Namespace) -> bool:
 
 
 def check_push_flags(args: Namespace) -> None:
-    stages.check_upload(args.push_to_hub, private=args.private)
+    if args.push_to_hub is not None:
+        check_push(args.push_to_hub, token=None)
+    elif flags := _push_flags(args):
+        raise InputError(f"{flags[0]} is about a Hub repository, and needs --push-to-hub.")
+
+
+def _push_flags(args: Namespace) -> list[str]:
+    flags = []
+    for name, value in push_options(args).items():
+        flags += [
+            flag_of(f"no_{name}" if value is False else name),
+            *([",".join(value)] if name == "keep_columns" else []),
+        ]
+    return flags
 
 
 def source_options(args: Namespace) -> SourceOptions:
@@ -88,9 +105,9 @@ def _features(args: Namespace) -> stages.Features:
 def push_output(args: Namespace) -> str:
     """Push the folder that was just written, and return the commit's address."""
     try:
-        return push(args.out, args.push_to_hub, private=args.private or None).commit_url
+        return push(args.out, args.push_to_hub, **push_options(args)).commit_url
     except InputError as error:
-        retry = command_line("push", args.out, args.push_to_hub, *["--private"] * args.private)
+        retry = command_line("push", args.out, args.push_to_hub, *_push_flags(args))
         raise InputError(f"{error} The result is safe in {args.out}; push it with `{retry}`.") from error
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from typing import Any
 
-from hf_clsp.cli.options import add_feature_options, add_private_option, add_set_options, add_source_options, path
+from hf_clsp.cli.options import add_feature_options, add_push_options, add_set_options, add_source_options, path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.cli.training_options import add_training_options, training_settings
 from hf_clsp.core.errors import InputError, flag_of
@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--resume", action="store_true", help="fail if there is no stopped run to continue")
     add("--push-to-hub", metavar="REPO", help="then push the model, as `hf-clsp push` does")
-    add_private_option(group)
+    add_push_options(group)
     # This command writes no config, so --config can only mean the one to read.
     add_source_options(parser, "--config")
     add_set_options(parser)

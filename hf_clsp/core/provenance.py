@@ -7,6 +7,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
+from hf_clsp.core.columns import CANDIDATES_NAMES, LABEL_NAMES, LOOSE_LABEL_NAMES, plain_name
+
 # What a reader, a simulation or an encoder notes of its work. Each has keys of its own.
 Facts = dict[str, Any]
 
@@ -67,6 +69,16 @@ def write_provenance(description: str, provenance: Mapping[str, Any]) -> str:
 def steps_of(provenance: Provenance) -> dict[str, Facts]:
     """For code that treats all steps alike."""
     return cast(dict[str, Facts], provenance)
+
+
+def without_voters_columns(provenance: Provenance) -> Provenance:
+    """For a model, which has no use for the columns that labels were read from. They may be named after voters."""
+    steps = {step: dict(facts) for step, facts in steps_of(provenance).items()}
+    steps.get("source", {}).pop("label_columns", None)
+    (candidates := steps.get("candidates", {})).pop("columns", None)
+    if plain_name(candidates.get("column", "label")) not in (*CANDIDATES_NAMES, *LABEL_NAMES, *LOOSE_LABEL_NAMES):
+        candidates["column"] = "(name withheld)"
+    return cast(Provenance, steps)
 
 
 def with_every_step(provenance: Provenance) -> dict[str, Facts]:

@@ -9,7 +9,7 @@ from typing import Any
 from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import RECORD_NAME
-from hf_clsp.plumbing.staging import become, check_output_folder, flush, folder_lock, staging_folder
+from hf_clsp.plumbing.staging import become, check_output_folder, flush, folder_lock, replace_together, staging_folder
 
 FORMAT_VERSION = 1
 # What the libraries save of a model and its processor. One left by an earlier model could be loaded with the next.
@@ -19,13 +19,12 @@ _MODEL_FILES = (
     *("model.onnx", "model.onnx.data", "modules.json", "config_sentence_transformers.json", "sentence_*_config.json"),
 )
 # sentence-transformers keeps each layer in a numbered folder.
-_LAYER_FILE = re.compile(r"\d+_\w+/(config\.json|model\.safetensors)")
+_LAYER_FOLDER = re.compile(r"\A\d+_\w+/")
 
 
 def is_model_file(name: str) -> bool:
-    if "/" in name:
-        return bool(_LAYER_FILE.fullmatch(name))
-    return any(Path(name).match(pattern) for pattern in _MODEL_FILES)
+    name = _LAYER_FOLDER.sub("", name)
+    return "/" not in name and any(Path(name).match(pattern) for pattern in _MODEL_FILES)
 
 
 def read_record(folder: Path, kind: str) -> dict[str, Any] | None:
@@ -63,13 +62,12 @@ def write_model_folder(save: Callable[[Path], object], record: dict[str, Any], f
         with folder_lock(folder):
             check_model_folder(folder, kind)
             earlier = (read_record(folder, kind) or {}).get("files", [])
-            # The record goes first: it is what makes the folder ours, should the rest be interrupted.
-            for name in (RECORD_NAME, *written):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (staging / name).replace(folder / name)
-            for name in set(filter(is_model_file, earlier)) - set(written):
-                (folder / name).unlink(missing_ok=True)
-                if (layer := (folder / name).parent).is_dir() and not any(layer.iterdir()):
+            gone = sorted(set(filter(is_model_file, earlier)) - set(written))
+            # The record makes the folder ours, and nothing loads before its config.json has come.
+            names = [RECORD_NAME, *sorted([*gone, *written], key=lambda name: Path(name).name == "config.json")]
+            replace_together({folder / name: staging / name for name in names})
+            for layer in {(folder / name).parent for name in gone}:
+                if layer.is_dir() and not any(layer.iterdir()):
                     layer.rmdir()
 
 

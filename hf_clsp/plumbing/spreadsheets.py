@@ -26,9 +26,16 @@ def write_delimited(rows: Iterable[Iterable[Any]], path: Path, delimiter: str) -
 
 
 def never_a_formula(value: Any) -> Any:
-    is_risky = (
-        isinstance(value, str)
-        and (value.startswith(FORMULA_STARTS) or value.lstrip().startswith(FORMULA_STARTS))
-        and not _SIGN_OR_NUMBER.fullmatch(value)
-    )
-    return f"'{value}" if is_risky else value
+    return f"'{value}" if isinstance(value, str) and _needs_apostrophe(value) else value
+
+
+def as_it_was(text: str) -> str:
+    """Undo `never_a_formula`."""
+    return text[1:] if text.startswith("'") and _needs_apostrophe(text[1:]) else text
+
+
+def _needs_apostrophe(text: str) -> bool:
+    """So does a formula that has apostrophes of its own, or it would lose one when it is read back."""
+    text = text.lstrip("'")
+    is_formula = text.startswith(FORMULA_STARTS) or text.lstrip().startswith(FORMULA_STARTS)
+    return is_formula and not _SIGN_OR_NUMBER.fullmatch(text)

@@ -5,8 +5,8 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -31,7 +31,7 @@ def visible_files(folder: Path) -> list[str]:
 
 def check_output_folder(folder: Path, *, is_ours: bool) -> None:
     """Refuse a folder that cannot be written, or that holds someone else's files."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = _nearest(folder)
     if not nearest.is_dir():
         raise InputError(f"Cannot write to {folder}, because {nearest} is a file. Choose another folder.")
     if not os.access(nearest, os.W_OK):
@@ -103,11 +103,42 @@ def _clear_abandoned(parent: Path) -> None:
 @contextmanager
 def staging_file(path: Path) -> Iterator[Path]:
     """Where to write the file that then becomes `path`."""
-    with disk_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    with staging_folder(path.parent) as staging:
-        yield staging / path.name
-        (staging / path.name).replace(path)
+    with staging_files([path]) as (staged,):
+        yield staged
+
+
+@contextmanager
+def staging_files(paths: Collection[Path]) -> Iterator[list[Path]]:
+    """Where to write the files that then become `paths`: all of them, or none."""
+    with ExitStack() as stagings:
+        staged = {path: stagings.enter_context(staging_folder(_nearest(path.parent))) / path.name for path in paths}
+        yield list(staged.values())
+        for file in staged.values():
+            flush(file.parent)
+        replace_together(staged)
+
+
+def replace_together(staged: Mapping[Path, Path]) -> None:
+    """Give each path its staged file, or remove it where none was staged. If a step fails, all are undone.
+
+    The old files leave, last first, before the new ones come. So not even a kill leaves old and new side by side.
+    """
+    with ExitStack() as undo:
+        # One file needs no more than one rename.
+        for path, file in reversed(list(staged.items())) if len(staged) > 1 else ():
+            if path.exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(path.replace(file.with_name(f"{file.name}.earlier")).replace, path)
+        for path, file in staged.items():
+            if file.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(file.replace(path).unlink)
+        undo.pop_all()
+
+
+def _nearest(path: Path) -> Path:
+    """`path` if it exists, or else the first folder above it that does."""
+    return next(each for each in (path, *path.absolute().parents) if each.exists())
 
 
 def write_file(path: Path, content: bytes) -> None:

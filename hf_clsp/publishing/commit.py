@@ -42,10 +42,12 @@ def commit(
     push = _Push(HfApi(token=token), repo_id, repo_type, changes, message, private)
     try:
         with hub_errors(f"push to {repo_id!r}"):
-            return with_retries(push.attempt, was_reached=True)
+            made = with_retries(push.attempt, was_reached=True)
     except BaseException:
         push.remove_empty_repository()
         raise
+    notify(push.visibility())
+    return made
 
 
 @dataclass
@@ -58,11 +60,13 @@ class _Push:
     private: bool | None
     # The repository's full name, if this push created it.
     created: str | None = None
+    is_private: bool = True
 
     def attempt(self) -> CommitInfo:
         name = self.created or self._find_or_create()
         repo = self.api.repo_info(name, repo_type=self.repo_type)
-        if self.private and repo.private is False:
+        self.is_private = repo.private is not False
+        if self.private and not self.is_private:
             raise InputError(
                 f"{name!r} already exists and is public, so nothing was pushed. Make it private in its settings, "
                 "or push to a new repository."
@@ -93,6 +97,10 @@ class _Push:
                 raise self._refused_card(error.__cause__) from error
             raise InputError(f"Cannot push to {name!r}: {' '.join(str(error).split())}") from error
 
+    def visibility(self) -> str:
+        state = f"The repository is {'private' if self.is_private else 'public'}"
+        return f"{state}{'' if self.created else ', as it was before'}. Its settings on the Hub can change that."
+
     def remove_empty_repository(self) -> None:
         """Only one that this push created, and to which nobody has committed since."""
         if self.created is None:
@@ -106,7 +114,9 @@ class _Push:
             notify(str(error))
 
     def _find_or_create(self) -> str:
-        create = partial(self.api.create_repo, self.repo_id, repo_type=self.repo_type, private=self.private)
+        create = partial(
+            self.api.create_repo, self.repo_id, repo_type=self.repo_type, private=self.private is not False
+        )
         if not self.api.repo_exists(self.repo_id, repo_type=self.repo_type):
             self._validate_card(self.changes(self.repo_id, Card(), []))
             try:

@@ -33,7 +33,8 @@ class Run:
 class PartialLabelConfig(TrainingArguments):
     """`TrainingArguments` with defaults for partial-label learning.
 
-    It differs in these: a cosine schedule, no gradient clipping, and a checkpoint after each quarter of the run.
+    It differs in these: a cosine schedule, no gradient clipping, a checkpoint after each quarter of the run, and a
+    private repository where a push makes a new one.
     The optimiser, batch sizes, `learning_rate`, `weight_decay` and `num_train_epochs` are left for the trainer to
     suit to the model and the data, as is a method's own setting where it is None. SGD has momentum 0.9.
 
@@ -88,6 +89,7 @@ class PartialLabelConfig(TrainingArguments):
     per_device_eval_batch_size: int | None = whole(None, 1)
     save_steps: float = 0.25
     dataloader_pin_memory: bool = False
+    hub_private_repo: bool | None = True
     # The trainer stops at such a loss.
     logging_nan_inf_filter: bool = False
 

@@ -11,6 +11,7 @@ from transformers import TrainingArguments
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
+from hf_clsp.core.provenance import without_voters_columns
 from hf_clsp.plumbing.hub_sources import trace_source
 from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import arrow_column, column_type
@@ -91,7 +92,7 @@ def describe_data(dataset: Dataset, examples: Examples, candidates_column: str, 
         "mean_candidates": float(sets.sizes.mean()),
         "was_pruned": candidates_column == CANDIDATES and _was_pruned(dataset),
         "embedding_size": getattr(reader, "width", None) or max(getattr(embeddings, "length", 0), 0) or None,
-        "provenance": provenance,
+        "provenance": without_voters_columns(provenance),
     }
 
 

@@ -1,7 +1,6 @@
 """Write a dataset as one file, or its accepted rows and the rest as two."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from datasets import Dataset, DatasetDict
 from hf_clsp.core.columns import RESOLVED_ACCEPTED, TRAIN
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.paths import is_same_path
-from hf_clsp.plumbing.staging import check_output_file, disk_errors, staging_folder
+from hf_clsp.plumbing.staging import check_output_file, staging_files
 from hf_clsp.plumbing.tables import arrow_column, column_type
 from hf_clsp.publishing.exports.matlab import write_mat
 from hf_clsp.publishing.exports.rows import one_table
@@ -102,24 +101,6 @@ def _accepted_and_rest(table: Dataset) -> list[Dataset]:
 
 
 def _write_tables(tables: dict[Path, Dataset]) -> None:
-    """No file gets its name before all are written."""
-    with ExitStack() as stagings:
-        staged = {}
-        for file, table in tables.items():
-            with disk_errors(file):
-                file.parent.mkdir(parents=True, exist_ok=True)
-            staged[file] = stagings.enter_context(staging_folder(file.parent)) / file.name
-            _WRITERS[file.suffix.lower()](table, staged[file])
-        _rename_together(staged)
-
-
-def _rename_together(staged: dict[Path, Path]) -> None:
-    """The last rename can still fail, as it does on Windows for a file that is open in Excel."""
-    *others, last = staged
-    with ExitStack() as undo:
-        for file in others:
-            with suppress(FileNotFoundError):
-                undo.callback(file.replace(staged[file].with_suffix(".earlier")).replace, file)
-            undo.callback(staged[file].replace(file).unlink)
-        staged[last].replace(last)
-        undo.pop_all()
+    with staging_files(tables) as staged:
+        for table, file in zip(tables.values(), staged, strict=True):
+            _WRITERS[file.suffix.lower()](table, file)

@@ -34,7 +34,8 @@ from hf_clsp.workflows.attached import attached_neighbours
 from hf_clsp.workflows.embed import embed
 from hf_clsp.workflows.explain import Explainer
 from hf_clsp.workflows.history import record
-from hf_clsp.workflows.publish import measure, push, save_splits
+from hf_clsp.workflows.publish import measure, save_splits
+from hf_clsp.workflows.push import push
 from hf_clsp.workflows.scoring import audit_of, key_of_input, key_of_pruning, review_answers, scorer_of, scoring_input
 from hf_clsp.workflows.splits import as_splits, like, require_candidates, standardise, with_original_candidates
 
@@ -116,12 +117,12 @@ class PruningResult:
         return save_splits(self._splits, folder, config_name, (self._search.evidence, found))
 
     def push_to_hub(
-        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, private: bool | None = None, token: str | None = None
+        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
     ) -> CommitInfo:
-        """Publish the result, with its card and metrics, as one config of a Hub dataset; see `hf_clsp.push`."""
+        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
         check_push(repo_id, token)
         with tempfile.TemporaryDirectory() as folder:
-            return push(self.save(folder, config_name), repo_id, private=private, token=token)
+            return push(self.save(folder, config_name), repo_id, token=token, **options)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -1,4 +1,4 @@
-"""Write a dataset folder, and push one to the Hub."""
+"""Write a dataset folder."""
 
 from dataclasses import asdict
 from functools import partial
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict
-from huggingface_hub import CommitInfo
 
 from hf_clsp.answers.carry import require_answers_kept
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
@@ -16,15 +15,12 @@ from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
-from hf_clsp.plumbing.model_folder import read_record
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import Splits, class_names, read_labels, read_sets
 from hf_clsp.pruning.cache import Found, caches_in, write_cache
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.publishing.folder import check_dataset_folder, write_config
-from hf_clsp.publishing.model_push import push_model_folder
-from hf_clsp.publishing.push import push_folder
 from hf_clsp.sources.align import align_columns
 from hf_clsp.workflows.report import build_report
 from hf_clsp.workflows.resolved import Resolution, read_resolution
@@ -105,26 +101,6 @@ def _count_answers(train: Dataset) -> dict[str, Any] | None:
         # An audit of release 1 has its answers in `label` alone.
         "column": CHECKED_LABEL if CHECKED_LABEL in train.column_names else LABEL,
     }
-
-
-def push(folder: str | Path, repo_id: str, *, private: bool | None = None, token: str | None = None) -> CommitInfo:
-    """Upload every config of a dataset folder, or a model's folder, in one commit.
-
-    The repository's other configs, other files and own card text stay. Older shards of the pushed configs go.
-
-    Args:
-        folder: A folder that `save`, `train` or a command wrote.
-        repo_id: `owner/name`. The repository is made if it does not exist.
-        private: Make a new repository private. Pushing to a public one is then refused.
-        token: A token that may write, if not the one from `hf auth login` or `HF_TOKEN`.
-    """
-    folder = Path(folder).expanduser()
-    if record := read_record(folder, "model"):
-        # Training's package brings torch with it, which a dataset's push has no need of.
-        from hf_clsp.training.card import with_model
-
-        return push_model_folder(folder, record, repo_id, with_model, private=private, token=token)
-    return push_folder(folder, repo_id, private=private, token=token)
 
 
 def measure(train: Dataset) -> dict[str, Any]:

@@ -45,7 +45,8 @@ from hf_clsp.workflows.embed import embed, has_features
 from hf_clsp.workflows.explain import previews_of
 from hf_clsp.workflows.history import record
 from hf_clsp.workflows.load import load_splits
-from hf_clsp.workflows.publish import push, save_splits
+from hf_clsp.workflows.publish import save_splits
+from hf_clsp.workflows.push import push
 from hf_clsp.workflows.resolved import Resolution, read_resolution
 from hf_clsp.workflows.scoring import current_votes
 from hf_clsp.workflows.splits import like, require_candidates, with_original_candidates
@@ -86,12 +87,12 @@ class ResolvingResult:
         return save_resolved(self, folder, config_name)
 
     def push_to_hub(
-        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, private: bool | None = None, token: str | None = None
+        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
     ) -> CommitInfo:
-        """Publish the result, with its card and metrics, as one config of a Hub dataset; see `hf_clsp.push`."""
+        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
         check_push(repo_id, token)
         with tempfile.TemporaryDirectory() as folder:
-            return push(self.save(folder, config_name), repo_id, private=private, token=token)
+            return push(self.save(folder, config_name), repo_id, token=token, **options)
 
     def __repr__(self) -> str:
         return self._resolution.describe()

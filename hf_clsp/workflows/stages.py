@@ -11,7 +11,6 @@ from hf_clsp.core.presets import find_preset
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.pruning.cache import caches_in
-from hf_clsp.publishing.commit import check_push
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.sources.local import find_our_config
 from hf_clsp.sources.locate import HUB_PREFIX
@@ -53,7 +52,6 @@ class Output:
     folder: Path
     config_name: str
     repo_id: str | None = None
-    private: bool = False
 
 
 def read_source(reading: Reading, features: Features) -> DatasetDict:
@@ -120,14 +118,6 @@ def check_output(output: Output, reading: Reading, lossy: list[str], new_feature
             f"With {flag_of(lossy[0])}, writing over the config that is being read would lose some of it. "
             "Give the result another --config."
         )
-    check_upload(output.repo_id, private=output.private)
-
-
-def check_upload(repo_id: str | None, *, private: bool) -> None:
-    if repo_id is not None:
-        check_push(repo_id, token=None)
-    elif private:
-        raise InputError("--private is about a Hub repository, and needs --push-to-hub.")
 
 
 def caches_of(source: str, folder: Path) -> list[Path]:

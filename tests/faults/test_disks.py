@@ -48,6 +48,18 @@ def test_a_full_disk_is_named_and_nothing_is_lost(cli, words):
     cli(*words.split())
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".mat"])
+@pytest.mark.parametrize("room", [0, 0.5, 0.99])
+def test_an_export_to_a_full_disk_leaves_the_earlier_file(cli, suffix, room):
+    hf_clsp.save(blobs(400), "data")
+    cli("export", "data", "--out", file := Path(f"out/labels{suffix}"))
+    before = snapshot("out")
+    with room_for(int(room * file.stat().st_size)):
+        cli.run(1, "export", "data", "--out", file, "--overwrite")
+    assert "error: Cannot write to " in cli.err
+    assert snapshot("out") == before
+
+
 def test_so_is_one_that_torch_meets(cli):
     hf_clsp.load(hf_clsp.save(blobs(), "data"))
     # The weights fit, and Adam's state, of twice their size, does not.

@@ -88,6 +88,17 @@ def test_text_stays_text_in_a_spreadsheet():
         assert named_sets(hf_clsp.load(name)["train"]) == data["candidates"][:]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_a_guarded_cell_reads_back_as_it_was(suffix):
+    texts = ["=1+1", "- a list", "@ann hi", " =x", "\t=x", "+1 for that", "'=own", "''@two", "'tis", "'-5", "'", "-5"]
+    data = Dataset.from_dict({"=head": texts, "'@own": texts, "candidates": [["-a", "b"], ["@c"]] * 6})
+    for name in ("once", "twice"):
+        hf_clsp.export(data, name + suffix)
+        data = hf_clsp.load(name + suffix)["train"]
+        assert data["=head"][:] == data["'@own"][:] == texts
+        assert named_sets(data) == [["-a", "b"], ["@c"]] * 6
+
+
 def test_pictures_and_embeddings_stay_behind():
     hf_clsp.export(hf_clsp.embed(hf_clsp.simulate(pictures(2), "uniform:0"), "pixels"), "out.jsonl")
     assert json.loads(Path("out.jsonl").read_text().splitlines()[0]) == {
@@ -103,7 +114,7 @@ def test_nothing_is_overwritten_or_half_written(cli, tmp_path):
     assert "is the source" in cli.fails("export", source, "--out", source, "--overwrite")
     assert "'.xlsx'" in cli.fails("export", source, "--out", "out.pdf")
     assert "no split 'test'" in cli.fails("export", source, "--out", "out.csv", "--split", "test")
-    assert "row 0 is longer than an Excel cell" in cli.fails("export", source, "--out", "out.xlsx")
+    assert "row 0 is longer than an Excel cell" in cli.fails("export", source, "--out", "new/out.xlsx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.csv", "t.csv"]
     assert Path("mine.csv").read_text() == "mine"
     assert cli("export", source, "--out", "mine.csv", "--overwrite")["rows"] == 1

@@ -188,3 +188,10 @@ def test_embeddings_of_another_encoder_are_not_taken_for_the_models():
 def test_bad_input(model, given, message):
     with pytest.raises(InputError, match=message):
         hf_clsp.predict(model, given)
+
+
+def test_an_encoder_without_a_trained_head_is_refused(cli):
+    name = tiny_model("bert")
+    assert "is not a trained classifier: it has no weights for 'classifier" in cli.fails("predict", name, "--text", "a")
+    hf_clsp.train(sentences(), "model", model=name, epochs=1)
+    assert cli("predict", "model", "--text", "a")["rows"] == 1

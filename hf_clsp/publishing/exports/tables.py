@@ -34,7 +34,7 @@ def write_csv(table: Dataset, path: Path, delimiter: str = ",") -> None:
     if escaped := write_delimited(chain([columns], _sheet_rows(table, columns)), path, delimiter):
         notify(
             f"A spreadsheet would run {escaped:,} of the cells as formulas, so they begin with an apostrophe (') in "
-            f"{path.name}. A .xlsx or .jsonl file keeps them unchanged."
+            f"{path.name}. hf-clsp reads them back without it, and a .xlsx or .jsonl file needs none."
         )
 
 
@@ -45,7 +45,7 @@ def write_excel(table: Dataset, path: Path) -> None:
             f"An Excel sheet holds at most {_EXCEL_ROWS - 1:,} rows and {_EXCEL_COLUMNS:,} columns, and the data has "
             f"{len(table):,} rows and {len(columns):,} columns. Export to .csv or .jsonl."
         )
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as workbook:
         sheet = workbook.add_worksheet("data")
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(columns) - 1, 22)

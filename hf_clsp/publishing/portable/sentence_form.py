@@ -1,5 +1,6 @@
 """A text encoder and its head as one sentence-transformers model, whose `encode` gives the logits."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,11 @@ from torch import nn
 from hf_clsp.publishing.portable.form import Form
 from hf_clsp.publishing.portable.head import Head, linear_layer
 
+# transformers quotes a type that it does not know in its error, which is the only way to tell its user what to do.
+_NOT_FOR_PIPELINE = (
+    "sentence-transformers classifier: load it with SentenceTransformer as README.md shows, not pipeline"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class SentenceForm(Form):
@@ -27,9 +33,11 @@ class SentenceForm(Form):
     def write(self, folder: Path) -> None:
         for module in _modules(self.head):
             self.encoder.append(module)
-        # Under `id2label`, the names would make the untrained head that `pipeline` adds to an encoder look like ours.
         self.encoder.transformers_model.config.class_names = self.classes
+        # transformers would give an encoder at the top of the folder a random head, and answer with it.
+        self.encoder[0].save_in_root = False
         self.encoder.save(str(folder), create_model_card=False)
+        (folder / "config.json").write_text(json.dumps({"model_type": _NOT_FOR_PIPELINE}) + "\n", encoding="utf-8")
 
     def run(self, folder: Path, inputs: Any) -> np.ndarray:
         model = SentenceTransformer(str(folder), device="cpu", trust_remote_code=False, local_files_only=True)

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.plumbing.spreadsheets import as_it_was
 from hf_clsp.sources.formats.grid import ROWS_TO_SAMPLE, Row, count_filled, find_header, text_table, without_empty_rows
 from hf_clsp.sources.formats.numbers import with_numbers
 from hf_clsp.sources.formats.options import FormatOptions, delimiter_character
@@ -39,7 +41,16 @@ def read_delimited(path: Path, options: FormatOptions) -> pa.Table:
     with progress(f"Reading {path.name}", len(text), unit="characters") as bar:
         rows = _rows(_lines(text, bar.update), delimiter, quoting, path, skip_spaces=skip_spaces)
         rows = _with_notice_of_joined_rows(rows, delimiter, path) if '"' in text else rows
-        return with_numbers(text_table(rows, options, f"line {{}} of {path.name}"))
+        table = text_table(rows, options, f"line {{}} of {path.name}")
+    return with_numbers(pa.table(list(map(_as_written, table.columns)), list(map(as_it_was, table.column_names))))
+
+
+def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the apostrophes that keep a spreadsheet from running a cell as a formula."""
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    chunks = ([text and as_it_was(text) for text in chunk.to_pylist()] for chunk in column.chunks)
+    return pa.chunked_array(list(chunks), column.type)
 
 
 def _has_spaces_after(delimiter: str, text: str, path: Path, options: FormatOptions) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hf_clsp.core.columns import first_column, require_column
+from hf_clsp.core.columns import first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.tables import is_id_column
 from hf_clsp.sources.roles.class_columns import find_ticks
@@ -83,6 +83,9 @@ def _fits(table: Table, item: str, voter: str | None) -> bool:
 def _find_item(table: Table, columns: list[str], named: list[str], voter: str | None) -> Chosen | None:
     others = [name for name in columns if name != table.truth and not names_a_summary(name)]
     likelier = [name for name in others if is_id_column(table.dataset, name) or table.is_prose(name)]
+    if any(plain_name(name) != "id" and not table.repeats(name) for name in named):
+        # Where each item has one vote, an IP address or a time that repeats by chance is no rival.
+        others = likelier
     # Without a voter, only the first column may name the item, and only if there is little else that it could be.
     rest = [*likelier, *others] if voter else [name for name in others[:1] if name in likelier or len(others) == 1]
     repeating = filter(table.repeats, dict.fromkeys(named + rest))

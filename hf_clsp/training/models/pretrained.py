@@ -11,7 +11,7 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.utils import IMAGE_PROCESSOR_NAME
 
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import InputError, listing
 from hf_clsp.plumbing.loading import loading
 from hf_clsp.plumbing.processors import load_image_processor, square_processor
 from hf_clsp.training.models.common import Kind, class_maps, classes_of, last_layer, set_classes
@@ -26,14 +26,22 @@ _AUTO_CLASSES = {
 
 
 def load_classifier(name: str, classes: list[str] | None = None) -> PreTrainedModel:
-    """With `classes`, a last layer that was made for other classes is replaced."""
+    """With `classes`, a last layer that was made for other classes is replaced. Without, all must be trained."""
     auto_class, location = getattr(transformers, _AUTO_CLASSES[kind_of(name)]), location_of(name)
     with loading(name, "a classifier"):
         config = transformers.AutoConfig.from_pretrained(location, trust_remote_code=False)
         changes = {}
         if classes is not None and classes_of(config) != classes:
             changes = class_maps(classes) | {"num_labels": len(classes), "ignore_mismatched_sizes": True}
-        model = auto_class.from_pretrained(location, dtype=torch.float32, trust_remote_code=False, **changes)
+        model, report = auto_class.from_pretrained(
+            location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **changes
+        )
+    if classes is None and ((missing := report["missing_keys"]) or not config.num_labels):
+        lacking = f"no weights for {listing(sorted(missing), most=2)}" if missing else "no classes"
+        raise InputError(
+            f"{name!r} is not a trained classifier: it has {lacking}, so its answers would be random. Train one on "
+            "it with `hf-clsp train SOURCE --encoder` or `--model`, and give the folder that this writes."
+        )
     if changes:
         set_classes(model.config, classes or [])
         model.config.problem_type = None

@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import shutil
@@ -206,6 +207,44 @@ def test_an_export_replaces_an_earlier_one_and_can_be_pushed(cli, hub, repo_id):
     cli("push", "out", repo_id)
     assert f'snapshot_download("{repo_id}")' in run_pushed_example(repo_id)
     assert sorted(snapshot(snapshot_download(repo_id))) == names
+
+
+def test_pipeline_refuses_a_model_for_sentence_transformers_and_says_what_to_use(hub, repo_id):
+    hf_clsp.export_model(trained(hf_clsp.embed(sentences(), tiny_model("bert")), "model"), "out")
+    hf_clsp.push("out", repo_id)
+    for place in ("out", repo_id):
+        with pytest.raises(ValueError, match="load it with SentenceTransformer"):
+            transformers.pipeline("text-classification", place)
+
+
+def test_an_export_does_not_replace_the_trained_model_on_the_hub(cli, hub, repo_id):
+    hf_clsp.push(STORED / "linear", repo_id)
+    hf_clsp.export_model(STORED / "linear", "out")
+    assert "holds a trained model" in cli.fails("push", "out", repo_id)
+    assert hub.model(repo_id).commits == 1
+
+
+def test_an_export_that_fails_at_any_step_leaves_the_earlier_one_whole(monkeypatch):
+    hf_clsp.export_model(STORED / "linear", "out")
+    hf_clsp.export_model(STORED / "mlp", "new")
+    written("out/notes.txt", "mine")
+    before, after, real = snapshot("out"), snapshot("new"), Path.replace
+    changed = [name for name in after if after[name] != before[name]]
+
+    def replace(path, target):
+        # A kill would leave the folder as it is now.
+        now = snapshot("out")
+        assert len({now[name] == before[name] for name in changed if name in now}) <= 1
+        if next(steps) == failing:
+            raise PermissionError("open in another program")
+        return real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    for failing in range(2 * len(after)):  # noqa: B007
+        steps = itertools.count()
+        with pytest.raises(PermissionError):
+            hf_clsp.export_model(STORED / "mlp", "out")
+        assert snapshot("out") == before
 
 
 def test_an_encoder_that_moved_or_was_never_recorded_can_be_named(cli):
