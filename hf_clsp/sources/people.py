@@ -1,7 +1,7 @@
 """Find what a dataset says about the people who labelled it: their names, and the columns that are about them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,8 +40,11 @@ _PERSONAL_NAME = re.compile(
     r"username|login|user|pid|session|browser|device)(_|\d|$)"
 )
 _ADDRESS = r"[^@\s]+@[^@\s]+\.[^@\s]+|(\d{1,3}\.){3}\d{1,3}|([0-9a-fA-F]{0,4}:){3,7}[0-9a-fA-F]{1,4}"
-# How often a voter must have given one value again before that counts as the voter's own.
-_FEWEST_REPEATS = 5
+# A column follows the voter if one voter's rows differ in it at most this share as often as any two rows do.
+_MOST_CHANGES = 0.25
+_FEWEST_CHANGES_BY_CHANCE = 3
+_KEY_IN_TEXT = re.compile(r"""["']([^"']+)["']\s*:""")
+_TEXTS_READ_FOR_KEYS = 1000
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,10 @@ class People:
     name_columns: list[str]
 
 
-def may_name_people(columns: Iterable[str]) -> bool:
-    return any(name == CANDIDATE_VOTES or _is_named_for_people(name) for name in columns)
+def may_name_people(schema: pa.Schema) -> bool:
+    """Whether the rows are worth reading for `find_people`."""
+    names = [name for field in schema if field.name not in _FORMAT for name in (field.name, *_keys_in(field.type))]
+    return any(_is_named_for_people(name) or names_an_answer(name) for name in names)
 
 
 def find_people(splits: Splits) -> People:
@@ -175,23 +180,33 @@ class _Survey:
         return np.asarray(pc.list_value_length(column).fill_null(0)) if is_list else np.ones(len(column), int)
 
     def _follows_the_voter(self, name: str) -> bool:
-        """Each voter has one value in all their rows, and not all have the same."""
-        column = arrow_column(self.dataset, name)
-        if self.votes is None or len(self._voters) < 2 or not can_spell_classes(column.type):
+        """Each voter has one value in nearly all their rows, and chance does not explain it."""
+        column, votes = arrow_column(self.dataset, name), self.votes
+        if votes is None or len(self._voters) < 2:
             return False
+        if not can_spell_classes(column.type):
+            if is_list_type(column.type) and pa.types.is_floating(column.type.value_type):
+                return False
+            # Of an object, a list or a date, an item keeps what the row of its first vote had.
+            column = pa.chunked_array(
+                [[repr(each) if each else None for each in column.to_pylist()]], pa.large_string()
+            )
+            votes = votes.keep(np.diff(votes.rows, prepend=-1) > 0)
         if len(distinct := pc.unique(column).drop_null()) < 2:
             return False
-        values = np.asarray(pc.index_in(column, distinct).fill_null(-1), np.int64)
-        votes = self.votes.keep((values[self.votes.rows] >= 0) & (self.votes.voters != NO_VOTER))
-        voters = votes.voters.astype(np.int64)
-        seen = len(np.unique(voters))
-        repeats = len(np.unique(voters * len(column) + votes.rows)) - seen
-        return repeats >= _FEWEST_REPEATS and len(np.unique(voters * len(distinct) + values[votes.rows])) == seen
+        values = np.asarray(pc.index_in(column, distinct).fill_null(-1))[votes.rows]
+        places = np.random.default_rng(0).permutation(np.flatnonzero((values >= 0) & (votes.voters != NO_VOTER)))
+        places = places[np.argsort(votes.voters[places], kind="stable")]
+        # Random pairs of one voter's rows.
+        is_pair = (np.diff(votes.voters[places]) == 0) & (np.diff(votes.rows[places]) != 0)
+        changes = np.count_nonzero(np.diff(values[places])[is_pair])
+        by_chance = is_pair.sum() * (1 - np.sum((np.bincount(values[places]) / max(len(places), 1)) ** 2))
+        return bool(by_chance >= _FEWEST_CHANGES_BY_CHANCE and changes <= _MOST_CHANGES * by_chance)
 
     def _mentions(self, name: str, names: list[str]) -> bool:
         """In its name, its keys or its cells. A number or a class's name is no sign of a person."""
         words = [each for each in names if each not in self._classes and any(map(str.isalpha, each))]
-        headings = pa.array([name, *_keys_in(column_type(self.dataset, name))])
+        headings = pa.array([name, *self._keys(name)])
         return bool(words) and bool(
             mentions(headings, [each for each in words if len(each) > 1]).any()
             or mentions(self._texts(name), list(filter(is_unmistakable, words))).any()
@@ -199,8 +214,8 @@ class _Survey:
         )
 
     def _is_personal(self, name: str) -> bool:
-        keys = _keys_in(column_type(self.dataset, name))
-        if any(map(_is_named_for_people, keys)):
+        keys = self._keys(name)
+        if any(_is_named_for_people(key) or plain_name(key) in VOTER_NAMES for key in keys):
             return True
         if self._is_shared_by_the_voters(name):
             return False
@@ -221,6 +236,12 @@ class _Survey:
         is_varied = len(pc.unique(column)) > 1 and 2 * column.null_count < len(column)
         has_several = np.median(np.bincount(self.votes.rows, minlength=len(column))) > 1
         return bool(self.voters_own_columns or (is_varied and has_several))
+
+    def _keys(self, name: str) -> set[str]:
+        """Those of its objects, which may be spelled as text."""
+        texts = self._texts(name)
+        objects = texts.filter(pc.match_substring_regex(texts, r"^[\s\[]*\{"))[:_TEXTS_READ_FOR_KEYS].to_pylist()
+        return {*_keys_in(column_type(self.dataset, name)), *_KEY_IN_TEXT.findall(" ".join(objects))}
 
     def _texts(self, name: str, *, with_numbers: bool = False) -> pa.Array:
         """The distinct ones, at any depth."""

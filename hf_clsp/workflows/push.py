@@ -59,12 +59,14 @@ def push(
         return _push_model(folder, record, repo_id, private=private, voter_names=voter_names, token=token)
 
     configs = whole_configs(folder)
-    columns = {name: _columns_of(config) for name, config in configs.items()}
-    known = list(dict.fromkeys(column for each in columns.values() for column in each))
+    schemas = {
+        name: pq.read_schema(shard_paths(each.folder, each.manifest)[TRAIN][0]) for name, each in configs.items()
+    }
+    known = list(dict.fromkeys(column for schema in schemas.values() for column in schema.names))
     if unknown := [name for name in keep_columns if name not in known]:
         raise InputError(f"There is no column {unknown[0]!r}. Give {option('keep_columns')} some of {listing(known)}.")
     check_push(repo_id, token)
-    suspects = {name: config for name, config in configs.items() if may_name_people(columns[name])}
+    suspects = {name: config for name, config in configs.items() if may_name_people(schemas[name])}
     with tempfile.TemporaryDirectory() as scratch:
         copies, card = _anonymous(folder, suspects, Path(scratch), keep_columns, voter_names=voter_names)
         return push_configs(configs | copies, card, repo_id, private=private, token=token)
@@ -77,10 +79,6 @@ def _push_model(folder: Path, record: dict[str, Any], repo_id: str, *, voter_nam
     if not voter_names:
         record = record | {"provenance": without_voters_columns(record["provenance"])}
     return push_model_folder(folder, record, repo_id, with_model, **access)
-
-
-def _columns_of(config: Config) -> list[str]:
-    return list(pq.read_schema(shard_paths(config.folder, config.manifest)[TRAIN][0]).names)
 
 
 def _splits_of(folder: Path, manifest: Manifest) -> Splits:

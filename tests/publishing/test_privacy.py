@@ -70,7 +70,8 @@ def mturk(per_item):
 LAYOUTS = {
     "a row per vote": votes,
     "one vote for each item": lambda: votes(1),
-    "objects beside the votes": lambda: votes().assign(base=lambda t: [{"city": city} for city in t.base]),
+    "a voter who moved": lambda: votes(1).assign(base=lambda t: t.base.where(t.index > 0, "Lima")),
+    "objects beside the votes": lambda: votes().assign(base=lambda t: [{"home": city} for city in t.base]),
     "a team for each item": lambda: votes().assign(
         worker=lambda t: t.worker + t.item.str[-1], base=lambda t: [CITIES[int(item[-1]) % 5] for item in t.item]
     ),
@@ -140,6 +141,13 @@ def test_nor_beside_bare_sets(hub, repo_id):
     data = blobs(5).add_column("annotator", NAMES).add_column("city", CITIES)
     hf_clsp.push(hf_clsp.save(data, "out"), repo_id)
     assert load_dataset(repo_id)["train"].column_names == [*blobs(5).column_names, "original_candidates"]
+
+
+@pytest.mark.parametrize("spell", [list, json.dumps])
+def test_nor_in_votes_that_were_never_read(hub, repo_id, spell):
+    data = blobs(5).add_column("responses", [spell([{"user_id": name, "value": "cat"}]) for name in NAMES])
+    hf_clsp.push(hf_clsp.save(data, "out"), repo_id)
+    assert not found_in(hub.dataset(repo_id))
 
 
 def test_an_items_own_city_and_sender_are_uploaded(hub, repo_id):
