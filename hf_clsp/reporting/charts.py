@@ -1,6 +1,7 @@
 """Small charts as inline SVG."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from markupsafe import Markup
 
 WIDTH, HEIGHT = 400, 260
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 16, 28, 44
-_LEGEND_LINE = 18
+_LEGEND_LINE, _LEGEND_MARK = 18, 23
 # Of Okabe and Ito's colours, which people with colour blindness can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
 
@@ -89,7 +90,7 @@ class _Frame:
     def axes(
         self, x_ticks: Sequence[tuple[float, str]], x_title: str, y_title: str, y_format: Callable[[float], str]
     ) -> Markup:
-        parts = [_text(y_title, 0, 13, "start"), _text(x_title, (WIDTH + _LEFT - _RIGHT) / 2, HEIGHT - 8, "middle")]
+        parts = [_text(y_title, 4, 13, "start"), _text(x_title, (WIDTH + _LEFT - _RIGHT) / 2, HEIGHT - 8, "middle")]
         for tick in self.y_ticks:
             y, opacity = self.y(tick), 0.15 if tick else 0.6
             parts.append(_tag("path", d=f"M{_LEFT} {y:.1f}H{WIDTH - _RIGHT}", stroke="currentColor", opacity=opacity))
@@ -97,7 +98,7 @@ class _Frame:
         free_from = 0.0
         for tick, label in x_ticks:
             # A label that would run into the last one is left out.
-            if (x := self.x(tick)) - 4 * len(label) >= free_from:
+            if (x := min(self.x(tick), WIDTH - _width(label) / 2)) - 4 * len(label) >= free_from:
                 parts.append(_text(label, x, HEIGHT - _BOTTOM + 17, "middle"))
                 free_from = x + 4 * len(label) + 4
         return Markup().join(parts)
@@ -116,10 +117,10 @@ def _round_ticks(highest: float, lowest: float = 0) -> list[float]:
 def _svg(parts: list[Markup], series: Sequence[Series], description: str, *, has_ring: bool = False) -> Markup:
     """Lines and the ring are named in a legend below the chart, where no name can cover a curve."""
     named: list[tuple[str, Series | None]] = [(line.name, line) for line in series if len(series) > 1]
-    named += [("chosen cut", None)] * has_ring
+    named += [("this pruning", None)] * has_ring
     x, y = float(_LEFT), HEIGHT + 10
     for number, (name, line) in enumerate(named):
-        if x > _LEFT and x + 24 + 8 * len(name) > WIDTH:
+        if x > _LEFT and x + _LEGEND_MARK + _width(name) > WIDTH:
             x, y = _LEFT, y + _LEGEND_LINE
         if line is None:
             parts.append(_ring(x + 9, y - 4))
@@ -127,10 +128,27 @@ def _svg(parts: list[Markup], series: Sequence[Series], description: str, *, has
             parts.append(
                 _tag("path", d=f"M{x} {y - 4}h18", **_stroke(_COLOURS[number % len(_COLOURS)], line.is_dashed))
             )
-        parts.append(_text(name, x + 23, y, "start"))
-        x += 36 + 8 * len(name)
+        for count, piece in enumerate(_wrapped(name, WIDTH - _LEFT - _LEGEND_MARK)):
+            y += _LEGEND_LINE * bool(count)
+            parts.append(_text(piece, x + _LEGEND_MARK, y, "start"))
+        x += _LEGEND_MARK + 13 + _width(name)
     box = f"0 0 {WIDTH} {y + 8 if named else HEIGHT}"
     return _tag("svg", Markup().join(parts), viewBox=box, role="img", aria_label=description, font_size=13)
+
+
+def _width(words: str) -> int:
+    """At most, in the usual fonts."""
+    wide = sum(each.isupper() or each in "mw@%" or unicodedata.east_asian_width(each) in "WF" for each in words)
+    return 8 * len(words) + 5 * wide
+
+
+def _wrapped(words: str, width: int) -> list[str]:
+    lines = [""]
+    for letter in words:
+        if _width(lines[-1] + letter) > width:
+            lines.append("")
+        lines[-1] += letter
+    return lines
 
 
 def _ring(x: float, y: float) -> Markup:

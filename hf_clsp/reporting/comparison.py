@@ -14,8 +14,22 @@ _NOT_ACCURACIES = (
     "Without true labels to test on, models are judged by the original sets of held-out rows. The measures rank the "
     "models. They are not accuracies."
 )
-_TOOK_PART = "The held-out tenth took part in pruning and resolving, which may favour those arms. --folds avoids that."
-_DEFAULT = "The default method is proden. On the resolved arm, it is training on the resolved beliefs."
+_TOOK_PART = "The held-out tenth took part in pruning and resolving, which may favour them. --folds avoids that."
+_DEFAULT = "The default method is proden. On the resolved labels, it learns from each row's probabilities."
+_TRUE_LABELS = "true labels"
+_LABELS = {
+    "original": "The candidate sets as they came.",
+    "pruned": "The sets after pruning.",
+    "majority": "Each row's label with the most votes.",
+    RESOLVED: "The labels that resolving chose.",
+    _TRUE_LABELS: "What perfect labels would give.",
+}
+_MEASURES = {
+    "test_accuracy": "The share of right predictions on rows that the model did not train on. Go by this one.",
+    "transductive_accuracy": "The share of training rows in which the model's best candidate is the true label.",
+    "covering_rate": "The share of held-out rows whose prediction is in their set.",
+    "approximated_accuracy": "The model's probability for its prediction within a held-out row's set, or 0 outside it.",
+}
 
 
 def summarise(method: str, arm: str, runs: list[dict[str, Any]], measures: list[str]) -> dict[str, Any]:
@@ -62,13 +76,38 @@ def comparison_page(facts: dict[str, Any]) -> str:
             )
             for measure in facts["measures"]
         ]
-    return render_page(
-        "comparison", heading=_heading(facts), notes=_notes(facts), tables=_tables(facts), sections=sections
+    terms = {arm["name"]: _LABELS.get(_kind(arm["name"]), "The pruned sets of this config.") for arm in facts["arms"]}
+    terms |= {_title(measure): _MEASURES[measure] for measure in facts["measures"]}
+    words = {"heading": _heading(facts), "finding": _finding(facts), "terms": terms, "notes": _notes(facts)}
+    return render_page("comparison", **words, tables=_tables(facts), sections=sections)
+
+
+def _finding(facts: dict[str, Any]) -> str:
+    """The best result that needs no true labels, beside the same method's with the next best labels."""
+    measure = facts["measures"][0]
+    results = [each for each in facts["results"] if _kind(each["arm"]) != _TRUE_LABELS]
+    best, *others = sorted(results, key=lambda each: -each[measure]["mean"])
+    second = next(each for each in others if each["method"] == best["method"])
+    high, low = best[measure], second[measure]
+    if high["std"] is None:
+        certainty = "That is one run each, so the gap may be chance."
+    elif high["mean"] - low["mean"] <= max(high["std"], low["std"]):
+        certainty = "The runs vary as much as that, so the gap may be chance."
+    else:
+        certainty = "The gap is larger than the spread of the runs."
+    return (
+        f"The best {_title(measure).lower()} is {high['mean']:.1%}, from {best['method']} on “{best['arm']}”. "
+        f"Next for this method is “{second['arm']}”, with {low['mean']:.1%}. {certainty}"
     )
 
 
+def _kind(arm: str) -> str:
+    """Without the config that may follow in brackets."""
+    return arm.partition(" (")[0]
+
+
 def _heading(facts: dict[str, Any]) -> str:
-    has_resolved = any(arm["name"].partition(" (")[0] == RESOLVED for arm in facts["arms"])
+    has_resolved = any(_kind(arm["name"]) == RESOLVED for arm in facts["arms"])
     return "Which labels train the best model?" if has_resolved else "Does pruning help?"
 
 

@@ -4,11 +4,10 @@ import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.votes import NO_VOTER, Votes
+from hf_clsp.core.wording import counted
 from hf_clsp.plumbing.previews import shorten
-from hf_clsp.reporting.report import RowList, Share, Table, first_of
+from hf_clsp.reporting.report import RowList, Table, Trouble, quoted, ranked_table, share_of, total, worst_first
 from hf_clsp.reporting.row_lists import RowLister
-
-_MOST_VOTERS, _FEWEST_VOTES = 20, 5
 
 
 def overruled_rows(lister: RowLister, votes: Votes, after: CandidateSets) -> RowList:
@@ -20,7 +19,7 @@ def overruled_rows(lister: RowLister, votes: Votes, after: CandidateSets) -> Row
     lead = np.maximum.reduceat(tally, before.offsets[:-1]) - np.maximum.reduceat(tally * is_kept, before.offsets[:-1])
     rows = np.argsort(-lead, kind="stable")[: np.count_nonzero(lead)]
     intro = (
-        "In these rows, the label with the most votes was removed."
+        f"In {counted(rows.size, 'row')}, the label with the most votes was removed. The widest lead comes first."
         if rows.size
         else "None: every row kept a label with the most votes."
     )
@@ -34,8 +33,8 @@ def lonely_rows(lister: RowLister, rows: np.ndarray, neighbours: np.ndarray) -> 
         return shorten(lister.names[np.bincount(lister.sets.take(neighbours[row]).values).argmax()], 50)
 
     intro = (
-        f"None of the {neighbours.shape[1]} most similar rows has any of this row's labels. The true label may be "
-        "outside the set, and pruning cannot add it."
+        f"In {counted(rows.size, 'row')}, none of the {neighbours.shape[1]} most similar rows has any of the row's "
+        "labels. The true label may be outside the set, and pruning cannot add it."
     )
     return lister.list_of("Sets that may lack the true label", intro, rows, {"Similar rows mostly have": commonest})
 
@@ -46,23 +45,23 @@ def doubtful_removals(lister: RowLister, rows: np.ndarray, after: CandidateSets)
     return lister.list_of("The most doubtful removals", intro, rows, {"Kept": lister.labels_in(after)})
 
 
-def voters_after_pruning(votes: Votes, after: CandidateSets) -> list[Table]:
+def voters_after_pruning(votes: Votes, after: CandidateSets) -> tuple[list[Table], list[Trouble]]:
     cast = _opinions(votes)
     cast = cast.keep(cast.voters != NO_VOTER)
     if not len(cast):
-        return []
-    given = np.bincount(cast.voters)
-    removed = np.bincount(cast.voters, ~_entries_of(cast, after)[1]) / np.maximum(given, 1)
-    order = [voter for voter in np.lexsort((-removed, given < _FEWEST_VOTES)) if given[voter]]
-    rows: list[list[str | int | Share]] = [
-        [shorten(votes.voter_names[voter], 60), int(given[voter]), Share(removed[voter])]
-        for voter in order[:_MOST_VOTERS]
-    ]
-    intro = (
-        f"Those whose labels were removed most often come first. {first_of(len(rows), len(order), 'voters')} "
-        "`hf-clsp resolve` estimates each voter's accuracy."
+        return [], []
+    given, removed = np.bincount(cast.voters), np.bincount(cast.voters, ~_entries_of(cast, after)[1]).astype(int)
+    order = worst_first(removed, given)
+    order = order[given[order] > 0]
+    intro = "Those whose labels were removed most often come first."
+    columns = {"Votes": total(given), "Removed": share_of(removed, given)}
+    table = ranked_table("Whose labels were removed", intro, ("voter", "voters"), votes.voter_names, order, columns)
+    worst = order[0]
+    text = (
+        f"Voter {quoted(votes.voter_names[worst])} lost most: {removed[worst]:,} of {given[worst]:,} votes were for "
+        "a label that was removed."
     )
-    return [Table("Whose labels were removed", intro, ["Voter", "Votes", "Removed"], rows)]
+    return [table], [Trouble(text, "voters")] * bool(removed[worst] and len(order) > 1)
 
 
 def _opinions(votes: Votes) -> Votes:

@@ -38,7 +38,7 @@ def curve_charts(curve: list[Point], chosen: Point, budget: float | None, score_
     def chart(series: list[Series], key: str, y_title: str) -> Markup:
         return line_chart(
             series,
-            x_title="Share of the spare labels removed (β)",
+            x_title="Share of the extra labels removed (β)",
             y_title=y_title,
             y_format=percent if key == "alpha" else plain,
             chosen=None if chosen[key] is None else (chosen["beta"], chosen[key]),

@@ -1,8 +1,9 @@
 """What resolved labels add to report.html."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,15 +13,41 @@ from hf_clsp.core.errors import listing
 from hf_clsp.core.wording import counted, share_in_words
 from hf_clsp.plumbing.previews import shorten
 from hf_clsp.reporting.charts import Series, bar_chart, line_chart, percent
-from hf_clsp.reporting.report import Caveat, Charts, Figure, Findings, NextStep, RowList, Share, Table, first_of
-from hf_clsp.reporting.row_lists import MOST_ROWS, Column, RowLister
+from hf_clsp.reporting.report import (
+    Caveat,
+    Cell,
+    Charts,
+    Figure,
+    Findings,
+    NextStep,
+    RowList,
+    Share,
+    Table,
+    Trouble,
+    Verdict,
+    fill_in_the_audit,
+    quoted,
+    ranked_table,
+    share_of,
+    total,
+    worst_first,
+)
+from hf_clsp.reporting.row_lists import Column, RowLister
 
-_MOST_VOTERS, _MOST_CLASSES = 20, 15
-# With fewer votes, a voter's accuracy is mostly chance.
-_FEWEST_VOTES = 10
-_MANY_OVERRULED = 0.25
+_FEWEST_LABELS_FOR_A_CLASS = 5
+_MANY_OVERRULED, _NO_TROUBLE = 0.25, 0.99
 _FEWEST_LABELS_FOR_A_CURVE, _CURVE_STEPS = 30, 20
 _ROWS_TO_AUDIT, _MOST_ROWS_TO_REVIEW = 200, 200
+
+
+@dataclass(frozen=True)
+class _Accuracy:
+    """The one measurement that the whole page gives."""
+
+    of: Literal["all rows", "audited rows", "labelled rows"]
+    rows: int
+    ours: float
+    majority: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +56,8 @@ class ResolutionReport:
     labels: np.ndarray
     confidences: np.ndarray
     beliefs: Beliefs
-    majority: np.ndarray
+    # Whether anybody voted on each row.
+    has_vote: np.ndarray
     overruled: np.ndarray
     outside: np.ndarray
     # Whether a person's answer decides each row.
@@ -44,62 +72,104 @@ class ResolutionReport:
     edited: bool
 
     def findings(self) -> Findings:
+        (voters, worst_voter), (classes, worst_class) = self._voters(), self._classes()
         return Findings(
             self._sentences(),
+            self._verdict(),
+            [*worst_voter, *worst_class],
             self._figures(),
             [" ".join(self.calibration_lines)],
             self._caveats(),
             self._steps(),
             self._row_lists(),
-            voters=self._voters(),
-            classes=[self._classes()],
+            voters=voters,
+            classes=[classes],
             charts=[self._confidence()],
         )
 
     @property
     def _has_majority(self) -> bool:
         """Bare sets of several labels have none."""
-        return self.lister.votes is not None or self.lister.sets.sizes.max() == 1
+        return self.lister.votes is not None or int(self.lister.sets.sizes.max()) == 1
+
+    @property
+    def _baseline(self) -> str:
+        return "a majority vote" if self._has_majority else "a random candidate"
+
+    @cached_property
+    def _truth(self) -> np.ndarray:
+        """Without the rows that an answer decides, which would all look right."""
+        return np.where(self.is_checked, UNKNOWN_LABEL, self.lister.true_labels)
+
+    @cached_property
+    def _accuracy(self) -> _Accuracy | None:
+        metrics, audit = self.metrics, self.metrics["calibration"]
+        labelled = metrics["labelled_rows"] * bool(np.any(self._truth != UNKNOWN_LABEL))
+        has_all = labelled and np.all(self.lister.true_labels != UNKNOWN_LABEL)
+        if audit["accuracy"] and not has_all:
+            ours, majority = audit["accuracy"]["value"], audit["majority_accuracy"]["value"]
+            return _Accuracy("audited rows", audit["audited_rows"], ours, majority)
+        if not labelled:
+            return None
+        ours, majority = metrics["accuracy"], metrics["majority_accuracy"]
+        return _Accuracy("all rows" if has_all else "labelled rows", labelled, ours, majority)
+
+    def _verdict(self) -> Verdict:
+        found, audit = self._accuracy, self.metrics["calibration"]
+        if self.is_checked.all():
+            before = f"Without the answers, {found.ours:.1%} of the labels were right." if found else ""
+            return Verdict("A person answered every row.", before)
+        if found is None:
+            text = "No random sample was checked. Each row's confidence is only an estimate"
+            return Verdict("Not measured yet.", f"{text}, and cannot see the mistakes that all the evidence shares.")
+        baseline = f"With {self._baseline} it would be {found.majority:.1%}."
+        if found.of == "all rows":
+            text = "Every row has a true label to check against."
+            text += " The audited rows are left out." * (found.rows < len(self.labels))
+            return Verdict(f"{found.ours:.1%} of the labels are right.", f"{text} {baseline}")
+        if found.of == "labelled rows":
+            text = f"That is of {counted(found.rows, 'row')} that no audit drew, so the others may differ. {baseline}"
+            return Verdict(f"{found.ours:.1%} of the labelled rows got the right label.", text)
+        interval = f"{audit['accuracy']['low']:.0%} to {audit['accuracy']['high']:.0%}"
+        text = f"An audit of {counted(found.rows, 'random row')} gives {interval}, with 95% confidence. {baseline}"
+        text += f" Left blank and counted as wrong: {audit['blank_rows']:,}." * bool(audit["blank_rows"])
+        if uncovered := audit["uncovered_rows"]:
+            text += f" The audit does not cover the {counted(uncovered, 'row')} that came later."
+        return Verdict(
+            f"About {found.ours:.1%} of the labels are right{', or more' * bool(audit['blank_rows'])}.", text
+        )
 
     def _sentences(self) -> list[str]:
         rows, classes = len(self.labels), len(self.lister.names)
-        found = [f"Each of the {rows:,} rows got one label out of {classes:,} classes, chosen from {self.sources}."]
-        if self._has_majority:
-            found.append(f"In {counted(len(self.overruled), 'row')} it is not the label with the most votes.")
-            found += [f"In {len(self.outside):,} of these, nobody proposed it."] * bool(self.outside.size)
-        if self.metrics["accuracy"] is None:
-            found.append("How many labels are right is not known, because no row has a true label to check against.")
-        return found
+        return [f"Each of the {rows:,} rows got one label out of {classes:,} classes, chosen from {self.sources}."]
 
     def _figures(self) -> list[Figure]:
-        metrics, found = self.metrics, []
-
         def of_rows(title: str, count: int, what: str) -> Figure:
             return Figure(title, share_in_words(count / len(self.labels)), f"{counted(count, 'row')} {what}")
 
-        if metrics["accuracy"] is None:
-            found.append(Figure("Right labels", "unknown", "an audit measures this"))
+        if accuracy := self._accuracy:
+            where = f"of {accuracy.rows:,} {accuracy.of.removeprefix('all ')}"
+            found = [Figure("Right labels", f"{accuracy.ours:.1%}", where)]
+            found.append(Figure(f"Right by {self._baseline}", f"{accuracy.majority:.1%}", "of the same rows"))
         else:
-            rows = metrics["labelled_rows"] or metrics["calibration"]["audited_rows"]
-            where = f"of {rows:,} {'labelled' if metrics['labelled_rows'] else 'audited'} rows"
-            baseline = "Right by majority vote" if self._has_majority else "Right by a random candidate"
-            found.append(Figure("Right labels", f"{metrics['accuracy']:.1%}", where))
-            found.append(Figure(baseline, f"{metrics['majority_accuracy']:.1%}", "of the same rows"))
+            found = [Figure("Right labels", "not measured", "an audit measures this")]
         if self._has_majority:
-            found.append(of_rows("Majority overruled", len(self.overruled), "got another label"))
+            found.append(
+                of_rows("Majority overruled", len(self.overruled), "got a label that did not have the most votes")
+            )
         if self._has_majority or self.outside.size:
             found.append(of_rows("Outside the set", len(self.outside), "got a label that nobody proposed"))
         return found
 
     def _caveats(self) -> list[Caveat]:
-        metrics, found = self.metrics, [Caveat("Warning", text) for text in self.warnings]
+        accuracy, found = self._accuracy, [Caveat("Little evidence", text) for text in self.warnings]
         if self.edited:
             text = "The rows or their labels were changed after resolving. The figures describe the data as it is now."
             found.append(Caveat("Edited data", text))
-        if metrics["accuracy"] is not None and metrics["accuracy"] < metrics["majority_accuracy"]:
-            text = "On the rows with a true label, the resolved labels are right less often than the majority's."
-            found.append(Caveat("Worse than the majority", text))
-        elif metrics["accuracy"] is None and len(self.overruled) > _MANY_OVERRULED * len(self.labels):
+        if accuracy and round(accuracy.ours, 3) < round(accuracy.majority, 3):
+            text = f"On the {accuracy.rows:,} rows that were measured, {self._baseline} is right more often."
+            found.append(Caveat("Worse than the majority" if self._has_majority else "Worse than chance", text))
+        elif accuracy is None and len(self.overruled) > _MANY_OVERRULED * len(self.labels):
             text = f"{len(self.overruled) / len(self.labels):.0%} of the labels differ from the majority's."
             found.append(Caveat("Many overruled rows", f"{text} An audit shows which of the two is better."))
         names, sets = self.lister.names, self.lister.sets
@@ -110,16 +180,21 @@ class ResolutionReport:
         return found
 
     def _steps(self) -> list[NextStep]:
-        rows = len(self.labels)
-        to_review = min(max(rows // 10, 1), _MOST_ROWS_TO_REVIEW)
-        text = "Correct the likeliest errors: let a person label the most doubtful rows."
-        found = [NextStep(text, "review", f"--rows {to_review} --out review.html")] * (not self.is_checked.all())
-        if not self.metrics["calibrated"]:
-            text = "Measure the accuracy, and turn the confidence into a probability: let a person label random rows."
-            found.append(NextStep(text, "audit", f"--rows {min(rows, _ROWS_TO_AUDIT)} --out audit.html"))
-        elif self.metrics["calibration"]["min_accuracy"] is None:
-            text = "Mark the rows whose labels are at least 95% right, taken together."
-            found.append(NextStep(text, "resolve", "--min-accuracy 0.95 --out accepted"))
+        rows, audit, accuracy, found = len(self.labels), self.metrics["calibration"], self._accuracy, []
+        if audit["blank_rows"]:
+            found.append(fill_in_the_audit(audit["blank_rows"]))
+        if not self.is_checked.all():
+            if audit["uncovered_rows"]:
+                found.append(NextStep("Let the audit cover the new rows too.", "audit", "--out audit.html"))
+            elif accuracy is None or accuracy.of == "labelled rows":
+                text = "Measure the accuracy: let a person label random rows."
+                found.append(NextStep(text, "audit", f"--rows {min(rows, _ROWS_TO_AUDIT)} --out audit.html"))
+            to_review = min(max(rows // 10, 1), _MOST_ROWS_TO_REVIEW)
+            text = "Correct the likeliest errors: let a person label the most doubtful rows."
+            found.append(NextStep(text, "review", f"--rows {to_review} --out review.html"))
+            if self.metrics["calibrated"] and audit["min_accuracy"] is None:
+                text = "Mark the rows whose labels are at least 95% right, taken together."
+                found.append(NextStep(text, "resolve", "--min-accuracy 0.95 --out accepted"))
         found.append(NextStep("Train a model on the resolved labels.", "train", "--out model"))
         return [*found, NextStep("Or write the labels to a table.", "export", "--out labels.csv")]
 
@@ -128,96 +203,114 @@ class ResolutionReport:
         lister = self.lister
         open_rows = np.argsort(self.confidences, kind="stable")
         open_rows = open_rows[~self.is_checked[open_rows]]
-        is_outside, is_overruled = (np.isin(open_rows, rows) for rows in (self.outside, self.overruled))
-
+        chance = "Chance that it is right" + ", estimated" * (not self.metrics["calibrated"])
         columns: dict[str, Column] = {"Resolved label": lister.label_in(self.labels)}
-        if self.metrics["calibrated"]:
-            columns["Chance that it is right"] = lambda row: Share(float(self.confidences[row]))
-        lists = [
-            (
-                "Rows where the majority was overruled",
-                "Here a label that had some votes, but not the most, won. The most doubtful come first.",
-                open_rows[is_overruled & ~is_outside],
-                columns,
-            ),
-            (
-                "Labels that nobody proposed",
-                "These labels got no vote at all: they are outside the row's set. The most doubtful come first.",
-                open_rows[is_outside],
-                columns,
-            ),
-            (
-                "Other doubtful rows" if np.any(is_overruled | is_outside) else "The most doubtful rows",
-                "These have the lowest confidence.",
-                open_rows[~is_overruled & ~is_outside][:MOST_ROWS],
-                columns | {"Second choice": self._second_choice},
-            ),
-        ]
-        return [lister.list_of(*each) for each in lists if each[2].size]
+        columns[chance] = lambda row: Share(float(self.confidences[row]))
 
-    def _second_choice(self, row: int) -> str:
-        others = self.beliefs.labels[row][
-            (self.beliefs.values[row] > 0) & (self.beliefs.labels[row] != self.labels[row])
-        ]
-        return shorten(self.lister.names[others[0]], 50) if others.size else ""
+        is_overruled, is_outside = (np.isin(open_rows, rows) for rows in (self.overruled, self.outside))
+        order = " The most doubtful come first." + " Rows that a person answered are left out." * bool(
+            self.is_checked.any()
+        )
+        found = []
+        if (rows := open_rows[is_overruled & ~is_outside]).size:
+            intro = f"In {counted(len(self.overruled), 'row')}, the label is not the one with the most votes."
+            intro += f" In {len(self.outside):,} of them nobody proposed it; those are not in this list." * bool(
+                self.outside.size
+            )
+            found.append(lister.list_of("Rows where the majority was overruled", intro + order, rows, columns))
+        if (rows := open_rows[is_outside]).size:
+            intro = f"In {counted(len(self.outside), 'row')}, the label is outside the row's set."
+            found.append(lister.list_of("Labels that nobody proposed", intro + order, rows, columns))
+        if (others := open_rows[~is_overruled & ~is_outside]).size:
+            title = "Other doubtful rows" if found else "The most doubtful rows"
+            columns["Second choice"] = lister.label_in(self._second_choices)
+            found.append(lister.list_of(title, "The lowest confidence comes first.", others, columns))
+        return found
 
-    def _voters(self) -> list[Table]:
-        """Of many voters, those with the most votes, who matter most. Among them the least accurate come first."""
+    @cached_property
+    def _second_choices(self) -> np.ndarray:
+        is_other = (self.beliefs.values > 0) & (self.beliefs.labels != self.labels[:, None])
+        firsts = self.beliefs.labels[np.arange(len(self.labels)), is_other.argmax(axis=1)]
+        return np.where(is_other.any(axis=1), firsts, UNKNOWN_LABEL)
+
+    def _voters(self) -> tuple[list[Table], list[Trouble]]:
         if not any(voter["name"] is not None for voter in self.voters):
-            return []
-        shown = sorted(
-            self.voters[:_MOST_VOTERS], key=lambda voter: (voter["votes"] < _FEWEST_VOTES, voter["accuracy"])
+            return [], []
+        names = ["(no name)" if voter["name"] is None else voter["name"] for voter in self.voters]
+        votes, accuracies = (np.array([voter[key] for voter in self.voters]) for key in ("votes", "accuracy"))
+        order, wrong = worst_first(votes * (1 - accuracies), votes), np.round(votes * (1 - accuracies))
+        columns: dict[str, Callable[[np.ndarray], Cell]] = {
+            "Votes": total(votes),
+            "Estimated accuracy": _mean(accuracies * votes, votes),
+            "Estimated wrong votes": total(wrong),
+        }
+        if any(voter["habits"] for voter in self.voters):
+            columns["Habits"] = _words(lambda voter: shorten("; ".join(self.voters[voter]["habits"]), 200))
+        intro = "The accuracy is estimated without true labels, and tends to be too high."
+        worst, costliest = order[0], int(wrong.argmax())
+        if wrong[costliest] > wrong[worst]:
+            intro += f" The most wrong votes, about {wrong[costliest]:,.0f}, are from {quoted(names[costliest])}."
+        intro += " The least accurate come first." * (len(order) > 1)
+        table = ranked_table("How reliable each voter seems", intro, ("voter", "voters"), names, order, columns)
+        text = (
+            f"Voter {quoted(names[worst])} seems the worst: about {accuracies[worst]:.0%} right in "
+            f"{counted(int(votes[worst]), 'vote')} (all voters: {np.average(accuracies, weights=votes):.0%})."
         )
-        rows: list[list[str | int | Share]] = [
-            [
-                "(no name)" if voter["name"] is None else shorten(voter["name"], 60),
-                *(voter["votes"], Share(voter["accuracy"]), shorten("; ".join(voter["habits"]), 200)),
-            ]
-            for voter in shown
-        ]
-        intro = (
-            "The accuracy is estimated without true labels, and tends to be too high. The least accurate come first."
-        )
-        intro += f" {first_of(len(rows), len(self.voters), 'voters: those with the most votes')}"
-        return [Table("How reliable each voter seems", intro, ["Voter", "Votes", "Estimated accuracy", "Habits"], rows)]
+        return [table], [Trouble(text, "voters")] * bool(len(order) > 1 and wrong[worst])
 
-    def _classes(self) -> Table:
-        names, truth = self.lister.names, self.lister.true_labels
+    def _classes(self) -> tuple[Table, list[Trouble]]:
+        """The worst come first: by the true labels where there are enough of them, and else by the confidence."""
+        names, labels, truth = self.lister.names, self.labels, self._truth
 
-        def count(labels: np.ndarray) -> np.ndarray:
-            return np.bincount(labels[labels != UNKNOWN_LABEL], minlength=len(names))
+        def count(classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(classes, weights, minlength=len(names))
 
-        resolved, by_majority = count(self.labels), count(self.majority)
-        gained, lost = count(self.labels[self.overruled]), count(self.majority[self.overruled])
-        columns: dict[str, Column] = {"Class": lambda label: shorten(names[label], 60)}
-        columns["Rows"] = lambda label: int(resolved[label])
+        rows, overruled, unvoted = count(labels), count(labels[self.overruled]), count(labels[~self.has_vote])
+        columns: dict[str, Callable[[np.ndarray], Cell]] = {"Rows": total(rows)}
         if self._has_majority:
-            columns["Rows by majority vote"] = lambda label: int(by_majority[label])
-            columns["Gained by overruling"] = lambda label: int(gained[label])
-            columns["Lost by overruling"] = lambda label: int(lost[label])
-        # Where only an audit gave true labels, its answers decide their own rows, and all would look right.
-        known = np.where(self.is_checked, UNKNOWN_LABEL, truth)
-        if (labelled := count(known)).any():
-            right = count(known[known == self.labels])
-            columns["Labelled rows that got it right"] = lambda label: Share.of(right[label], labelled[label])
-        order = np.lexsort((-resolved, -(gained + lost)))[:_MOST_CLASSES].tolist()
-        intro = f"The classes that {'changed most' if self._has_majority else 'have the most rows'} come first. "
-        cells = [[column(label) for column in columns.values()] for label in order]
-        return Table("Rows in each class", intro + first_of(len(order), len(names), "classes"), list(columns), cells)
+            columns |= {"With the most votes": total(rows - overruled - unvoted), "Overruled": total(overruled)}
+            columns |= {"Without a vote": total(unvoted)} if unvoted.any() else {}
+        sure = count(labels, self.confidences)
+        columns["Mean confidence"] = _mean(sure, rows)
+
+        is_known = truth != UNKNOWN_LABEL
+        if is_measured := bool(is_known.sum() >= _FEWEST_LABELS_FOR_A_CLASS * np.count_nonzero(rows)):
+            right, judged = count(truth[truth == labels]), count(truth[is_known])
+            columns["Rows truly of it that got it"] = share_of(right, judged)
+            rival_of = _rivals(truth, labels, is_known & (truth != labels))
+        else:
+            right, judged, second = sure, rows, self._second_choices
+            rival_of = _rivals(labels, second, (1 - self.confidences) * (second != UNKNOWN_LABEL))
+        rival = "Most often mistaken for" if is_measured else "Usual second choice"
+        columns[rival] = _words(lambda label: "" if (other := rival_of(label)) is None else shorten(names[other], 80))
+
+        order = worst_first(judged - right, judged)
+        intro = "“With the most votes” includes ties. “Overruled” rows got the class against the majority. "
+        intro = intro * self._has_majority + f"The {'worst' if is_measured else 'most doubtful'} classes come first."
+        table = ranked_table("How each class fares", intro, ("class", "classes"), names, order, columns)
+        if right[worst := order[0]] >= _NO_TROUBLE * judged[worst]:
+            return table, []
+        text = f"Class {quoted(names[worst])} " + (
+            f"is the worst: of the {judged[worst]:,} rows that truly have it, {right[worst]:,} got it."
+            if is_measured
+            else f"is the most doubtful: a mean confidence of {share_in_words(sure[worst] / rows[worst])} in "
+            f"{counted(int(rows[worst]), 'row')}."
+        )
+        return table, [Trouble(text, "classes")]
 
     def _confidence(self) -> Charts:
         confidences, is_calibrated = self.confidences[~self.is_checked], self.metrics["calibrated"]
         if not confidences.size:
             return Charts("Confidence", ["A person's answer decides every row."])
         shares = np.histogram(confidences, bins=10, range=(0, 1))[0] / len(confidences)
-        bins = [f"{low / 10:g}\N{EN DASH}{(low + 1) / 10:g}" for low in range(10)]
-        title = "Chance that the label is right" if is_calibrated else "Confidence (only a ranking)"
+        bins = [f"{low}\N{EN DASH}{low + 10}%" for low in range(0, 100, 10)]
+        title = "Chance that the label is right" + ", estimated" * (not is_calibrated)
         charts = [bar_chart(bins, {"rows": shares.tolist()}, x_title=title, y_title="Share of rows")]
         notes = ["How sure the labels are, in the rows that no person answered."]
-        notes += ["A high confidence does not promise a right label."] * (not is_calibrated)
+        notes += ["This is a cautious estimate. Only an audit measures it."] * (not is_calibrated)
 
-        truth = self.lister.true_labels
-        rows = np.flatnonzero((truth != UNKNOWN_LABEL) & ~self.is_checked)
+        truth = self._truth
+        rows = np.flatnonzero(truth != UNKNOWN_LABEL)
         if len(rows) >= _FEWEST_LABELS_FOR_A_CURVE:
             rows = rows[np.argsort(-self.confidences[rows], kind="stable")]
             right = np.cumsum(self.labels[rows] == truth[rows])
@@ -225,4 +318,24 @@ class ResolutionReport:
             line = Series("accuracy", [(end / len(rows), right[end - 1] / end) for end in ends])
             x_title = "Share of the rows, the most confident first"
             charts.append(line_chart([line], x_title=x_title, y_title="Right labels among them", y_format=percent))
+            notes.append("If the confidence is of use, the curve starts high and falls to the right.")
         return Charts("Confidence", [" ".join(notes)], charts)
+
+
+def _mean(sums: np.ndarray, counts: np.ndarray) -> Callable[[np.ndarray], Cell]:
+    return lambda group: Share(float(sums[group].sum() / whole) if (whole := counts[group].sum()) else None)
+
+
+def _words(of_one: Callable[[int], str]) -> Callable[[np.ndarray], Cell]:
+    return lambda group: of_one(group[0]) if len(group) == 1 else ""
+
+
+def _rivals(classes: np.ndarray, others: np.ndarray, weights: np.ndarray) -> Callable[[int], int | None]:
+    """For a class, the one of `others` with the most weight in its rows."""
+    classes, others, weights = (each[weights > 0] for each in (classes, others, weights))
+
+    def rival(label: int) -> int | None:
+        is_own = classes == label
+        return int(np.bincount(others[is_own], weights[is_own]).argmax()) if is_own.any() else None
+
+    return rival

@@ -10,12 +10,12 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.votes import Votes
 from hf_clsp.core.wording import score_in_words
 from hf_clsp.plumbing.previews import Previews, shorten
-from hf_clsp.reporting.report import RowList, Share, Table, first_of
+from hf_clsp.reporting.report import Cell, RowList, Table
 
-MOST_ROWS = 10
+_MOST_ROWS = 10
 _MOST_LABELS, _MOST_SCORES = 4, 2
 _PICTURE_SIZE, _MOST_CHARACTERS = 96, 160
-Column = Callable[[int], str | int | Share]
+Column = Callable[[int], Cell]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,16 @@ class RowLister:
 
     def list_of(self, title: str, intro: str, rows: np.ndarray, columns: Mapping[str, Column]) -> RowList:
         """The first of `rows`, each with what was proposed for it, then `columns`, then its true label if known."""
-        shown = rows[:MOST_ROWS].tolist()
+        shown = rows[:_MOST_ROWS].tolist()
         given: dict[str, Column] = (
             {"Votes": self._votes_of} if self.votes else {"Candidates": self.labels_in(self.sets)}
         )
         is_known = bool(np.any(self.true_labels[shown] != UNKNOWN_LABEL))
         every = {**given, **columns} | ({"True label": self.label_in(self.true_labels)} if is_known else {})
         cells = [[column(row) for column in every.values()] for row in shown]
-        table = Table(title, f"{intro} {first_of(len(shown), len(rows), 'rows')}", list(every), cells)
+        table = Table(
+            title, intro + f" Here are the first {len(shown)}." * (len(rows) > len(shown)), list(every), cells
+        )
         return RowList(
             table, shown, self.previews.of(shown, picture_size=_PICTURE_SIZE, most_characters=_MOST_CHARACTERS)
         )

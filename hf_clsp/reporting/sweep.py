@@ -29,7 +29,7 @@ _RATE_COLUMNS = {
     "delta_true_labels": ("δ, by true labels", ".3f"),
     "rho": ("ρ", ".3f"),
 }
-_TITLES = {"alpha": "α: rows that lose their true label", "beta": "β: spare labels removed"}
+_TITLES = {"alpha": "α: rows that lose their true label", "beta": "β: extra labels removed"}
 _MOST_LINES = 7
 
 
@@ -46,7 +46,7 @@ def describe_sweep(facts: dict[str, Any]) -> str:
 
 def sweep_page(facts: dict[str, Any]) -> str:
     results, rates = facts["results"], facts["distinguishability"] if facts["labelled_rows"] else []
-    measures, sections = ["alpha", "beta"] if rates else ["beta"], {}
+    measures, sections, tables = ["alpha", "beta"] if rates else ["beta"], {}, {}
     if rates:
         lines = _lines(results, "beta", "alpha", lambda each: f"{each['method']}, k {each['k']}")
         sections["The trade-off"] = [
@@ -54,7 +54,9 @@ def sweep_page(facts: dict[str, Any]) -> str:
         ]
     for method, own in groupby(results, lambda each: each["method"]):
         same = list(own)
-        sections[f"With {pruning_method(method).title}"] = [chart for each in measures for chart in _charts(same, each)]
+        title = f"With {pruning_method(method).title}"
+        sections[title] = [chart for each in measures for chart in _charts(same, each)]
+        tables[title] = [line[1:] for line in _table(same, _RESULT_COLUMNS)]
     if rates:
         lines = [
             Series(heading, [(each["k"], each[key]) for each in rates if each[key] is not None])
@@ -62,7 +64,7 @@ def sweep_page(facts: dict[str, Any]) -> str:
         ]
         ks = [each["k"] for each in rates]
         sections["δ and ρ"] = [line_chart(lines, x_title="k", y_title="Share of neighbours", x_ticks=ks, log_x=True)]
-    tables = [_table(results, _RESULT_COLUMNS), *([_table(rates, _RATE_COLUMNS)] if rates else [])]
+        tables["δ and ρ"] = _table(rates, _RATE_COLUMNS)
     return render_page("sweep", facts=facts, sections=sections, tables=tables)
 
 

@@ -17,8 +17,8 @@ def vote_caveats(summary: VoteSummary, num_rows: int) -> list[Caveat]:
         found.append(Caveat("Few votes", f"{text}. With so few, it is likely that some rows got only wrong votes."))
     if summary.agreement is not None and summary.agreement < _LOW_AGREEMENT:
         text = f"Two votes on the same row differ {1 - summary.agreement:.0%} of the time, so many votes are wrong."
-        found.append(Caveat("Noisy votes", f"{text} Expect errors in the result too, and measure them with an audit."))
+        found.append(Caveat("Noisy votes", text))
     if summary.scores and not summary.votes:
         text = "No person voted. A model can be sure and wrong, and may not even list the true label."
-        found.append(Caveat("Only a model's scores", f"{text} Measure the result with an audit."))
+        found.append(Caveat("Only a model's scores", text))
     return found

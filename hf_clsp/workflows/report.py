@@ -12,6 +12,7 @@ from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.core.votes import Votes
 from hf_clsp.core.wording import sources_in_words
+from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import read_checked_labels
 from hf_clsp.plumbing.previews import Previews
 from hf_clsp.plumbing.tables import class_names, read_embeddings, read_labels, read_sets
@@ -65,7 +66,7 @@ def _of_resolution(lister: RowLister, resolution: Resolution, *, edited: bool) -
         resolution.labels,
         resolution.confidences,
         resolution.beliefs,
-        resolution.majority,
+        resolution.leaders.sizes > 0,
         resolution.overruled,
         resolution.outside,
         is_checked=read_checked_labels(resolution.train) == resolution.labels,
@@ -90,10 +91,12 @@ def _of_pruning(
     after, votes = read_sets(train, CANDIDATES), lister.votes
     settings = PruningSettings.from_stored(step["settings"])
     insights = _insights(train, metrics["labels_removed"], settings, evidence) if evidence else None
-    report = PruningReport(lister.sets, after, lister.names, metrics, step, insights, votes is not None, is_resolved)
+    report = PruningReport(
+        lister.sets, after, lister.names, metrics, step, insights, Answers.of(train), votes is not None, is_resolved
+    )
     # Resolving has its own lists of rows and of voters.
     if is_resolved:
-        return report.findings([], [], [])
+        return report.findings([], [], [], [])
     row_lists, close_calls = [overruled_rows(lister, votes, after)] if votes else [], []
     if evidence:
         row_lists += _lonely(lister, evidence.neighbours[:, :_NEIGHBOURS_ASKED])
@@ -103,7 +106,7 @@ def _of_pruning(
             close_calls = [_close_call(row, explainer, lister.previews) for row in closest.tolist()]
         elif closest.size:
             row_lists.append(doubtful_removals(lister, closest, after))
-    return report.findings(row_lists, close_calls, voters_after_pruning(votes, after) if votes else [])
+    return report.findings(row_lists, close_calls, *(voters_after_pruning(votes, after) if votes else ([], [])))
 
 
 def _insights(train: Dataset, cut: int, settings: PruningSettings, evidence: Evidence) -> Insights:

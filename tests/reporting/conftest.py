@@ -24,7 +24,8 @@ def crowd():
     classes = [f"class_{number}_{'verify_the_source_of_funds' * 2}{'W' * 20}" for number in range(77)]
     names = tuple(f"worker{number}@{'averylongdepartment' * 2}.example.org" for number in range(200))
     rows = np.repeat(np.arange(770), 4)
-    voters = rng.permutation(np.append(np.arange(len(rows) - 12) % 199, [199] * 12))
+    voters = np.concatenate([rng.choice(199, 4, replace=False) for _ in truth])
+    voters[:48:4] = 199
     is_wrong = (rng.random(len(rows)) < 0.25) | (voters == 199) | (truth[rows] == 76)
     labels = (truth[rows] + is_wrong * rng.integers(1, 77, len(rows))) % 77
     votes = Votes(rows, voters, labels, np.full(len(rows), np.nan), names, 770, 77)

@@ -14,8 +14,9 @@ from hf_clsp.core.votes import Votes
 from hf_clsp.plumbing.label_tables import votes_column
 from hf_clsp.plumbing.tables import sets_column, with_columns
 from hf_clsp.reporting.checks import duplicates, frequent_pairs
-from tests.support.data import CLASSES, blobs, pictures, typed_dataset, vectors_of
+from tests.support.data import CLASSES, blobs, image_dataset, pictures, typed_dataset, vectors_of
 from tests.support.pages import Page
+from tests.support.sheets import answer
 
 MARKUP = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</table><iframe>&amp;", "{{ 7 * 7 }}"]
 REPORT = Path("out/default/report.html")
@@ -30,13 +31,12 @@ def test_findings_come_first_and_are_those_of_the_metrics():
     result = hf_clsp.prune(blobs(), coverage=1)
     result.save("out")
     text = Page(REPORT).text
-    headings = ["What happened", "What to do next", "Rows to look at", "Classes", "Curves and details"]
-    assert sorted(headings, key=text.index) == headings
-    top, _, rest = text.partition("What to do next")
-    assert f"True labels lost (α) {result.metrics['alpha']:.2%}" in top
-    assert f"It removed {result.metrics['labels_removed']} labels" in top
-    assert "They cannot tell whether the labels are right" in top
-    assert rest.count("chosen cut") == 2
+    top, _, rest = text.partition("Contents:")
+    assert f"Can I trust this? {result.metrics['alpha']:.1%} of the rows lost their true label." in top
+    assert top.index("Who or what is the trouble?") < top.index("What do I do next?") < top.index("hf-clsp train DIR")
+    assert f"It removed {result.metrics['labels_removed']} labels" in rest
+    assert rest.count("this pruning") == 3
+    assert not re.search(r"\b(spare|witness|arm)\b", text)
     assert not re.search(r"\de-\d", text)
 
 
@@ -64,7 +64,8 @@ def test_it_warns_of_sparse_noisy_votes_and_lists_overruled_rows_and_voters():
     assert "hf-clsp resolve DIR" in text
     true, false = CLASSES[labels[0]], CLASSES[labels[1]]
     assert f"Row 0 {false} (2), {true} (1) {true} {true} " in text.partition("majority was overruled")[2]
-    assert re.search(r"bad 120 \d\d+(\.\d)?% good 120 \d(\.\d)?% once 1 100%", text)
+    assert re.search(r"bad 120 \d\d+(\.\d)?% \d+ of 120 once 1 100% 1 of 1 good 120 \d(\.\d)?% ", text)
+    assert "Voter “bad” lost most" in text.partition("Contents:")[0]
     summary = json.loads(Path("out/default/metrics.json").read_text())["votes"]
     assert (summary["votes"], summary["voters"], summary["agreement"]) == (241, 3, pytest.approx(1 / 360))
     assert "241 votes from 3 voters" in Path("out/README.md").read_text()
@@ -85,6 +86,52 @@ def test_the_curve_stays_after_an_audit_and_gains_its_errors(cli, has_cache):
     assert "A person answered 60 training rows: 60 in an audit" in Path("out/README.md").read_text()
 
 
+def test_blank_audit_rows_are_counted_and_come_first_in_the_advice():
+    data = blobs()
+    hf_clsp.draw_audit(data.remove_columns("label"), "sheet.csv", rows=60)
+    truth = [CLASSES[label] for label in data["label"]]
+    answer("sheet.csv", truth, lambda lines: [line | {"label": ""} for line in lines[:6]] + lines[6:])
+    audited = hf_clsp.read_audit(data.remove_columns("label"), "sheet.csv")
+    top = report_of(audited, coverage=0.5).text.partition("Contents:")[0]
+    assert "0 of the 54 rows with a known true label. Audited rows left blank: 6." in top
+    assert "If they count as errors, it is 10.0%." in top
+    assert "What do I do next? Answer the 6 rows left blank" in top
+    assert "Left blank and counted as errors: 6." in report_of(audited, max_error=0.3).text.partition("Contents:")[0]
+
+
+def test_labels_that_no_audit_drew_vouch_for_no_other_row():
+    data = blobs()
+    some = typed_dataset(vectors_of(data), data["candidates"][:], [*data["label"][:40], *[None] * 80])
+    top = report_of(some, coverage=0.5).text.partition("Contents:")[0]
+    assert "the other rows may differ" in top
+    assert "hf-clsp audit DIR" in top
+
+
+def test_the_class_table_adds_up_and_starts_with_the_worst(crowd):
+    result = hf_clsp.prune(crowd.dataset.select_columns(["candidates", "label", "embedding"]), k=200, tau=1)
+    page = Page(result.save("out") / "default/report.html")
+    *listed, others, every = page.table_after("What pruning removed from each class")
+    counts = np.array(
+        [
+            [int(re.findall(r"[\d,]+", cell)[-2 if " of " in cell else 0].replace(",", "")) for cell in line[1:]]
+            for line in (*listed, others, every)
+        ]
+    )
+    assert (others[0], every[0]) == ("The other 62 classes", "All 77 classes")
+    assert np.array_equal(counts[:, 0] - counts[:, 1], counts[:, 2])
+    assert np.array_equal(counts[:-1].sum(axis=0), counts[-1])
+    assert counts[-1, [1, 3]].tolist() == [result.metrics["labels_removed"], result.metrics["true_labels_removed"]]
+    assert counts[0, 3] == max(each["lost"] for each in result.metrics["loss_by_class"]) > 0
+
+
+def test_a_picture_that_cannot_be_read_is_named_on_its_row():
+    data = hf_clsp.simulate(image_dataset([b"damaged"] * 8), "uniform:0.5")
+    text = Page(
+        hf_clsp.resolve(data.add_column("embedding", np.eye(8).tolist())).save("out") / "default/report.html"
+    ).text
+    assert text.count("The picture cannot be read.Row ") == 8
+
+
 def test_markup_in_names_and_texts_is_shown_as_text_and_nothing_is_fetched():
     data = hf_clsp.embed(hf_clsp.simulate(pictures(40), "uniform:0.5"), "pixels", image_size=2)
     data = data.cast_column("candidates", List(ClassLabel(names=MARKUP))).cast_column("label", ClassLabel(names=MARKUP))
@@ -94,7 +141,10 @@ def test_markup_in_names_and_texts_is_shown_as_text_and_nothing_is_fetched():
     assert report.text.count("this row") == 8 < report.tags.count("img") / 5
     assert all(name in report.text for name in MARKUP)
     assert not {"script", "iframe", "object", "link"} & set(report.tags)
-    assert not [name for name, _ in report.attributes if name.startswith("on") or name == "href"]
+    assert not [name for name, _ in report.attributes if name.startswith("on")]
+    links, ids = ({value for name, value in report.attributes if name == each} for each in ("href", "id"))
+    assert len(links) > 3
+    assert links <= {f"#{each}" for each in ids}
     assert all(value.startswith("data:image/jpeg;") for name, value in report.attributes if name == "src")
 
 
@@ -134,7 +184,7 @@ def test_only_labels_that_go_together_are_listed():
 
 def test_it_does_not_grow_with_rows_classes_or_text():
     sizes = []
-    for rows, classes, words in ((300, 20, 100), (3000, 500, 1000)):
+    for rows, classes, words in ((1000, 250, 100), (3000, 750, 1000)):
         rng, labels = np.random.default_rng(0), np.arange(rows) % classes
         sets = [sorted({label, label ^ 1, rng.integers(classes)}) for label in labels]
         vectors = rng.normal(size=(classes, 8))[labels] + rng.normal(size=(rows, 8)) / 4

@@ -18,6 +18,11 @@ const simplified = (text) =>
     .replaceAll("\u2212", "-")
     .replace(/(?<=[\p{L}\p{N}])-|[\s_]/gu, "");
 const searchable = classes.map(simplified);
+// A few classes keep their order, which may be a scale and which their keys follow.
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const allClasses = [...classes.keys()].sort((first, second) =>
+  classes.length > 10 ? byName(classes[first], classes[second]) : 0,
+);
 const count = (number) => number.toLocaleString("en");
 
 // `place` is the line being shown; one past the last line is the closing screen.
@@ -185,7 +190,7 @@ function showChoices() {
   const row = rows[state.place];
   const given = state.answers[state.place];
   const isSearch = search.value.trim() !== "";
-  const found = isSearch ? matches(search.value) : (row.buttons ?? [...classes.keys()]);
+  const found = isSearch ? matches(search.value) : (row.buttons ?? allClasses);
   shownClasses = found.slice(0, MOST_RESULTS);
   if (!isSearch && given !== null && !shownClasses.includes(given)) shownClasses.push(given);
   marked = Math.max(0, Math.min(marked, shownClasses.length - 1));
@@ -194,7 +199,9 @@ function showChoices() {
     const key = isSearch ? (place === marked ? "Enter" : "") : sheet.keys[place];
     const notes = [label === row.suggestion && "suggested", row.candidates?.includes(label) && "candidate"];
     if (key) button.append(element("kbd", key));
-    button.append(element("span", classes[label]), element("small", notes.filter(Boolean).join(", ")));
+    const name = element("span", "");
+    name.append(...classes[label].split(/(?<=_)/).flatMap((part) => [part, document.createElement("wbr")]));
+    button.append(name, element("small", notes.filter(Boolean).join(", ")));
     button.setAttribute("aria-pressed", label === given);
     button.classList.toggle("active", isSearch && place === marked);
     button.addEventListener("click", () => answer(label));
