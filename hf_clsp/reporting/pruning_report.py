@@ -141,7 +141,7 @@ class PruningReport:
         if bound:
             text = f"That holds with {bound.confidence:.0%} confidence, from {bound.audited_rows:,} audited rows."
             text += f" Left blank and counted as errors: {bound.blank_rows:,}." * bool(bound.blank_rows)
-            return Verdict(f"At most {bound.alpha_bound:.1%} of the rows lost their true label.", text + missing)
+            return Verdict(f"At most {bound.alpha_bound:.2%} of the rows lost their true label.", text + missing)
         if metrics["alpha"] is None:
             text = f"Pruning removed {counted(metrics['labels_removed'], 'label')}. How many were true is not known."
             return Verdict("Not measured yet.", text + f" All {blank:,} audited rows were left blank." * bool(blank))
@@ -154,7 +154,7 @@ class PruningReport:
             text += " No audit drew all of these, so the other rows may differ."
         text += f" The audit does not cover the {counted(uncovered, 'row')} that came later." * bool(uncovered)
         which = "rows" if self._is_fully_labelled else "labelled rows"
-        return Verdict(f"{metrics['alpha']:.1%} of the {which} lost their true label.", text)
+        return Verdict(f"{metrics['alpha']:.2%} of the {which} lost their true label.", text)
 
     def _worst_class(self) -> list[Trouble]:
         (before, after), (lost, rows), worst = self._held, self._losses, self._worst_first[0]
@@ -207,7 +207,7 @@ class PruningReport:
         missing = f"{round(metrics['missing_before'] * labelled):,} of {labelled:,} labelled rows; not part of α"
         return [
             *found,
-            Figure("True labels lost (α)", f"{metrics['alpha']:.1%}", lost),
+            Figure("True labels lost (α)", f"{metrics['alpha']:.2%}", lost),
             Figure("True label never in the set", f"{metrics['missing_before']:.1%}", missing),
         ]
 

@@ -158,7 +158,7 @@ def ranked_table(
     sums += [line(f"All {len(order):,} {plural}", order)] if len(order) > 1 else []
     folded, listed = lines(others[:_MOST_FOLDED]), lines(order[: len(order) - len(others)])
     folded_title = f"Show the {'other' if len(folded) == len(others) else 'next'} {len(folded):,} {plural}"
-    intro += f" A {noun} with little data needs a worse share to come first." * (len(order) > 1)
+    intro += f" In this order, a {noun} with little data counts as nearer the average." * (len(order) > 1)
     return Table(title, intro, [noun.capitalize(), *columns], listed, sums, folded, folded_title)
 
 

@@ -276,7 +276,7 @@ class ResolutionReport:
         is_known = truth != UNKNOWN_LABEL
         if is_measured := bool(is_known.sum() >= _FEWEST_LABELS_FOR_A_CLASS * np.count_nonzero(rows)):
             right, judged = count(truth[truth == labels]), count(truth[is_known])
-            columns["Rows truly of it that got it"] = share_of(right, judged)
+            columns["Found"] = share_of(right, judged)
             rival_of = _rivals(truth, labels, is_known & (truth != labels))
         else:
             right, judged, second = sure, rows, self._second_choices
@@ -286,7 +286,9 @@ class ResolutionReport:
 
         order = worst_first(judged - right, judged)
         intro = "“With the most votes” includes ties. “Overruled” rows got the class against the majority. "
-        intro = intro * self._has_majority + f"The {'worst' if is_measured else 'most doubtful'} classes come first."
+        intro *= self._has_majority
+        intro += "“Found” is the share that got the class, of the rows that truly have it. " * is_measured
+        intro += f"The {'worst' if is_measured else 'most doubtful'} classes come first."
         table = ranked_table("How each class fares", intro, ("class", "classes"), names, order, columns)
         if right[worst := order[0]] >= _NO_TROUBLE * judged[worst]:
             return table, []

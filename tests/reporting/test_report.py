@@ -32,7 +32,7 @@ def test_findings_come_first_and_are_those_of_the_metrics():
     result.save("out")
     text = Page(REPORT).text
     top, _, rest = text.partition("Contents:")
-    assert f"Can I trust this? {result.metrics['alpha']:.1%} of the rows lost their true label." in top
+    assert f"Can I trust this? {result.metrics['alpha']:.2%} of the rows lost their true label." in top
     assert top.index("Who or what is the trouble?") < top.index("What do I do next?") < top.index("hf-clsp train DIR")
     assert f"It removed {result.metrics['labels_removed']} labels" in rest
     assert rest.count("this pruning") == 3
