@@ -11,6 +11,7 @@ from datasets import Dataset
 from hf_clsp.answers.sheet import Advice
 from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, write_sheet
+from hf_clsp.answers.shown_cells import classes_of_one_value
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.wording import counted
@@ -60,8 +61,9 @@ def _or_else(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _conflict_error(view: RowView, sides: list[Side], rows: np.ndarray, folder: Path, how_to_settle: str) -> InputError:
     sides = [side for side in sides if side.answers.given[rows].any()]
+    suffix = ".xlsx" if classes_of_one_value(view.classes) else ".csv"
     # An earlier sheet of conflicts may be half filled in.
-    names = (folder / f"conflicts{f'-{number}' * (number > 1)}.csv" for number in count(1))
+    names = (folder / f"conflicts{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
     path = next(name for name in names if not name.exists())
     columns = {f"answer {number} ({side.origin})": side.answers.labels for number, side in enumerate(sides, 1)}
     write_sheet(view, rows, path, Purpose.CONFLICTS, advice=[Advice([], "")] * len(rows), sides=columns)

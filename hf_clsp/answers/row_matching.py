@@ -49,8 +49,8 @@ def match_rows(old: RowKeys, positions: np.ndarray, block: Block, new: DataKeys,
     if trust_ids:
         rows = by_id
     else:
-        is_single = (alike == 1) & (old.known != Known.BY_NOTHING)
-        ids_last = _ids_last(old, new, by_id, np.where(is_single, best, GONE))
+        by_content = np.where((alike == 1) & (old.known != Known.BY_NOTHING), best, GONE)
+        ids_last = _ids_last(old, new, by_id, by_content)
         start = block.start_in(new, in_order=True)
         if start is not None and _stand_as_before(old, new, start + positions, by_id if ids_last else None):
             rows = start + positions
@@ -58,7 +58,7 @@ def match_rows(old: RowKeys, positions: np.ndarray, block: Block, new: DataKeys,
             rows = _by_content(old, new, _by_id(old, new, by_id))
         else:
             rows = _by_content(old, new, None)
-            if not _is_same_data(old, new, rows, np.where(is_single, best, GONE), shares_ids=(by_id != GONE).any()):
+            if not _is_same_data(old, new, rows, by_content, shares_ids=(by_id != GONE).any()):
                 rows, alike = np.full(len(old), GONE), 0 * alike
     found = rows != GONE
     is_like_some = (by_id != GONE) | ((alike > 0) & (old.contents > 0))
@@ -114,7 +114,7 @@ def _stand_as_before(old: RowKeys, new: DataKeys, rows: np.ndarray, by_id: np.nd
 
 
 def _by_id(old: RowKeys, new: DataKeys, by_id: np.ndarray) -> np.ndarray:
-    """An id needs the content or the votes on its side. A running number may have slipped from some row on."""
+    """An id needs its content or votes on its side. A running number needs more: it may have slipped."""
     same_content, keeps_votes = old.contents == new.contents[by_id], old.keeps_votes(np.arange(len(old)), new, by_id)
     rows = np.where(same_content | keeps_votes, by_id, GONE)
     if new.ids_count_rows:
@@ -124,7 +124,8 @@ def _by_id(old: RowKeys, new: DataKeys, by_id: np.ndarray) -> np.ndarray:
             if 2 * agrees[place : place + _STRETCH].mean() < 1 + chance:
                 rows[np.flatnonzero(by_id != GONE)[place] :] = GONE
                 break
-        rows[new.content_tells & (old.known != Known.BY_CONTENT) & ~keeps_votes] = GONE
+        backs_id = RowKeys.keeps_votes if new.content_tells else witness
+        rows[(old.known != Known.BY_CONTENT) & ~backs_id(old, np.arange(len(old)), new, by_id)] = GONE
     return rows
 
 
@@ -146,7 +147,7 @@ def _is_same_data(old: RowKeys, new: DataKeys, rows: np.ndarray, by_content: np.
     share = np.sum(rows != GONE) / min(len(old), len(new))
     if np.any(old.known == Known.BY_CONTENT):
         return not shares_ids or share >= _FEWEST_SHARED
-    return share >= _FEWEST_SHARED_IF_COMMON and _votes_confirm(old, new, by_content)
+    return share >= _FEWEST_SHARED_IF_COMMON and (new.content_tells or _votes_confirm(old, new, by_content))
 
 
 def _same_content(old: RowKeys, rows: np.ndarray, new: RowKeys, new_rows: np.ndarray) -> np.ndarray:

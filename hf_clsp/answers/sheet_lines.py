@@ -9,6 +9,7 @@ import pyarrow as pa
 from datasets import Dataset
 
 from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, Purpose
+from hf_clsp.answers.shown_cells import class_resaved_as
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import Spellings, is_placeholder, loosely, tidy
@@ -96,6 +97,8 @@ def _label(answer: str, spellings: Spellings, place: str) -> int:
         return number
     if is_placeholder(tidy(answer)) or loosely(answer) == "-1":
         return UNKNOWN_LABEL
+    if (number := class_resaved_as(answer, spellings.classes)) is not None:
+        return number
     close = get_close_matches(answer, spellings.classes, n=3)
     raise InputError(
         f"Column 'label' in {place} holds {answer!r}, which is not one of the classes "

@@ -18,8 +18,9 @@ from hf_clsp.answers.sheet import (
     write_workbook,
 )
 from hf_clsp.answers.sheet_codes import Purpose, line_codes
+from hf_clsp.answers.shown_cells import classes_of_one_value
 from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
-from hf_clsp.core.errors import InputError, require_whole_number
+from hf_clsp.core.errors import InputError, listing, require_whole_number
 from hf_clsp.plumbing.previews import shorten
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.staging import check_output_file, staging_file
@@ -90,6 +91,11 @@ def write_sheet(
     sides: dict[str, np.ndarray] | None = None,
 ) -> list[Path]:
     """`known` labels are filled in, and each of `sides` is a column of labels. All but an audit need `advice`."""
+    if path.suffix.lower() in _DELIMITERS and (alike := classes_of_one_value(view.classes)):
+        raise InputError(
+            f"A spreadsheet takes the classes {listing(alike)} for numbers, and would save some as others in a "
+            f"{path.suffix} file. Write .xlsx or .html."
+        )
     lines, names = [], [*view.classes, ""]
     codes = line_codes(rows, view.key_maker.best(), seed, purpose)
 

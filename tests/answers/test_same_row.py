@@ -40,7 +40,7 @@ def table(items, ids, content, voters=4, votes=VOTES):
 
 
 def loaded(*layout, **options):
-    return hf_clsp.load(table(*layout, **options), classes=CLASSES)["train"]
+    return hf_clsp.load(table(*layout, **options), votes=True, classes=CLASSES)["train"]
 
 
 def with_answers(data, labels):
@@ -145,12 +145,19 @@ def test_another_batch_is_refused_though_it_repeats_a_text():
         carry_answers(loaded([*range(40, ITEMS), 3], "ids given anew", "texts"), old)
 
 
-def test_ids_alone_outlast_a_corrected_vote_and_other_names_for_the_voters():
-    old, votes = with_answers(loaded(OLD, "lasting ids", "no content"), TRUTH[:40]), VOTES.copy()
-    votes[7] = "cat"
-    assert named(carry_answers(loaded(OLD, "lasting ids", "no content", votes=votes), old)) == TRUTH[:40]
+def test_ids_alone_outlast_other_names_for_the_voters():
+    old = with_answers(loaded(OLD, "lasting ids", "no content"), TRUTH[:40])
     renamed = table(OLD, "lasting ids", "no content").rename(columns=lambda name: name.replace("annotator", "rater"))
     assert named(carry_answers(hf_clsp.load(renamed)["train"], old)) == TRUTH[:40]
+
+
+@pytest.mark.parametrize("ids", ["lasting ids", "ids given anew"])
+def test_an_id_alone_outlasts_a_corrected_vote_unless_it_only_counts_the_rows(ids):
+    items, votes, labels = OLD[::2], VOTES.copy(), TRUTH[:40:2]
+    votes[8] = "cat"
+    old, new = with_answers(loaded(items, ids, "no content"), labels), loaded(items, ids, "no content", votes=votes)
+    assert named(carry_answers(new, old)) == [*labels[:4], labels[4] if ids == "lasting ids" else None, *labels[5:]]
+    assert named(carry_answers(new, old, trust_ids=True)) == labels
 
 
 def test_rows_that_a_user_adds_as_not_drawn_are_not_covered(reviewed):

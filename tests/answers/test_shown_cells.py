@@ -1,6 +1,6 @@
 import pytest
 
-from hf_clsp.answers.shown_cells import first_misfit
+from hf_clsp.answers.shown_cells import class_resaved_as, first_misfit
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,16 @@ def test_another_lines_cell_is_a_misfit_and_so_is_a_strange_one_if_nothing_else_
 ):
     assert first_misfit(cells, expected, is_strict=True) == strict
     assert first_misfit(cells, expected, is_strict=False) == lenient
+
+
+@pytest.mark.parametrize(
+    ("cell", "name"),
+    [("1.00E+03", "1e3"), ("1,5", "1.50"), ("0.5", "50%"), ("03:30:00 AM", "3:30"), ("2-Jan", "1-2"), ("2", None)],
+)
+def test_a_class_that_became_a_number_or_a_date_is_known_by_its_value(cell, name):
+    classes = ["1e3", "1.50", "50%", "3:30", "1-2", "3-4"]
+    assert class_resaved_as(cell, classes) == (name and classes.index(name))
+
+
+def test_a_date_that_two_classes_could_have_become_is_not_guessed():
+    assert class_resaved_as("2026-01-02", ["1-2", "2-1"]) is None
