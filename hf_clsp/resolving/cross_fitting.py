@@ -21,6 +21,9 @@ def cross_fitted(believe: Believe, checked: np.ndarray, drawn: np.ndarray, seed:
     hidden = drawn & (checked != UNKNOWN_LABEL)
     if not hidden.any():
         return believe(checked)
+    if hidden.all():
+        # No row is left for the answers to teach, so the audit measures the labels as they were without it.
+        return believe(np.full_like(checked, UNKNOWN_LABEL))
     order = random_stream(seed, "calibration folds").permutation(len(checked))
     folds = np.empty(len(checked), dtype=np.int64)
     folds[order[np.argsort(hidden[order], kind="stable")]] = np.arange(len(checked)) % FOLDS

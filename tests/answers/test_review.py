@@ -124,5 +124,5 @@ def test_an_audit_of_every_row_says_how_the_labels_did_without_its_answers(cli, 
     text = cli.text("audit", "data", "--read", "audit.csv", "--out", "audited")
     assert "100.0%" not in text
     accuracy = hf_clsp.resolve(hf_clsp.load("audited"), within_sets=True).metrics["accuracy"]
-    assert accuracy == pytest.approx(1 - mistakes(resolved).mean(), abs=0.04)
-    assert accuracy < 0.97
+    assert accuracy == pytest.approx(1 - mistakes(resolved).mean())
+    assert f"without its own answer: {accuracy:.1%}" in text
