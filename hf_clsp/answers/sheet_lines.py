@@ -14,7 +14,7 @@ from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKN
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import Spellings, is_placeholder, loosely, tidy
 from hf_clsp.plumbing.tables import arrow_column
-from hf_clsp.sources.formats.options import FormatOptions
+from hf_clsp.sources.options import FormatOptions
 from hf_clsp.sources.tables import read_tables
 
 _CODES = frozenset({AUDIT_DRAW, REVIEW_CODE})

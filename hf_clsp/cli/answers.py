@@ -122,7 +122,7 @@ def read_source(args: Namespace) -> "Splits":
 
 
 def _our_config(args: Namespace) -> str | None:
-    from hf_clsp.sources.local import find_our_config
+    from hf_clsp.sources.locate import find_our_config
 
     source = path(args.source or ".")
     ours = find_our_config(source, args.config_name) if source.is_dir() else None

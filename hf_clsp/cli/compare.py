@@ -49,7 +49,7 @@ def run(args: Namespace) -> Outcome:
     from hf_clsp.plumbing.cards import Card
     from hf_clsp.publishing.folder import add_comparison
     from hf_clsp.reporting.comparison import comparison_markdown, describe_comparison
-    from hf_clsp.sources.local import find_our_config
+    from hf_clsp.sources.locate import find_our_config
     from hf_clsp.workflows.arms import PRUNED
     from hf_clsp.workflows.compare import PAGE_NAME, Comparison
     from hf_clsp.workflows.load import load

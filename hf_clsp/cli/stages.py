@@ -16,7 +16,7 @@ from hf_clsp.core.paths import is_same_path
 from hf_clsp.plumbing.cards import Card
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.publishing.commit import check_push
-from hf_clsp.sources.local import find_our_config
+from hf_clsp.sources.locate import find_our_config
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows import stages
 from hf_clsp.workflows.publish import save_splits

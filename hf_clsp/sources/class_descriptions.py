@@ -10,9 +10,9 @@ from hf_clsp.core.columns import first_column
 from hf_clsp.core.errors import PLACE, InputError, cause, listing
 from hf_clsp.core.names import Spellings
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.sources.formats.files import format_suffix, read_file
-from hf_clsp.sources.formats.options import FormatOptions
 from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.options import FormatOptions
+from hf_clsp.sources.tables import format_suffix, read_file
 
 _MOST_BYTES = 10_000_000
 _NAME_COLUMNS = ("class", "class_name", "label", "category", "intent", "name")

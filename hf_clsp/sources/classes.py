@@ -10,32 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from hf_clsp.core.columns import UNKNOWN_LABEL
-from hf_clsp.core.errors import InputError, listing, option, require_whole_number
+from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, tidy, without_zero_decimal
 from hf_clsp.core.paths import names_a_file
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.labels import Labels, Spelling
-from hf_clsp.sources.suspect_classes import refuse_suspect_classes
+from hf_clsp.sources.sense import refuse_suspect_classes
 
 MOST_CLASSES = 1_000_000
 # What transformers calls the classes of a model that has no names for them.
 _UNNAMED = re.compile(r"LABEL_(\d{1,9})")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
-
-
-@dataclass(frozen=True)
-class ClassOptions:
-    """What the user says about how labels are written."""
-
-    classes: str | Path | Sequence[str] | None = None
-    count_from: int | None = None
-    separator: str | None = None
-    skip_unknown_labels: bool = False
-
-    def __post_init__(self) -> None:
-        if self.count_from is not None:
-            require_whole_number("count_from", self.count_from, least=0, most=1)
 
 
 @dataclass(frozen=True)

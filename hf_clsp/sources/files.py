@@ -1,11 +1,12 @@
-"""Walk a folder, and tell which split a name stands for."""
+"""Walk a folder, and tell which split the name of a file, a sheet or a key stands for."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from hf_clsp.core.columns import TRAIN
+from hf_clsp.core.columns import TRAIN, plain_name
+from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import CARD_NAME, RECORD_NAME, read_manifests
 
 IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
@@ -22,6 +23,7 @@ _SPLIT_OF_WORD = {
     "dev": "validation",
     "eval": "test",
 }
+_FILLERS = {"set", "data", "dataset", "split", "rows", "examples", "samples", "records", "items", "csv", "json"}
 
 
 def split_named(name: str) -> str | None:
@@ -57,3 +59,22 @@ def _is_our_output(folder: Path) -> bool:
 
 def _in_natural_order(name: str) -> list[str | int]:
     return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
+
+
+def splits_among(names: Collection[str], path: Path) -> dict[str, str]:
+    """Each split's name in the file, or nothing if none is `train`.
+
+    `Training set` is a split, and so is `pets_train` beside `pets_test`. `Training notes` alone is not.
+    """
+    by_other_words: dict[tuple[str, ...], list[str]] = {}
+    for name in filter(split_named, names):
+        words = re.findall(r"[^\W\d_]+", plain_name(name))
+        others = tuple(word for word in words if word not in _FILLERS and not is_split_word(word))
+        by_other_words.setdefault(others, []).append(name)
+    for others, group in sorted(by_other_words.items()):
+        splits = {str(split_named(name)): name for name in group}
+        if TRAIN in splits and (not others or len(splits) > 1):
+            if len(splits) < len(group):
+                raise InputError(f"In {path}, two of {listing(group)} name the same split. Join them, or rename one.")
+            return splits
+    return {}

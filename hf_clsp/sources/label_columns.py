@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import ClassLabel, Dataset
 
-from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.candidates import MOST_CANDIDATES, CandidateSets
 from hf_clsp.core.columns import (
     CANDIDATE_VOTES,
     CANDIDATES,
@@ -15,19 +15,20 @@ from hf_clsp.core.columns import (
     LABEL,
     ORIGINAL_CANDIDATES,
     TRAIN,
+    UNKNOWN_LABEL,
     find_column,
 )
-from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.errors import InputError, cell, listing, option
 from hf_clsp.core.names import fold, without_zero_decimal
-from hf_clsp.core.votes import Votes
+from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.label_tables import labels_column, votes_column
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
-from hf_clsp.sources import tally
-from hf_clsp.sources.classes import Classes, ClassOptions, choose_classes
-from hf_clsp.sources.gather import Gathered, gather, read_truth
+from hf_clsp.sources.classes import Classes, choose_classes
+from hf_clsp.sources.items import Gathered, gather, read_truth
 from hf_clsp.sources.labels import Labels
+from hf_clsp.sources.options import ClassOptions
 from hf_clsp.sources.own_columns import with_classes
 from hf_clsp.sources.roles.decision import Decision
 from hf_clsp.sources.truth_file import TruthFile
@@ -107,10 +108,10 @@ class _Writer:
     def write(self, part: Gathered, split: str, *, has_truth: bool) -> Dataset:
         names, num_rows = self.classes.names, len(part.dataset)
         dataset = with_classes(part.dataset, split, names, with_sets=bool(self.decision.ways))
-        truth, additions = tally.one_label_each(part.truth, num_rows, self.classes), []
+        truth, additions = _one_label_each(part.truth, num_rows, self.classes), []
         if self.decision.ways:
             sets, votes = self._sets_and_votes(part, split)
-            sets = tally.filled(sets, None if split == TRAIN else truth)
+            sets = _filled(sets, None if split == TRAIN else truth)
             additions.append(sets_column(CANDIDATES, sets, names))
             if self.decision.original or find_column(ORIGINAL_CANDIDATES, dataset.info.features):
                 original = self._original(part, split, truth) if self.decision.original else sets
@@ -120,7 +121,7 @@ class _Writer:
             if votes is not None:
                 is_exported = CANDIDATE_VOTES in self.decision.used_columns
                 dataset = dataset if is_exported else _make_room(dataset, CANDIDATE_VOTES, None)
-                additions.append(votes_column(tally.for_storage(votes), names))
+                additions.append(votes_column(_for_storage(votes), names))
         if has_truth:
             source = part.truth.column if part.truth and part.truth.split == split else None
             dataset = _make_room(dataset, LABEL, source) if part.truth else dataset
@@ -128,18 +129,16 @@ class _Writer:
                 additions.append(one_column(LABEL, pa.array(truth), ClassLabel(names=names), digest(truth)))
         if part.checked:
             dataset = _make_room(dataset, CHECKED_LABEL, part.checked.column)
-            additions.append(
-                labels_column(CHECKED_LABEL, tally.one_label_each(part.checked, num_rows, self.classes), names)
-            )
+            additions.append(labels_column(CHECKED_LABEL, _one_label_each(part.checked, num_rows, self.classes), names))
         return with_columns(dataset, *additions)
 
     def _sets_and_votes(self, part: Gathered, split: str) -> tuple[CandidateSets, Votes | None]:
         """Every way of giving labels ends in one table of votes. It is stored only where it says more than the sets."""
         decision, num_rows = self.decision, len(part.dataset)
-        votes = decision.cut.of_votes(tally.votes_of(part.given, num_rows, self.classes, self.skipped))
-        sets, is_ruled_out = tally.voted_sets(votes), Role.RULED_OUT in decision.roles
+        votes = decision.cut.of_votes(_votes_of(part.given, num_rows, self.classes, self.skipped))
+        sets, is_ruled_out = _voted_sets(votes), Role.RULED_OUT in decision.roles
         if is_ruled_out and part.given:
-            sets = tally.all_but(sets)
+            sets = _all_but(sets)
         is_one_each = (
             split == TRAIN and decision.sets_may_be_votes and sets.sizes.max() == 1 and len(votes) == len(sets.values)
         )
@@ -148,9 +147,9 @@ class _Writer:
         if split == TRAIN and (are_votes or self.skipped is not None):
             self._note_silent_rows(sets)
         elif split == TRAIN:
-            tally.refuse_empty_sets(sets, decision.columns[0], is_ruled_out=is_ruled_out)
+            _refuse_empty_sets(sets, decision.columns[0], is_ruled_out=is_ruled_out)
         if part.exported_votes:
-            return sets, tally.votes_of([part.exported_votes], num_rows, self.classes, self.skipped)
+            return sets, _votes_of([part.exported_votes], num_rows, self.classes, self.skipped)
         if is_one_each:
             votes = replace(votes, voters=np.zeros(len(votes), np.int32), voter_names=tuple(decision.columns))
         return sets, votes if are_votes and part.given else None
@@ -166,10 +165,10 @@ class _Writer:
 
     def _original(self, part: Gathered, split: str, truth: np.ndarray) -> CandidateSets:
         given = [part.original] if part.original else []
-        sets = tally.voted_sets(tally.votes_of(given, len(part.dataset), self.classes, self.skipped))
+        sets = _voted_sets(_votes_of(given, len(part.dataset), self.classes, self.skipped))
         if split == TRAIN:
-            tally.refuse_empty_sets(sets, given[0].column)
-        return tally.filled(sets, truth)
+            _refuse_empty_sets(sets, given[0].column)
+        return _filled(sets, truth)
 
 
 def _make_room(dataset: Dataset, target: str, source: str | None) -> Dataset:
@@ -182,3 +181,81 @@ def _make_room(dataset: Dataset, target: str, source: str | None) -> Dataset:
     is_copy = holder == target and source in dataset.info.features
     is_copy = is_copy and arrow_column(dataset, str(source)).equals(arrow_column(dataset, target))
     return dataset if is_copy else set_aside(dataset, holder)
+
+
+def _votes_of(parts: list[Labels], num_rows: int, classes: Classes, skipped: Counter[str] | None) -> Votes:
+    """Labels outside the classes are an error, or else are counted in `skipped`."""
+    voter_of: dict[str, int] = {}
+    arrays = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))]
+    for part in parts:
+        labels = classes.numbers_of(part, skipped)
+        # The last place serves `NO_VOTER`.
+        known = np.array([*(voter_of.setdefault(name, len(voter_of)) for name in part.voter_names), NO_VOTER], np.int32)
+        voters = np.full(len(labels), NO_VOTER, np.int32) if part.voters is None else known[part.voters]
+        arrays.append((part.rows, voters, labels, np.full(len(labels), np.nan) if part.scores is None else part.scores))
+    rows, voters, labels, scores = map(np.concatenate, zip(*arrays, strict=True))
+    votes = Votes(rows, voters, labels, scores, tuple(voter_of), num_rows, len(classes.names))
+    if (labels == UNKNOWN_LABEL).any():
+        votes = votes.keep(labels != UNKNOWN_LABEL)
+    return votes.keep(np.argsort(votes.rows, kind="stable")) if (np.diff(votes.rows) < 0).any() else votes
+
+
+def _for_storage(votes: Votes) -> Votes:
+    """Scores stay in double precision until they are cut, so that a threshold means what it says."""
+    return replace(votes, scores=votes.scores.astype(np.float32))
+
+
+def _voted_sets(votes: Votes) -> CandidateSets:
+    """A row without a vote has an empty set."""
+    return CandidateSets.from_pairs(votes.rows, votes.labels, votes.num_rows, votes.num_classes)
+
+
+def _all_but(sets: CandidateSets) -> CandidateSets:
+    _require_room(len(sets) * sets.num_classes)
+    return CandidateSets.from_mask(~sets.to_mask())
+
+
+def _refuse_empty_sets(sets: CandidateSets, column: str, *, is_ruled_out: bool = False) -> None:
+    if (empty := np.flatnonzero(sets.sizes == 0)).size:
+        others = f" (and {len(empty) - 1:,} more rows)" if len(empty) > 1 else ""
+        problem = "rules out every class" if is_ruled_out else "has an empty candidate set"
+        raise InputError(
+            f"{cell(column, TRAIN, empty[0])}{others} {problem}. If nothing is known about the row, make every class "
+            "a candidate. If it holds totals, units or a note, delete it."
+        )
+
+
+def _filled(sets: CandidateSets, truth: np.ndarray | None) -> CandidateSets:
+    """A row without a set gets its true label, which only held-out splits may offer, or else every class."""
+    if not (empty := sets.sizes == 0).any():
+        return sets
+    truth = np.full(len(sets), UNKNOWN_LABEL) if truth is None else truth
+    known, unknown = np.flatnonzero(empty & (truth >= 0)), np.flatnonzero(empty & (truth < 0))
+    _require_room(len(unknown) * sets.num_classes)
+    return CandidateSets.from_pairs(
+        np.concatenate([sets.rows, known, np.repeat(unknown, sets.num_classes)]),
+        np.concatenate([sets.values, truth[known], np.tile(np.arange(sets.num_classes), len(unknown))]),
+        len(sets),
+        sets.num_classes,
+    )
+
+
+def _one_label_each(labels: Labels | None, num_rows: int, classes: Classes) -> np.ndarray:
+    """For true labels and a person's answers, on which the rows of one item must agree."""
+    result = np.full(num_rows, UNKNOWN_LABEL)
+    if labels is None:
+        return result
+    numbers = classes.numbers_of(labels)
+    given = np.flatnonzero(numbers != UNKNOWN_LABEL)
+    result[labels.rows[given[::-1]]] = numbers[given[::-1]]
+    if labels.origins is not None and (clash := given[result[labels.rows[given]] != numbers[given]]).size:
+        place = cell(labels.column, labels.split, labels.origins[clash[0]])
+        raise InputError(f"{place} gives its item another true label than an earlier row. Correct one of them.")
+    return result
+
+
+def _require_room(labels: int) -> None:
+    if labels > MOST_CANDIDATES:
+        raise InputError(
+            f"The sets would hold {labels:,} labels, and the limit is {MOST_CANDIDATES:,}. Take fewer rows."
+        )

@@ -19,9 +19,17 @@ from hf_clsp.plumbing.mentions import is_unmistakable, mentions
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, column_type, holds_fractions
 from hf_clsp.sources.labels import can_spell_classes
+from hf_clsp.sources.names import (
+    ANSWER_NAMES,
+    ITEM_NAMES,
+    MODEL_NAMES,
+    SCORE_NAMES,
+    SCORES_NAMES,
+    VOTER_NAMES,
+    names_a_person,
+    names_an_answer,
+)
 from hf_clsp.sources.own_columns import own_classes
-from hf_clsp.sources.roles.names import names_a_person, names_an_answer
-from hf_clsp.sources.usual_names import ANSWER_NAMES, ITEM_NAMES, MODEL_NAMES, SCORE_NAMES, SCORES_NAMES, VOTER_NAMES
 
 _FORMAT = {
     *(CANDIDATES, ours.ORIGINAL_CANDIDATES, ours.LABEL, ours.EMBEDDING, ours.FEATURES, ours.SPLIT, ours.SOURCE_ROW),

@@ -1,11 +1,18 @@
-"""What every reader returns."""
+"""What the readers of sources share: their result, the places of its rows, and the cache for large tables."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+from datasets import Dataset, Features
+
 from hf_clsp.core.errors import PLACE, places_in_file
 from hf_clsp.core.provenance import Provenance
+from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
+from hf_clsp.plumbing.datasets_internals import ArrowWriter
+from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits, arrow_column
 
 
@@ -26,3 +33,19 @@ def places_of(splits: Splits) -> AbstractContextManager[None]:
         return arrow_column(splits[split], PLACE)[row].as_py() if known else None
 
     return places_in_file(place)
+
+
+def cached_table(key: str, features: Features, batches: Iterable[pa.Table], description: str, rows: int) -> Dataset:
+    """`batches` is consumed only if nothing is cached under `key`, a digest of all that the rows depend on."""
+    cached = cache_folder("tables") / f"{key}.arrow"
+    if not is_cached(cached):
+        with (
+            caching(cached) as path,
+            progress(description, rows) as bar,
+            ArrowWriter(features=features, path=str(path), fingerprint=key) as writer,
+        ):
+            for batch in batches:
+                writer.write_table(batch)
+                bar.update(len(batch))
+            writer.finalize()
+    return Dataset.from_file(str(cached))

@@ -14,12 +14,11 @@ from hf_clsp.core.columns import AUDIT_DRAW, LABEL_NAMES, TRAIN, choose_column, 
 from hf_clsp.core.errors import PLACE, InputError, cell, listing, option
 from hf_clsp.core.numbers import as_text
 from hf_clsp.plumbing.tables import arrow_column, class_names
-from hf_clsp.sources.formats.options import FormatOptions
 from hf_clsp.sources.labels import Labels, spell
-from hf_clsp.sources.roles.options import RoleOptions
+from hf_clsp.sources.names import ANSWER_NAMES, ITEM_NAMES
+from hf_clsp.sources.options import FormatOptions, RoleOptions
 from hf_clsp.sources.source import places_of
 from hf_clsp.sources.tables import read_tables
-from hf_clsp.sources.usual_names import ANSWER_NAMES, ITEM_NAMES
 
 # What error messages call the file's rows.
 TRUTH_SPLIT = "truth"

@@ -18,9 +18,9 @@ from hf_clsp.plumbing.tables import one_column, with_columns
 from hf_clsp.sources import files
 from hf_clsp.sources.data_files import DATA
 from hf_clsp.sources.formats.archives import is_archive, unpack
+from hf_clsp.sources.formats.pictures import IMAGE, image_column
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.frames import as_datasets, is_table
-from hf_clsp.sources.layouts.image_paths import IMAGE, image_column
 from hf_clsp.sources.locate import HUB_PREFIX, read_source
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.source import Source

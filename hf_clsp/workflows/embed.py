@@ -37,7 +37,7 @@ from hf_clsp.plumbing.provenance import checked_provenance, label_columns
 from hf_clsp.plumbing.tables import Splits, arrow_cell, class_names, column_type, read_embeddings, with_columns
 from hf_clsp.plumbing.texts import find_text_column, text_columns
 from hf_clsp.sources.align import align_columns
-from hf_clsp.sources.embedding_column import standardise_embeddings
+from hf_clsp.sources.own_columns import standardise_embeddings
 from hf_clsp.workflows.history import mark_edited, record
 from hf_clsp.workflows.splits import Data, as_splits, like
 from hf_clsp.workflows.train_encoder import train_encoder

@@ -15,12 +15,12 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, class_names, without_columns
 from hf_clsp.sources.align import align_columns, with_first_spellings
-from hf_clsp.sources.classes import ClassOptions, read_class_list
+from hf_clsp.sources.classes import read_class_list
 from hf_clsp.sources.formats.arrays import with_embeddings_from
 from hf_clsp.sources.frames import as_datasets
 from hf_clsp.sources.items import item_of_each_row
 from hf_clsp.sources.locate import read_source
-from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.options import ClassOptions, SourceOptions
 from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decide import decide, table_of, with_truth
 from hf_clsp.sources.roles.decision import Decision

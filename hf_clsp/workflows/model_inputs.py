@@ -22,7 +22,7 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, with_columns
 from hf_clsp.plumbing.texts import find_text_column
-from hf_clsp.sources.embedding_column import standardise_embeddings
+from hf_clsp.sources.own_columns import standardise_embeddings
 
 _IDENTIFYING = ("encoder", "revision", "weights")
 _ABSENT_IF_UNUSED = ("image_size", "prompt", "unit_length")

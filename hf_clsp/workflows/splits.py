@@ -19,14 +19,12 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
 from hf_clsp.sources.align import align_columns, with_first_spellings
-from hf_clsp.sources.classes import ClassOptions
-from hf_clsp.sources.embedding_column import standardise_embeddings
 from hf_clsp.sources.frames import as_datasets, is_split_mapping
 from hf_clsp.sources.label_columns import Labelled, standardise_labels
-from hf_clsp.sources.own_columns import made_from_votes
+from hf_clsp.sources.options import ClassOptions, RoleOptions
+from hf_clsp.sources.own_columns import made_from_votes, standardise_embeddings
 from hf_clsp.sources.roles.decide import decide_by_name, with_truth
 from hf_clsp.sources.roles.decision import NAMED, Decision
-from hf_clsp.sources.roles.options import RoleOptions
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.truth_file import TruthFile
 from hf_clsp.workflows.history import forget, note_label_columns, record, with_traced_source

@@ -12,8 +12,7 @@ from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.sharing import team
 from hf_clsp.pruning.cache import caches_in
 from hf_clsp.publishing.folder import check_dataset_folder
-from hf_clsp.sources.local import find_our_config
-from hf_clsp.sources.locate import HUB_PREFIX
+from hf_clsp.sources.locate import HUB_PREFIX, find_our_config
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.benchmark import note_preset, preset_encoder
 from hf_clsp.workflows.embed import embed

@@ -254,6 +254,6 @@ def test_the_decision_is_printed(capsys):
         "  votes: 'rater_1', 'rater_2' (by name; --vote-columns names others)",
         "  true labels: 'gold' (by name)",
         "  2 classes: 'cat', 'dog' (the labels that occur)",
-        "  ignored, and never features: 'agreement'",
-        "  ignored for the labels, and kept: 'id', 'text'",
+        "  about the labelling, so kept but never used as features: 'agreement'",
+        "  other columns, kept as they are: 'id', 'text'",
     ]

@@ -14,10 +14,17 @@ import pyarrow.compute as pc
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.progress import notify, progress
 from hf_clsp.plumbing.spreadsheets import as_it_was
-from hf_clsp.sources.formats.grid import ROWS_TO_SAMPLE, Row, count_filled, find_header, text_table, without_empty_rows
-from hf_clsp.sources.formats.numbers import with_numbers
-from hf_clsp.sources.formats.options import FormatOptions, delimiter_character
+from hf_clsp.sources.formats.grid import (
+    ROWS_TO_SAMPLE,
+    Row,
+    count_filled,
+    find_header,
+    text_table,
+    with_numbers,
+    without_empty_rows,
+)
 from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.options import FormatOptions, delimiter_character
 
 MOST_CHARACTERS_IN_A_CELL = 10_000_000
 _DELIMITERS = (",", ";", "\t", "|")

@@ -12,10 +12,10 @@ import pyarrow as pa
 from hf_clsp.core.columns import TEXT_NAMES, plain_name
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.plumbing.progress import notify
+from hf_clsp.sources.files import splits_among
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
-from hf_clsp.sources.formats.options import FormatOptions
-from hf_clsp.sources.formats.split_names import splits_among
 from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.options import FormatOptions
 
 # The column for rows that are a list or a single value, and so have no keys of their own.
 VALUES = "values"

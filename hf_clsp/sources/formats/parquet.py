@@ -10,8 +10,8 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.sources.cache import cached_table
 from hf_clsp.sources.formats.archives import decompressed
+from hf_clsp.sources.source import cached_table
 
 _ROWS_PER_BATCH = 1000
 

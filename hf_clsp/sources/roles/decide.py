@@ -1,46 +1,60 @@
 """The order in which roles are looked for. A flag comes first, then a column's usual name, then its content."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from datasets import Dataset
 
 from hf_clsp.core.columns import (
+    AUDIT_DRAWN,
     CANDIDATE_VOTES,
     CANDIDATES,
     CANDIDATES_NAMES,
     CHECKED_LABEL,
+    LABEL,
     LABEL_NAMES,
     LOOSE_LABEL_NAMES,
     ORIGINAL_CANDIDATES,
+    RESOLVED_COLUMNS,
     TRAIN,
     choose_column,
+    find_column,
     first_column,
     plain_name,
     require_column,
 )
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.tables import Splits, class_names
+from hf_clsp.core.names import fold, tidy
+from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, holds_numbers
+from hf_clsp.sources.names import (
+    ITEM_NAMES,
+    MODEL_NAMES,
+    RULED_OUT_NAMES,
+    names_a_person,
+    names_a_summary,
+    names_an_answer,
+)
+from hf_clsp.sources.options import RoleOptions
 from hf_clsp.sources.roles.class_columns import find_ticks
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision
-from hf_clsp.sources.roles.ignored import ignored_columns
-from hf_clsp.sources.roles.names import names_a_person, names_an_answer
-from hf_clsp.sources.roles.options import RoleOptions
 from hf_clsp.sources.roles.scores import find_clear_scores, find_likely_scores, find_score_beside, no_scores
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.roles.truth import truth_names
-from hf_clsp.sources.roles.vote_columns import find_vote_columns
-from hf_clsp.sources.roles.vote_rows import find_vote_rows, named_item
+from hf_clsp.sources.roles.votes import find_vote_columns, find_vote_rows, named_item
 from hf_clsp.sources.tools.tool import Tool
-from hf_clsp.sources.usual_names import ITEM_NAMES, MODEL_NAMES, RULED_OUT_NAMES
-from hf_clsp.sources.ways.class_columns import NO, YES
-from hf_clsp.sources.ways.columns import SetColumn
-from hf_clsp.sources.ways.nested import keys_of
-from hf_clsp.sources.ways.records import Records, Vote
-from hf_clsp.sources.ways.scores import Cut
-from hf_clsp.sources.ways.way import Role, Way
+from hf_clsp.sources.ways.columns import NO, YES, SetColumn
+from hf_clsp.sources.ways.nested import Records, Vote, keys_of
+from hf_clsp.sources.ways.way import Cut, Role, Way
+
+# A tick or a score. Other whole numbers may be class numbers.
+_MARK = re.compile(r"[01xX✓✔✅]|-?\d*[.,]\d+|-?[\d.]+e-\d+")
+_ABOUT_THE_WORK = re.compile(
+    r"(lead|work|answer|response|reaction)_time.*|time_(spent|taken).*|((label|answer|vote)_)?confidence|"
+    r"(.*_)?(votes|annotations|annotators)(_.*)?"
+)
+_BESIDE_COUNTS = ("unknown", "unsure", "other", "total", "sum", "n")
 
 
 def table_of(
@@ -48,7 +62,7 @@ def table_of(
 ) -> Table:
     train = splits[TRAIN]
     # Without a class list, only ticks or scores show that a column `gold` is a class.
-    usual = truth_names(LABEL_NAMES, [train], listed or _classes_of_sets(train) or (() if options.has_votes else None))
+    usual = _truth_names(LABEL_NAMES, [train], listed or _classes_of_sets(train) or (() if options.has_votes else None))
     truth = first_column([options.label_column] if options.label_column else usual, train.column_names)
     return Table(train, options, listed, truth, decimal)
 
@@ -69,7 +83,7 @@ def decide(table: Table, tool: Tool | None) -> Decision:
         found,
         cut=Cut(options.top_k, options.threshold),
         checked=table.find(CHECKED_LABEL),
-        ignored=ignored_columns(table, found, tool.bookkeeping if tool else None),
+        ignored=_ignored_columns(table, found, tool.bookkeeping if tool else None),
         tool=tool.name if tool and found.has_votes else None,
     )
 
@@ -101,7 +115,7 @@ def with_truth(decision: Decision, splits: Splits, named: str | None) -> Decisio
     if decision.truth and not named:
         return decision
     usual = LABEL_NAMES if decision.ways else (*LABEL_NAMES, *LOOSE_LABEL_NAMES)
-    names = [named] if named else truth_names(usual, splits.values(), _classes_of_sets(splits[TRAIN]) or ())
+    names = [named] if named else _truth_names(usual, splits.values(), _classes_of_sets(splits[TRAIN]) or ())
     for split, dataset in splits.items():
         taken = () if named else {*decision.ignored, *decision.columns_in(dataset, split)}
         if column := first_column(names, [name for name in dataset.column_names if name not in taken]):
@@ -198,3 +212,38 @@ def _exported_votes(table: Table) -> Way | None:
     records = objects_in(table.sample(CANDIDATE_VOTES))
     is_ours = records and all({"label"} <= record.keys() <= {"voter", "label", "score"} for record in records)
     return Records(Role.VOTES, (CANDIDATE_VOTES,), USUAL_NAME, parse) if is_ours else None
+
+
+def _truth_names(names: Iterable[str], datasets: Collection[Dataset], classes: Iterable[str] | None) -> list[str]:
+    """Those of these names whose column is no class's own. `classes` is None where the columns may name them."""
+    known = None if classes is None else set(map(fold, classes))
+    return [name for name in names if not any(_is_a_class(name, dataset, known) for dataset in datasets)]
+
+
+def _is_a_class(name: str, dataset: Dataset, classes: set[str] | None) -> bool:
+    if name == LABEL or name not in ({"gold"} if classes is None else classes):
+        return False
+    if (column := find_column(name, dataset.column_names)) is None or class_names(dataset, column):
+        return False
+    words = {tidy(str(value)) for value in arrow_column(dataset, column).drop_null().slice(0, 1000).to_pylist()}
+    return all(map(_MARK.fullmatch, words)) if classes is None else classes.isdisjoint(map(fold, words))
+
+
+def _ignored_columns(table: Table, found: Decision, bookkeeping: str | None) -> tuple[str, ...]:
+    """`bookkeeping` is a tool's pattern for their names."""
+    names = {*found.ignored, *(table.matching(bookkeeping) if bookkeeping else ())}
+    if found.exported_votes:
+        names |= {*RESOLVED_COLUMNS, AUDIT_DRAWN}
+    if len(found.item) == 1 and holds_numbers(table.dataset, found.item[0].column):
+        names.add(found.item[0].column)
+    if found.has_votes:
+        names |= {name for name in table.names if _is_about_votes(name, found) and not table.is_prose(name)}
+    return tuple(name for name in table.names if name in names)
+
+
+def _is_about_votes(name: str, found: Decision) -> bool:
+    if (plain := plain_name(name)) in (*LABEL_NAMES, CHECKED_LABEL, CANDIDATE_VOTES, *RESOLVED_COLUMNS):
+        return False
+    is_count = Role.COUNTS in found.roles and plain in _BESIDE_COUNTS
+    is_named_so = names_a_person(name) or names_an_answer(name) or names_a_summary(name)
+    return is_count or is_named_so or bool(_ABOUT_THE_WORK.fullmatch(plain))

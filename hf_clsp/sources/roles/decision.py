@@ -15,9 +15,8 @@ from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, LABEL, ORIGINAL_CA
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.plumbing.tables import arrow_column, column_type
 from hf_clsp.sources.classes import Classes
-from hf_clsp.sources.usual_names import NO_VOTE_STATUSES
-from hf_clsp.sources.ways.scores import Cut
-from hf_clsp.sources.ways.way import Role, Way
+from hf_clsp.sources.names import NO_VOTE_STATUSES
+from hf_clsp.sources.ways.way import Cut, Role, Way
 
 NAMED, USUAL_NAME, TOOLS_LAYOUT = "as you said", "by name", "by the tool's layout"
 _HOW = {Role.RULED_OUT: "ruled out", Role.TICKS: "class columns", Role.SCORES: "scores"}
@@ -89,11 +88,11 @@ class Decision:
     def label_columns(self) -> list[str]:
         """Those that must never be features. An item may be named by its text, so only `ignored` says so of it."""
         others = {CANDIDATE_VOTES, *(each.column for each in self.item)}
-        renamed = [self.spare_name] if find_column(LABEL, self.columns) else []
+        renamed = [self.new_name_of_label] if find_column(LABEL, self.columns) else []
         return [*(name for name in self.used_columns if name not in others), *renamed, *self.ignored]
 
     @property
-    def spare_name(self) -> str:
+    def new_name_of_label(self) -> str:
         """For a column `label` that gives the sets, since the format keeps that name for the truth."""
         return "votes" if self.has_votes else "label_sets"
 
@@ -149,9 +148,9 @@ class Decision:
             lines.append(f"{len(classes.names):,} classes: {listing(classes.names)} ({classes.why})")
         used = {*self.used_columns, *[self.checked] * has_checked, PLACE}
         if ignored := [name for name in self.ignored if name not in used]:
-            lines.append(f"ignored, and never features: {listing(ignored)}")
+            lines.append(f"about the labelling, so kept but never used as features: {listing(ignored)}")
         if others := [name for name in columns if name not in used and name not in self.ignored]:
-            lines.append(f"ignored for the labels, and kept: {listing(others)}")
+            lines.append(f"other columns, kept as they are: {listing(others)}")
         return "\n  ".join([f"Columns, read as {self.tool} writes them:" if self.tool else "Columns:", *lines])
 
 

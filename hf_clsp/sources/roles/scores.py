@@ -7,6 +7,7 @@ import numpy as np
 from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.plumbing.tables import holds_fractions, holds_numbers
+from hf_clsp.sources.names import SCORE_NAMES, SCORES_NAMES, names_a_detail, names_a_person, names_a_summary, number_in
 from hf_clsp.sources.roles.class_columns import (
     NAMED_AFTER_CLASSES,
     class_columns,
@@ -14,12 +15,9 @@ from hf_clsp.sources.roles.class_columns import (
     columns_of_classes,
 )
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME
-from hf_clsp.sources.roles.names import names_a_detail, names_a_person, names_a_summary, number_in
 from hf_clsp.sources.roles.shapes import scores_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES
-from hf_clsp.sources.ways.class_columns import MODEL
-from hf_clsp.sources.ways.columns import ScoredColumn
+from hf_clsp.sources.ways.columns import MODEL, ScoredColumn
 from hf_clsp.sources.ways.nested import is_plain_number, keys_of
 from hf_clsp.sources.ways.way import Role, Way
 

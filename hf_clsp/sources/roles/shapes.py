@@ -10,14 +10,19 @@ from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
 from hf_clsp.plumbing.tables import class_names, holds_numbers
+from hf_clsp.sources.names import (
+    SCORE_NAMES,
+    SCORES_NAMES,
+    VOTER_NAMES,
+    VOTERS_NAMES,
+    names_a_person,
+    names_counts,
+    number_in,
+)
 from hf_clsp.sources.roles.class_columns import are_counts
-from hf_clsp.sources.roles.names import names_a_person, names_counts, number_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.usual_names import SCORE_NAMES, SCORES_NAMES, VOTER_NAMES, VOTERS_NAMES
-from hf_clsp.sources.ways.class_columns import MODEL, ClassLists
-from hf_clsp.sources.ways.columns import ScoredColumn, VoteColumn
-from hf_clsp.sources.ways.nested import Nested, is_plain_number, keys_of
-from hf_clsp.sources.ways.records import Records, Vote
+from hf_clsp.sources.ways.columns import MODEL, ClassLists, ScoredColumn, VoteColumn
+from hf_clsp.sources.ways.nested import Nested, Records, Vote, is_plain_number, keys_of
 from hf_clsp.sources.ways.way import Role, Way
 
 _MOST_KEYS_TO_COMPARE = 1000

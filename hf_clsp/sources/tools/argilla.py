@@ -8,8 +8,7 @@ from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.tools.tool import Tool, chosen, one_question
-from hf_clsp.sources.ways.nested import Nested
-from hf_clsp.sources.ways.records import Records, Vote
+from hf_clsp.sources.ways.nested import Nested, Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
 
 _BOOKKEEPING = (

@@ -1,4 +1,4 @@
-"""doccano. `label` is a list in JSON, and is joined by `#` in CSV. `voter_files` joins its file per annotator."""
+"""doccano. `label` is a list in JSON, and is joined by `#` in CSV. `data_files` joins its file per annotator."""
 
 from collections.abc import Collection
 

@@ -9,9 +9,9 @@ from hf_clsp.core.columns import find_column
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.roles.vote_rows import like_answers
+from hf_clsp.sources.roles.votes import like_answers
 from hf_clsp.sources.tools.tool import Tool, chosen, chosen_all, one_question
-from hf_clsp.sources.ways.records import NotUnderstood, Records, Vote
+from hf_clsp.sources.ways.nested import NotUnderstood, Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
 
 _KINDS = ("choices", "taxonomy", "rating")

@@ -1,15 +1,12 @@
 """The output of transformers' classification and zero-shot pipelines. Their `label` is a guess, never the truth."""
 
+from hf_clsp.sources.names import ITEM_NAMES, MODEL_NAMES, VOTER_NAMES, names_a_person
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT
-from hf_clsp.sources.roles.names import names_a_person
 from hf_clsp.sources.roles.scores import find_clear_scores, find_score_beside
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.tools.tool import Tool
-from hf_clsp.sources.usual_names import ITEM_NAMES, MODEL_NAMES, VOTER_NAMES
-from hf_clsp.sources.ways.class_columns import MODEL
-from hf_clsp.sources.ways.columns import ScoredColumn
-from hf_clsp.sources.ways.nested import Nested
-from hf_clsp.sources.ways.records import Records
+from hf_clsp.sources.ways.columns import MODEL, ScoredColumn
+from hf_clsp.sources.ways.nested import Nested, Records
 from hf_clsp.sources.ways.way import Role, Way
 
 

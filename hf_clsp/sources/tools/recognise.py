@@ -8,9 +8,9 @@ from hf_clsp.core.columns import find_column
 from hf_clsp.plumbing.tables import arrow_column, one_column, with_columns, without_columns
 from hf_clsp.sources.frames import column_of
 from hf_clsp.sources.roles.table import Table
-from hf_clsp.sources.tools import argilla, doccano, label_studio, mturk, pipelines, prodigy, sagemaker, toloka
+from hf_clsp.sources.tools import argilla, crowds, doccano, label_studio, pipelines, prodigy
 from hf_clsp.sources.tools.tool import Tool
-from hf_clsp.sources.ways.records import cells_of
+from hf_clsp.sources.ways.nested import cells_of
 
 _TOOLS = (
     *(
@@ -22,7 +22,7 @@ _TOOLS = (
         argilla.VERSION_1,
         argilla.TEXT_RECORDS,
     ),
-    *(mturk.TOOL, toloka.TOOL, sagemaker.TOOL, doccano.TOOL, pipelines.ZERO_SHOT, pipelines.CLASSIFICATION),
+    *(crowds.MTURK, crowds.TOLOKA, crowds.SAGEMAKER, doccano.TOOL, pipelines.ZERO_SHOT, pipelines.CLASSIFICATION),
 )
 
 

@@ -1,4 +1,4 @@
-"""A column in which each cell is one label, a list of labels, or a text such as `cat|dog`."""
+"""Labels that are read a whole column at once: names, lists, texts such as `cat|dog`, or a column per class."""
 
 from dataclasses import dataclass, replace
 
@@ -8,13 +8,20 @@ import pyarrow.compute as pc
 from datasets import Dataset
 
 from hf_clsp.core.arrow_types import is_list_type, is_text
-from hf_clsp.core.candidates import row_of_each, unpack_lists
-from hf_clsp.core.errors import InputError, listing
-from hf_clsp.core.vectors import read_numbers
+from hf_clsp.core.candidates import CandidateSets, row_of_each, unpack_lists
+from hf_clsp.core.errors import InputError, cell, listing
+from hf_clsp.core.names import is_placeholder, tidy, without_zero_decimal
+from hf_clsp.core.numbers import as_numbers, decimal_mark
+from hf_clsp.core.vectors import read_numbers, read_vectors
 from hf_clsp.plumbing.tables import arrow_column, class_names
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels, spell
 from hf_clsp.sources.ways.text import split_sets
-from hf_clsp.sources.ways.way import Context, Way
+from hf_clsp.sources.ways.way import Context, Role, Way
+
+YES = ("1", "x", "y", "yes", "true", "✓", "✔", "✅", "ja", "oui", "wahr", "vrai", "verdadero")
+NO = ("0", "", "-", "n", "no", "false", "nein", "non", "falsch", "faux", "falso")
+# The voter of scores whose columns do not name one.
+MODEL = "model"
 
 
 @dataclass(frozen=True)
@@ -121,3 +128,76 @@ def _as_mask(sizes: np.ndarray, values: pa.ChunkedArray, name: str, classes: lis
         f"Column {name!r} holds lists of {widths[0]} zeros and ones, which could be masks or class numbers. "
         "List the classes with --classes; with two classes, write masks as lists of booleans."
     )
+
+
+@dataclass(frozen=True)
+class ClassColumns(Way):
+    """Ticks are a set where the role is `TICKS`, and one voter's answer where it is `VOTES`."""
+
+    classes: tuple[str, ...]
+
+    def read(self, dataset: Dataset, context: Context) -> Labels:
+        columns = {name: arrow_column(dataset, name) for name in self.columns}
+        if self.role == Role.SCORES:
+            mark = decimal_mark(list(columns.values()), context.decimal)
+            parts = [read_numbers(column, name, context.split, mark) for name, column in columns.items()]
+        else:
+            read = _counts if self.role == Role.COUNTS else _ticks
+            parts = [read(column, name, context.split) for name, column in columns.items()]
+        return _labels(np.stack(parts, axis=1), self, list(self.classes), MODEL, context)
+
+
+@dataclass(frozen=True)
+class ClassLists(Way):
+    def read(self, dataset: Dataset, context: Context) -> Labels:
+        name = self.columns[0]
+        matrix = read_vectors(arrow_column(dataset, name), name, context.split, np.float64)
+        classes = context.classes or [str(number) for number in range(matrix.shape[1])]
+        if len(classes) != matrix.shape[1]:
+            kind = "scores" if self.role == Role.SCORES else "counts"
+            raise InputError(
+                f"Column {name!r} has {matrix.shape[1]} {kind} a row, but there are {len(classes)} classes."
+            )
+        return _labels(matrix, self, classes, name, context)
+
+
+def tick_words(values: pa.Array) -> list[str]:
+    texts = ["" if value is None or value != value else tidy(str(value)) for value in values.to_pylist()]
+    return ["" if is_placeholder(text) else without_zero_decimal(text).lower() for text in texts]
+
+
+def _labels(matrix: np.ndarray, way: Way, classes: list[str], model: str, context: Context) -> Labels:
+    # Scores are cut at once, since a list of all of them would take several times the matrix's memory.
+    kept = context.cut.of_matrix(matrix) if way.role == Role.SCORES else CandidateSets.from_mask(matrix > 0)
+    used, codes = np.unique(kept.values, return_inverse=True)
+    labels = Labels(way.columns[0], context.split, kept.rows, codes, used.tolist(), classes)
+    if way.role in (Role.SCORES, Role.COUNTS):
+        labels = replace(labels, scores=matrix[kept.rows, kept.values])
+    return labels.by_one(model) if way.role == Role.SCORES else labels
+
+
+def _ticks(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
+    words, positions = _words(column)
+    if (odd := np.flatnonzero(~np.isin(words, (*YES, *NO))[positions])).size:
+        raise InputError(
+            f"{cell(name, split, odd[0])} holds {column[odd[0]].as_py()!r}, but a class column holds 1 or 0. Correct "
+            "that value. For counts of votes give --votes, and for a model's scores give --top-k or --threshold."
+        )
+    return np.isin(words, YES)[positions]
+
+
+def _counts(column: pa.ChunkedArray, name: str, split: str) -> np.ndarray:
+    words, positions = _words(column)
+    numbers = np.asarray(as_numbers(pa.chunked_array([np.where(np.isin(words, NO), "0", words)])).fill_null(-1))
+    counts = np.where(np.isfinite(numbers), numbers, -1)[positions]
+    if (odd := np.flatnonzero((counts < 0) | (counts % 1 > 0))).size:
+        raise InputError(
+            f"{cell(name, split, odd[0])} holds {column[odd[0]].as_py()!r}, but a count of votes is a whole number "
+            "of 0 or more. Correct that value. For a model's scores, give --top-k or --threshold."
+        )
+    return counts
+
+
+def _words(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    distinct = pc.unique(column)
+    return np.array(tick_words(distinct)), np.asarray(pc.index_in(column, distinct).fill_null(0))

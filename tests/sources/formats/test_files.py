@@ -17,8 +17,8 @@ from hf_clsp import InputError
 from hf_clsp.core.errors import PLACE
 from hf_clsp.core.numbers import as_text
 from hf_clsp.sources.formats import archives
-from hf_clsp.sources.formats.files import join_tables, read_file
-from hf_clsp.sources.formats.options import FormatOptions
+from hf_clsp.sources.options import FormatOptions
+from hf_clsp.sources.tables import join_tables, read_file
 from tests.support.data import written
 
 NAMES = {"set_names": frozenset({"candidates"}), "known_names": frozenset({"candidates", "id", "item", "text"})}

@@ -5,7 +5,7 @@ import pytest
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.sources.ways.scores import best_scores
+from hf_clsp.sources.ways.way import best_scores
 from tests.sources.reading import features_of
 from tests.support.data import as_lists, named_sets, written
 

@@ -1,4 +1,4 @@
-"""Turn a table's column of picture paths into images, which stay on disk until they are needed."""
+"""Pictures that a table names, or that lie in a folder per class. They stay on disk until they are needed."""
 
 import os
 from collections import defaultdict
@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets import Dataset, Image
+from datasets import ClassLabel, Dataset, Image, Value
 
 from hf_clsp.core.arrow_types import is_text
-from hf_clsp.core.columns import FILE_NAME, find_column
+from hf_clsp.core.columns import FILE_NAME, LABEL, TRAIN, find_column
 from hf_clsp.core.errors import PLACE, InputError, cell, listing
 from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, column_type, one_column, set_aside, with_columns
+from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, one_column, set_aside, with_columns
 from hf_clsp.sources import files
+from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.source import places_of
 
 IMAGE = "image"
@@ -114,3 +115,58 @@ def _names_pictures(dataset: Dataset, column: str) -> bool:
     sample = arrow_column(dataset, column).slice(0, 1000)
     is_local = pc.invert(pc.match_substring(sample, "://"))
     return 2 * (pc.sum(pc.and_(pc.match_substring_regex(sample, _IS_IMAGE), is_local)).as_py() or 0) > len(sample)
+
+
+def read_class_folders(folder: Path) -> Splits:
+    """A folder's name is the true label. Nothing is returned if no picture is in such a folder."""
+    # VOC has a class called `train`, so a split's name counts only among other splits' names.
+    tops = [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] not in "._"]
+    has_splits = bool(tops) and all(files.is_split_word(path.name) for path in tops)
+    roots = {files.split_named(path.name) or TRAIN: path for path in tops} if has_splits else {TRAIN: folder}
+    splits = {}
+    for split, root in roots.items():
+        paths = files.files_below(root, files.IMAGES)
+        labels = [parts[0] if len(parts := path.relative_to(root).parts) > 1 else None for path in paths]
+        if split == TRAIN and not any(labels):
+            return {}
+        splits[split] = _labelled_pictures(paths, labels, folder)
+    return splits
+
+
+def _labelled_pictures(paths: list[Path], labels: list[str | None], root: Path) -> Dataset:
+    names = [path.relative_to(root).as_posix() for path in paths]
+    return with_columns(
+        image_column(IMAGE, paths),
+        one_column(LABEL, pa.array(labels, pa.string()), Value("string")),
+        one_column(FILE_NAME, pa.array(names, pa.string()), Value("string")),
+    )
+
+
+def find_tiny_imagenet(folder: Path) -> Path | None:
+    lists = [folder / "wnids.txt", *sorted(folder.glob("*/wnids.txt"))]
+    return next((path.parent for path in lists if path.is_file() and (path.parent / TRAIN).is_dir()), None)
+
+
+def read_tiny_imagenet(root: Path) -> Splits:
+    """`train` and, as on the Hub, `valid`. The test pictures have no labels, and are left out."""
+    classes = read_text(root / "wnids.txt").split()
+    number_of = {name: number for number, name in enumerate(classes)}
+
+    def split(rows: list[tuple[Path, str]]) -> Dataset:
+        if unknown := next((row for row in rows if row[1] not in number_of), None):
+            raise InputError(f"{unknown[0]} has the class {unknown[1]!r}, which wnids.txt does not list. Add it there.")
+        labels = pa.array([number_of[name] for _, name in rows], pa.int64())
+        return with_columns(
+            image_column(IMAGE, [path for path, _ in rows]), one_column(LABEL, labels, ClassLabel(names=classes))
+        )
+
+    pictures = files.files_below(root / TRAIN, files.IMAGES)
+    splits = {TRAIN: split([(path, path.relative_to(root / TRAIN).parts[0]) for path in pictures])}
+    if (annotations := root / "val" / "val_annotations.txt").is_file():
+        # Many people have moved these pictures into a folder per class, so they are found by name.
+        path_of = {path.name: path for path in files.files_below(root / "val", files.IMAGES)}
+        rows = [words for line in read_text(annotations).splitlines() if (words := line.split())]
+        if broken := next((words for words in rows if len(words) < 2 or words[0] not in path_of), None):
+            raise InputError(f"{annotations} lists {broken[0]!r} without a class, or that picture is missing.")
+        splits["valid"] = split([(path_of[words[0]], words[1]) for words in rows])
+    return splits

@@ -21,8 +21,9 @@ from hf_clsp.plumbing.pictures import decode_image
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.plumbing.tables import Splits
 from hf_clsp.sources import files
-from hf_clsp.sources.cache import cached_table
 from hf_clsp.sources.formats.text import read_text
+from hf_clsp.sources.options import SourceOptions
+from hf_clsp.sources.source import cached_table
 
 VOC_CLASSES = [
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
@@ -31,13 +32,6 @@ VOC_CLASSES = [
 CROP_SIZE = 128
 MOST_ANNOTATION_BYTES = 10_000_000
 _CROPS_PER_BATCH = 200
-
-
-@dataclass(frozen=True)
-class VocOptions:
-    limit: int | None = None
-    skip_difficult: bool = False
-    min_classes: int = 1
 
 
 @dataclass(frozen=True)
@@ -67,7 +61,7 @@ def find_devkits(root: Path, name: str | None) -> list[Path]:
     return [folder for folder in found if name in (None, folder.name)]
 
 
-def read_voc(devkits: list[Path], options: VocOptions) -> Splits:
+def read_voc(devkits: list[Path], options: SourceOptions) -> Splits:
     photos: dict[str, dict[str, _Photo]] = {}
     for devkit in devkits:
         pictures = {path.stem: path for path in files.files_below(devkit / "JPEGImages", files.IMAGES)}
@@ -137,7 +131,7 @@ def _read_object(element: Element, number: int, path: Path) -> _Object:
     return _Object(name, box, difficult)
 
 
-def _crops(photos: list[_Photo], split: str, classes: list[str], options: VocOptions) -> Dataset:
+def _crops(photos: list[_Photo], split: str, classes: list[str], options: SourceOptions) -> Dataset:
     """Outside `train` a crop's set is its true label, as in the benchmark."""
     fewest = options.min_classes if split == TRAIN else 1
     chosen, num_rows = [], 0

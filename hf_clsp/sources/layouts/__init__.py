@@ -1,1 +1,0 @@
-"""Folders of pictures: benchmarks in their published layouts, and those of users."""

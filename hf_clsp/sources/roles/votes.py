@@ -1,0 +1,225 @@
+"""Find the votes: in a column per voter, one column of all votes, counts, or a row per item and voter."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import fold, is_class_number
+from hf_clsp.plumbing.tables import is_id_column
+from hf_clsp.sources.names import (
+    ANSWER_NAMES,
+    ITEM_NAMES,
+    MODEL_NAMES,
+    NO_VOTE_STATUSES,
+    VOTER_NAMES,
+    VOTERS_NAMES,
+    names_a_detail,
+    names_a_person,
+    names_a_summary,
+    names_an_answer,
+    names_counts,
+    number_in,
+)
+from hf_clsp.sources.roles.class_columns import (
+    are_counts,
+    class_columns,
+    columns_of_classes,
+    counts_or_votes,
+    find_counts,
+    find_ticks,
+)
+from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision, Status
+from hf_clsp.sources.roles.scores import find_score_beside
+from hf_clsp.sources.roles.shapes import all_votes_in, answers_in
+from hf_clsp.sources.roles.table import Table, objects_in
+from hf_clsp.sources.ways.columns import MODEL, ScoredColumn, VoteColumn
+from hf_clsp.sources.ways.nested import keys_of
+from hf_clsp.sources.ways.way import Role, Way
+
+
+def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
+    options = table.options
+    if named := options.vote_columns or ([options.candidates_column] if options.candidates_column else None):
+        setting = "vote_columns" if options.vote_columns else "candidates_column"
+        columns = [require_column(name, table.names, setting) for name in named]
+        class_of = columns_of_classes(table.listed or [], columns) if len(columns) == len(table.classes) > 1 else None
+        is_counted = class_of and not all(map(is_class_number, table.classes))
+        return (
+            [class_columns(Role.COUNTS, class_of, NAMED)] if class_of and is_counted else _voters(table, columns, NAMED)
+        )
+    rest = [name for name in table.open_columns if name not in taken]
+    rest += [label] if (label := table.find(LABEL)) and label not in taken and table.holds_lists(label) else []
+    columns = [name for name in rest if not (names_a_summary(name) or names_a_detail(name) or table.is_prose(name))]
+    answers, people = list(filter(names_an_answer, columns)), list(filter(names_a_person, columns))
+    counts = None if people or any(map(number_in, answers)) else find_counts(table, rest)
+    if counts and set(answers) <= set(counts.columns):
+        return [counts]
+    # Beside `answer_1`, a column `worker_1` says who gave that answer, and so does `annotators` beside `annotations`.
+    say_who = len(answers) > 1 or {plain_name(name) for name in people} <= {*VOTER_NAMES, *VOTERS_NAMES}
+    nested = [name for name in people if plain_name(name) in VOTERS_NAMES and table.is_nested(name)]
+    by_name = nested or (answers if answers and say_who else people)
+    others = table.without_measurements(name for name in columns if name not in people and name not in by_name)
+    if found := _with_same_labels(table, by_name, others):
+        why = "by name" if by_name else "they hold the same labels"
+        return _voters(table, found, f"{why}; --vote-columns names others")
+    holders = [name for name in rest if _names_voters(table, name)]
+    holders = holders or [name for name in rest if names_counts(name) and table.holds_lists(name)]
+    return _voters(table, holders[:1], USUAL_NAME)
+
+
+def _holding(table: Table, columns: list[str], labels: list[str]) -> list[str]:
+    """The columns in which most cells are among these labels. Numbers overlap by chance too often to count."""
+    names = {fold(label) for label in labels if not is_class_number(label)}
+    words = {name: table.words(name) for name in columns if names and table.is_simple(name)}
+    return [name for name, sample in words.items() if 2 * sum(map(names.__contains__, sample)) > len(sample)]
+
+
+def _voters(table: Table, columns: list[str], why: str) -> list[Way]:
+    if len(columns) == 1:
+        return [all_votes_in(table, columns[0], why)]
+    others = [name for name in table.names if name not in columns and names_a_person(name) and table.is_simple(name)]
+    who = {number_in(name): name for name in others if number_in(name) and re.search(r"(id|name|\d)$", name.lower())}
+    return [
+        VoteColumn(Role.VOTES, (name, who[number_in(name)]), why)
+        if number_in(name) in who and names_an_answer(name)
+        else answers_in(table, name, why, name)
+        for name in columns
+    ]
+
+
+def _names_voters(table: Table, name: str) -> bool:
+    records = objects_in(table.sample(name)) if table.is_nested(name) else []
+    return any((keys := keys_of(record)) and keys.voter and keys.label for record in records)
+
+
+def _with_same_labels(table: Table, by_name: list[str], others: list[str]) -> list[str]:
+    """The columns found by name, and those that draw on the same labels."""
+    labels = [*table.classes, *{word for name in by_name if table.is_simple(name) for word in table.words(name)}]
+    found = by_name + _holding(table, others, labels)
+    words = {} if by_name else {name: table.words(name) for name in others if table.is_simple(name)}
+    if len(groups := _groups_sharing_words(words)) == 1 and set(found) <= set(groups[0]):
+        found, values = groups[0], {word for name in groups[0] for word in words[name]}
+        # Without a flag, columns of 0 and 1 are read as a column per class.
+        is_settled = values <= (set(table.classes) if table.options.has_votes else {*table.classes, "0", "1"})
+        may_count = all(map(is_class_number, values)) and not (is_settled or table.listed or all(map(number_in, found)))
+        if may_count and are_counts(table.numbers(found)) is not False:
+            raise counts_or_votes([name for name in table.names if name in found])
+    return [name for name in table.names if name in found]
+
+
+def _groups_sharing_words(words: dict[str, list[str]]) -> list[list[str]]:
+    """One shared name links two columns. A column of numbers must share at least half of its cells."""
+    users = Counter(word for sample in words.values() for word in set(sample))
+    groups: list[tuple[set[str], list[str]]] = []
+    for name, sample in words.items():
+        is_shared = 2 * sum(users[word] > 1 for word in sample) >= len(sample)
+        if sample and (is_shared or not all(map(is_class_number, sample))):
+            linked = [group for group in groups if not group[0].isdisjoint(sample)]
+            merged = (
+                set(sample).union(*(group[0] for group in linked)),
+                [name, *(n for each in linked for n in each[1])],
+            )
+            groups = [*(group for group in groups if group not in linked), merged]
+    return [members for _, members in groups if len(members) > 1]
+
+
+def find_vote_rows(table: Table, *, is_asked: bool) -> Decision | None:
+    """Unless votes are asked for, the item, the voter and the answer must have usual names, and items must repeat."""
+    options, simple = table.options, list(filter(table.is_simple, table.names))
+    voter = first_column(VOTER_NAMES, simple)
+    answer = _find_answer(table, ANSWER_NAMES + tuple(f"{name}s" for name in ANSWER_NAMES if voter))
+    if not ((voter or answer or options.item_column) if is_asked else voter and answer):
+        return None
+    columns = [name for name in simple if name not in (voter, answer)]
+    named = [column for name in ITEM_NAMES if (column := first_column([name], columns))]
+    if not (repeating := list(filter(table.repeats, named))) and not (is_asked or options.item_column):
+        return None
+    is_open = not (options.item_column or options.candidates_column) and _has_other_votes(table, answer)
+    if is_open and not any(_fits(table, name, voter) for name in repeating):
+        return None
+    item = named_item(table, options.item_column) if options.item_column else _find_item(table, columns, named, voter)
+    if not voter and not (item and table.repeats(item.column)):
+        return None
+    voter, status = voter or first_column(MODEL_NAMES, simple), table.find("status", "assignment_status")
+    has_status = status and status != answer and NO_VOTE_STATUSES & set(table.words(status))
+    found = Decision(
+        item=(item,) if item else (),
+        voter=Chosen(voter, USUAL_NAME) if voter else None,
+        statuses=(Status(str(status)),) if has_status else (),
+    )
+    return replace(found, ways=(_answers(table, answer, found),))
+
+
+def named_item(table: Table, name: str) -> Chosen:
+    return Chosen(require_column(name, list(filter(table.is_simple, table.names)), "item_column"), NAMED)
+
+
+def like_answers(table: Table, columns: list[str]) -> list[str]:
+    """Those that hold the known classes, or else all that hold neither sentences nor measurements."""
+    filled = [name for name in columns if table.sample(name) and not table.is_prose(name)]
+    return _holding(table, filled, table.classes) or table.without_measurements(filled) or filled
+
+
+def _find_answer(table: Table, usual: tuple[str, ...]) -> str | None:
+    if table.options.candidates_column:
+        return require_column(table.options.candidates_column, table.names, "candidates_column")
+    truth = table.truth if table.options.label_column else None
+    return next((name for name in map(table.find, usual) if name and name != truth and not table.is_prose(name)), None)
+
+
+def _has_other_votes(table: Table, answer: str | None) -> bool:
+    """Beside `annotator_1` and `annotator_2`, `label` is the truth, and `user_id` says who wrote the text."""
+    columns = [name for name in table.open_columns if name != answer and not names_a_summary(name)]
+    named = [name for name in columns if (names_a_person(name) or names_an_answer(name)) and not names_a_detail(name)]
+    alike = (
+        _holding(table, table.without_measurements(columns), table.words(answer))
+        if answer and table.is_simple(answer)
+        else []
+    )
+    has_lists = answer is not None and any(map(table.holds_lists, named))
+    return has_lists or len(alike) > 1 or sum(bool(number_in(name)) for name in named) > 1
+
+
+def _fits(table: Table, item: str, voter: str | None) -> bool:
+    """Whether a voter answers about once for each value of this column, unlike for a batch's name."""
+    return voter is not None and table.count_pairs(item, voter) > 0.8 * len(table.dataset)
+
+
+def _find_item(table: Table, columns: list[str], named: list[str], voter: str | None) -> Chosen | None:
+    others = [name for name in columns if name != table.truth and not names_a_summary(name)]
+    likelier = [name for name in others if is_id_column(table.dataset, name) or table.is_prose(name)]
+    if any(plain_name(name) != "id" and not table.repeats(name) for name in named):
+        # Where each item has one vote, an IP address or a time that repeats by chance is no rival.
+        others = likelier
+    # Without a voter, only the first column may name the item, and only if there is little else that it could be.
+    rest = [*likelier, *others] if voter else [name for name in others[:1] if name in likelier or len(others) == 1]
+    repeating = filter(table.repeats, dict.fromkeys(named + rest))
+    fitting = (name for name in repeating if voter is None or _fits(table, name, voter))
+    # A column of unique ids numbers either the votes, or items that each have one vote.
+    item = next(fitting, None) or next(filter(table.repeats, named), None) or next(iter(named), None)
+    why = USUAL_NAME if item in named else "its values repeat"
+    return Chosen(item, f"{why}; --item-column names another") if item else None
+
+
+def _answers(table: Table, answer: str | None, found: Decision) -> Way:
+    why = NAMED if table.options.candidates_column else USUAL_NAME
+    rest = [name for name in table.open_columns if name not in found.used_columns]
+    may_be_ticks = answer is None or (why != NAMED and answer == table.truth and table.listed)
+    if may_be_ticks and (ticks := find_ticks(table, rest, Role.VOTES)):
+        return ticks
+    if answer is None:
+        rest = [name for name in rest if not names_a_detail(name) and not names_a_summary(name)]
+        likely = like_answers(table, rest)
+        if len(likely := list(filter(names_an_answer, likely)) or likely) != 1:
+            raise InputError(
+                f"Cannot tell which column has the votes. Give {option('candidates_column')} one of {listing(rest)}."
+            )
+        answer, why = likely[0], "no other column could be the answer"
+    # Beside a person's answer, a score says how sure they were. Where some rows have none, the others are a model's.
+    if (score := find_score_beside(table)) and table.is_simple(answer):
+        is_person = found.voter and found.voter.column != table.find("voter", *MODEL_NAMES)
+        if not is_person or table.column(score).null_count or table.options.has_scores:
+            return ScoredColumn(Role.SCORES, (answer, score), why, None if found.voter else MODEL)
+    return answers_in(table, answer, why)
