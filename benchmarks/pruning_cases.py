@@ -13,7 +13,7 @@ from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.plumbing.tables import read_embeddings, read_labels, read_sets
 from hf_clsp.pruning.neighbours import nearest_neighbours
 from hf_clsp.pruning.search.ranking import normalise
-from hf_clsp.simulation.flips import draw_sets, instance_dependent_chances
+from hf_clsp.simulation.generators import draw_sets, instance_dependent_chances
 
 _MOST_NEIGHBOURS = 150
 

@@ -8,7 +8,7 @@ from typing import Any
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.presets import BENCHMARKS, find_preset, source_of
 from hf_clsp.core.pruning_methods import CLSP, pruning_method
-from hf_clsp.embedding.precision import PRECISIONS
+from hf_clsp.embedding.choices import PRECISIONS
 from hf_clsp.pruning.settings import TIE_RULES
 
 

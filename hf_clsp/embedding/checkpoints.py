@@ -11,9 +11,8 @@ import transformers
 from accelerate import PartialState
 
 from hf_clsp.core.errors import InputError, cause
+from hf_clsp.embedding.choices import BLIP2, computing_in
 from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model
-from hf_clsp.embedding.names import BLIP2
-from hf_clsp.embedding.precision import computing_in
 from hf_clsp.embedding.resnet.network import SmallImageResNetConfig
 from hf_clsp.plumbing.loading import loading, require_weights
 from hf_clsp.plumbing.pictures import resize

@@ -1,10 +1,10 @@
-"""What an encoder is, and how the user's choice becomes one."""
+"""What an encoder is, and how the user's choice, or the record in a provenance, becomes one."""
 
 import inspect
 import os
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,20 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from hf_clsp.core.errors import InputError, require_whole_number
-from hf_clsp.embedding.model import Encode, FunctionModel, Model
-from hf_clsp.embedding.model_files import choose_prompt, read_config
-from hf_clsp.embedding.names import BLIP2, DINOV2_SMALL, MINILM, PIXELS, RESNET_I, SHORT_NAMES, full_name
-from hf_clsp.embedding.precision import FULL, default_precision, has_cuda
+from hf_clsp.core.errors import InputError, option, require_whole_number
+from hf_clsp.embedding.choices import (
+    BLIP2,
+    DINOV2_SMALL,
+    FULL,
+    MINILM,
+    PIXELS,
+    RESNET_I,
+    SHORT_NAMES,
+    default_precision,
+    full_name,
+    has_cuda,
+)
+from hf_clsp.embedding.model import Encode, FunctionModel, Model, choose_prompt, read_config
 from hf_clsp.plumbing.cache import cache_folder, caching
 from hf_clsp.plumbing.datasets_internals import Hasher
 from hf_clsp.plumbing.digests import digest, file_digest
@@ -183,3 +192,28 @@ def _hash_callable(function: Encode) -> str:
     except Exception:  # Pickling the user's object can raise anything.
         notify("The encoder cannot be pickled, so its embeddings will not be reused by a later run.")
         return uuid.uuid4().hex
+
+
+def recorded_encoder(facts: dict[str, Any], given: str | Path | Encode | None, *, for_text: bool) -> Encoder | None:
+    """The encoder of an embedding step's `facts`, set up as it was then, or None if it cannot be found.
+
+    `given` stands in for one that has moved, or that was a callable.
+    """
+    size = None if for_text else facts.get("image_size")
+    is_named = given is None and (facts.get("encoder") == PIXELS or "revision" in facts)
+    if (choice := facts["encoder"] if is_named else given or folder_used_before(facts.get("weights"))) is None:
+        return None
+    # A short name's own image size, and a model's default prompt, apply only if they did then.
+    chosen = choose_encoder(
+        full_name(choice) if isinstance(choice, str) and "encoder" in facts else choice,
+        size,
+        for_text=for_text,
+        revision=facts.get("revision") if is_named else None,
+        prompt=None if callable(choice) or "encoder" not in facts else facts.get("prompt", ""),
+    )
+    if "weights" in facts and chosen.facts.get("weights", facts["weights"]) != facts["weights"]:
+        raise InputError(
+            f"The files in {str(choice)!r} are not those of the encoder that made the embeddings. "
+            f"Give that one as {option('encoder')}."
+        )
+    return replace(chosen, unit_length=bool(facts.get("unit_length")))

@@ -11,9 +11,8 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model
-from hf_clsp.embedding.model_files import model_file
-from hf_clsp.embedding.precision import computing_in
+from hf_clsp.embedding.choices import computing_in
+from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, model_file
 from hf_clsp.plumbing.loading import loading, require_weights
 
 _LONGEST_BY_DEFAULT = 512

@@ -9,12 +9,12 @@ from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from hf_clsp.core.errors import InputError
+from hf_clsp.training.checkpoints import first_occurrences
 from hf_clsp.training.config import PartialLabelConfig, Run
 from hf_clsp.training.data import Batch, Examples
 from hf_clsp.training.inputs.reader import Inputs
 from hf_clsp.training.internals import TrainerInternals
 from hf_clsp.training.models.common import logits_and_features
-from hf_clsp.training.state import first_occurrences
 from hf_clsp.training.targets import Targets
 
 MOST_TABLE_CELLS = 2**31

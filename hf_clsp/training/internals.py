@@ -10,8 +10,8 @@ import torch
 from torch.utils.data import DataLoader
 from transformers import Trainer, TrainingArguments
 
+from hf_clsp.training.checkpoints import Tensors
 from hf_clsp.training.data import Examples, already_collated
-from hf_clsp.training.state import Tensors
 
 # Under a launch on CPUs, transformers 5.17 loads a checkpoint to the device "cpu:0", which torch does not know.
 torch.serialization.register_package(99, lambda _: None, lambda data, place: data if place == "cpu:0" else None)

@@ -1,6 +1,7 @@
 """Bind a method's hooks to Trainer's loop: batches, the optimiser, several processes and checkpoints."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,16 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.training.config import method_of
+from hf_clsp.training.checkpoints import Tensors, check_state, load_state, save_state, snapshot
+from hf_clsp.training.config import PartialLabelConfig, method_of
 from hf_clsp.training.data import Batch
-from hf_clsp.training.divergence import DivergenceWatch
 from hf_clsp.training.hooks import MethodHooks
 from hf_clsp.training.models.common import last_layer
 from hf_clsp.training.models.plain import PlainModel
 from hf_clsp.training.models.pretrained import saved_weights
-from hf_clsp.training.schedule import with_epoch_rules
-from hf_clsp.training.state import Tensors, check_state, load_state, save_state, snapshot
+
+# From the number of steps taken to a factor on the learning rate.
+Schedule = Callable[[int], float]
 
 
 class MethodLoop(MethodHooks):
@@ -213,3 +215,51 @@ class MethodLoop(MethodHooks):
 
     def _identity(self) -> tuple[str, str]:
         return method_of(self.config_class), self._targets.digest()
+
+
+def losses_per_reading(device: torch.device) -> int:
+    """To read a loss, the host must wait until a GPU has done all its work."""
+    return 1 if device.type == "cpu" else 100
+
+
+class DivergenceWatch:
+    """Stops a run whose loss or weights are no longer finite. It reads many losses at once."""
+
+    def __init__(self, learning_rate: float) -> None:
+        self._advice = f"Try a learning rate below {learning_rate:g}."
+        self._unread: list[tuple[int, Tensor]] = []
+
+    def note(self, loss: Tensor, step: int) -> None:
+        self._unread.append((step, loss))
+        if len(self._unread) >= losses_per_reading(loss.device):
+            self.require_finite_losses()
+
+    def require_finite_losses(self) -> None:
+        """Once it has failed it fails again, so a ruined model cannot be saved afterwards."""
+        if not self._unread:
+            return
+        steps, losses = zip(*self._unread, strict=True)
+        for step, loss in zip(steps, torch.stack(losses).flatten().tolist(), strict=True):
+            if not math.isfinite(loss):
+                raise InputError(f"The loss became {loss} at step {step}. {self._advice}")
+        self._unread.clear()
+
+    def require_finite_model(self, model: nn.Module, step: int) -> None:
+        """No loss has yet shown what the last step did to the weights."""
+        self.require_finite_losses()
+        are_finite = [weights.isfinite().all() for weights in model.parameters() if weights.requires_grad]
+        if are_finite and not torch.stack(are_finite).all():
+            raise InputError(f"The weights are not finite after step {step}. {self._advice}")
+
+
+def with_epoch_rules(schedule: Schedule, args: PartialLabelConfig, steps_per_epoch: int, restart: int) -> Schedule:
+    """The published recipes' schedules, laid over Trainer's own. The schedule begins again at step `restart`."""
+
+    def factor(step: int) -> float:
+        step -= restart if step >= restart else 0
+        step -= step % steps_per_epoch if args.lr_by_epoch else 0
+        epoch = step / steps_per_epoch
+        halvings = epoch / args.lr_halving_epochs if args.lr_halving_epochs else 0
+        return schedule(step) * 0.1 ** sum(epoch >= drop for drop in args.lr_drop_epochs) * 0.5**halvings
+
+    return factor

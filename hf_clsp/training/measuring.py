@@ -10,14 +10,12 @@ from transformers import EvalPrediction
 
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.methods import ACCURACIES, HELD_OUT_MEASURES
-from hf_clsp.training.columns import read_checked_sets, read_true_labels
+from hf_clsp.training.checkpoints import snapshot
+from hf_clsp.training.columns import as_dataset, holds_splits, read_checked_sets, read_true_labels
 from hf_clsp.training.data import Examples
-from hf_clsp.training.frames import as_dataset, holds_splits
 from hf_clsp.training.functional import best_candidate, set_likelihood_loss
 from hf_clsp.training.loop import MethodLoop
-from hf_clsp.training.scoring import Summary, score_rows, share_correct
-from hf_clsp.training.selection import held_out_scores
-from hf_clsp.training.state import snapshot
+from hf_clsp.training.scoring import Summary, held_out_scores, score_rows, share_correct
 
 
 class MeasuredLoop(MethodLoop):

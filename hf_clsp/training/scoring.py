@@ -1,4 +1,4 @@
-"""Run a model over many rows, keeping only a little of each batch's logits."""
+"""Run a model over many rows, and judge it by true labels or by candidate sets alone."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +9,15 @@ from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from hf_clsp.core.columns import UNKNOWN_LABEL
+from hf_clsp.core.errors import InputError
 from hf_clsp.training.data import Examples
+from hf_clsp.training.functional import within_set
 
 # From a batch's logits, and the batch, to something for each of its rows.
 Summary = Callable[[Tensor, dict[str, Any]], Tensor]
+_FEWEST_ROWS = 10
+# Keeps the draw apart from that of simulated sets with the same seed.
+_STREAM = 10
 
 
 @torch.no_grad()
@@ -33,3 +38,22 @@ def score_rows(
 def share_correct(guesses: np.ndarray, labels: np.ndarray) -> float | None:
     known = labels != UNKNOWN_LABEL
     return float(np.mean(guesses[known] == labels[known])) if known.any() else None
+
+
+def held_out_scores(logits: Tensor, candidates: Tensor) -> Tensor:
+    """For each row: whether the prediction is a candidate, and its probability within the set.
+
+    Their means are the covering rate and the approximated accuracy (Wang et al., "Realistic Evaluation of Deep
+    Partial-Label Learning Algorithms", ICLR 2025).
+    """
+    predicted = logits.argmax(dim=-1, keepdim=True)
+    within = within_set(logits, candidates).gather(1, predicted)
+    return torch.cat([candidates.gather(1, predicted).to(within.dtype), within], dim=1)
+
+
+def hold_out_a_tenth(num_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and the others."""
+    if num_rows < _FEWEST_ROWS:
+        raise InputError(f"Choosing an epoch holds out a tenth of the rows, and there are {num_rows}. Leave it out.")
+    shuffled = np.random.default_rng([seed, _STREAM]).permutation(num_rows)
+    return np.sort(shuffled[num_rows // 10 :]), np.sort(shuffled[: num_rows // 10])

@@ -23,14 +23,14 @@ from hf_clsp.plumbing.model_folder import write_record
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.training.callbacks import MethodEvents
 from hf_clsp.training.card import write_model_card
-from hf_clsp.training.columns import read_classes
+from hf_clsp.training.checkpoints import Tensors, snapshot
+from hf_clsp.training.columns import as_dataset, read_classes
 from hf_clsp.training.config import NO_STEERING, PartialLabelConfig
 from hf_clsp.training.data import Examples, batch_device
 from hf_clsp.training.defaults import fill_in_defaults
-from hf_clsp.training.divergence import DivergenceWatch
 from hf_clsp.training.fitting import as_classifier, fit_to_data
-from hf_clsp.training.frames import as_dataset
 from hf_clsp.training.internals import compiling_with_hooks, use_one_gpu_per_process
+from hf_clsp.training.loop import DivergenceWatch
 from hf_clsp.training.measuring import MeasuredLoop, accuracy_metric
 from hf_clsp.training.model_choice import choose_model
 from hf_clsp.training.models.pretrained import note_processor_in_config
@@ -42,8 +42,7 @@ from hf_clsp.training.record import (
     model_name,
     recorded_settings,
 )
-from hf_clsp.training.selection import hold_out_a_tenth
-from hf_clsp.training.state import Tensors, snapshot
+from hf_clsp.training.scoring import hold_out_a_tenth
 from hf_clsp.training.targets import Targets, set_targets
 
 

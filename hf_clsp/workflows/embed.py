@@ -22,14 +22,12 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.embedding.encoder import choose_encoder
+from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision
+from hf_clsp.embedding.encoder import choose_encoder, recorded_encoder
 from hf_clsp.embedding.feature_columns import find_feature_columns
 from hf_clsp.embedding.media import IMAGES, TEXTS
 from hf_clsp.embedding.model import Encode
-from hf_clsp.embedding.names import TRAINED_ENCODERS
 from hf_clsp.embedding.numeric import embed_numbers
-from hf_clsp.embedding.precision import check_precision
-from hf_clsp.embedding.recorded import recorded_encoder
 from hf_clsp.embedding.shards import embed_column
 from hf_clsp.plumbing.images import find_image_column, holds_images
 from hf_clsp.plumbing.progress import notify

@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,20 +12,19 @@ import numpy as np
 import PIL.Image
 import pyarrow as pa
 from datasets import Dataset, Image
+from filelock import FileLock, Timeout
 
 from hf_clsp._version import __version__
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import InputError, listing, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import vectors_to_arrow
+from hf_clsp.core.vectors import chunks, vectors_to_arrow
+from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision, has_cuda
 from hf_clsp.embedding.encoder import Encoder, check_image_size, choose_encoder
 from hf_clsp.embedding.media import IMAGES, TEXTS, Medium, Shard
 from hf_clsp.embedding.model import Encode
-from hf_clsp.embedding.names import TRAINED_ENCODERS
-from hf_clsp.embedding.precision import check_precision, has_cuda
-from hf_clsp.embedding.shards import Runner, require_finite
-from hf_clsp.embedding.store import Store, require_one_width
-from hf_clsp.embedding.teamwork import embed_with_others
+from hf_clsp.embedding.shards import Runner, fill_store, require_finite
+from hf_clsp.embedding.store import Store, read_vectors_file, require_one_width
 from hf_clsp.plumbing.apart import libraries_clash
 from hf_clsp.plumbing.images import find_image_column
 from hf_clsp.plumbing.map_batches import as_dataset, require_batch, table_of, with_table_columns
@@ -235,3 +235,36 @@ def _embed_uncached(shard: Shard, values: Sequence[Any], runner: Runner) -> np.n
     vectors = np.concatenate(parts)[np.argsort(order)]
     require_finite(vectors, shard.column, shard.split, shard.first_row + np.arange(shard.length))
     return vectors
+
+
+def embed_with_others(shard: Shard, store: Store, runner: Runner) -> np.ndarray:
+    """The shard's vectors. A process starts with its own part, and then takes any that no other has begun.
+
+    The processes share a batch through the cache, and exchange no messages: a script may map in one process while
+    the others wait, or map other rows in each.
+    """
+    size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
+    parts = [_part(shard, rows) for rows in chunks(shard.length, -(-shard.length // size))]
+    surveys = [part.survey() for part in parts]
+    vectors: dict[int, np.ndarray] = {}
+
+    def embed(number: int) -> None:
+        (path,) = fill_store(store, [parts[number]], [surveys[number]], runner, quiet=True)
+        vectors[number] = read_vectors_file(path)
+
+    if size == 1:
+        embed(0)
+        return vectors[0]
+    own_first = [(rank + step) % len(parts) for step in range(len(parts))]
+    # The second round waits for the parts that were taken. A process that dies gives up its lock.
+    for patience in (0, -1):
+        for number in [number for number in own_first if number not in vectors]:
+            with suppress(Timeout), FileLock(store.path_of(surveys[number].keys).with_suffix(".lock"), patience):
+                embed(number)
+    require_one_width({part.shape[1] for part in vectors.values()})
+    return np.concatenate([vectors[number] for number in range(len(parts))])
+
+
+def _part(shard: Shard, rows: slice) -> Shard:
+    cells = shard.cells()[rows]
+    return replace(shard, cells=lambda: cells, length=len(cells), first_row=shard.first_row + rows.start)

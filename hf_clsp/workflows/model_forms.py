@@ -12,8 +12,7 @@ from torch import nn
 
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, option
-from hf_clsp.embedding.encoder import PIXELS, Encoder, check_image_size
-from hf_clsp.embedding.recorded import recorded_encoder
+from hf_clsp.embedding.encoder import PIXELS, Encoder, check_image_size, recorded_encoder
 from hf_clsp.plumbing.processors import square_processor
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.publishing.portable import check

@@ -11,11 +11,10 @@ from hf_clsp.core.columns import EMBEDDING, LABEL, find_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.provenance import Provenance
 from hf_clsp.core.vectors import read_vectors
-from hf_clsp.embedding.encoder import Encoder
+from hf_clsp.embedding.encoder import Encoder, recorded_encoder
 from hf_clsp.embedding.media import IMAGES, TEXTS
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.numeric import standardise_as_before
-from hf_clsp.embedding.recorded import recorded_encoder
 from hf_clsp.embedding.shards import embed_column
 from hf_clsp.plumbing.images import find_image_column
 from hf_clsp.plumbing.progress import notify

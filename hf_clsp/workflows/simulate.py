@@ -1,5 +1,6 @@
 """Make candidate sets from true labels."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,9 @@ from hf_clsp.plumbing.tables import (
     with_columns,
     without_columns,
 )
-from hf_clsp.simulation import flips, spec
-from hf_clsp.simulation.changes import with_noise, without_singletons
+from hf_clsp.simulation import generators
+from hf_clsp.simulation.generators import long_tail_rows, uniform_sets, with_noise, without_singletons
 from hf_clsp.simulation.groups import group_of_each_class
-from hf_clsp.simulation.long_tail import long_tail_rows
-from hf_clsp.simulation.uniform import uniform_sets
 from hf_clsp.sources.flip_matrix import read_flip_matrix
 from hf_clsp.workflows.history import forget, keep_rows, note_label_columns, record
 from hf_clsp.workflows.splits import (
@@ -47,6 +46,15 @@ from hf_clsp.workflows.splits import (
     with_true_labels,
     without_votes,
 )
+
+UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = (
+    "uniform",
+    "label-dependent",
+    "hierarchical",
+    "instance-dependent",
+    "matrix",
+)
+_EXAMPLES = "uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE"
 
 
 def simulate(
@@ -120,7 +128,7 @@ def check_simulation(simulation: object, *, seed: int, imbalance: float | None, 
             "The imbalance (the size of the largest class divided by the smallest)", imbalance, least=1, most=1e9
         )
     if isinstance(simulation, str):
-        spec.parse_simulation(simulation)
+        parse_simulation(simulation)
 
 
 def _draw(
@@ -132,28 +140,28 @@ def _draw(
     seed: int,
     rng: np.random.Generator,
 ) -> tuple[CandidateSets, dict[str, Any]]:
-    recipe = spec.parse_simulation(simulation) if isinstance(simulation, str) else spec.Simulation(spec.MATRIX)
+    recipe = parse_simulation(simulation) if isinstance(simulation, str) else Simulation(MATRIX)
     facts: dict[str, Any] = {"simulation": recipe.generator, "rate": recipe.rate}
     rate, width = recipe.rate or 0.0, len(names)
 
-    def draw(chances: flips.Chances) -> CandidateSets:
-        return flips.draw_sets(labels, width, chances, rng)
+    def draw(chances: generators.Chances) -> CandidateSets:
+        return generators.draw_sets(labels, width, chances, rng)
 
-    if recipe.generator == spec.UNIFORM or width == 1:
+    if recipe.generator == UNIFORM or width == 1:
         return uniform_sets(labels, width, rate, rng), facts
-    if recipe.generator == spec.LABEL_DEPENDENT:
-        return draw(lambda rows: flips.label_dependent_chances(labels[rows], width)), facts
-    if recipe.generator == spec.HIERARCHICAL:
+    if recipe.generator == LABEL_DEPENDENT:
+        return draw(lambda rows: generators.label_dependent_chances(labels[rows], width)), facts
+    if recipe.generator == HIERARCHICAL:
         groups = group_of_each_class(splits[TRAIN], labels, names, group_column)
-        return draw(lambda rows: flips.hierarchical_chances(labels[rows], groups, rate)), facts
-    if recipe.generator == spec.MATRIX:
+        return draw(lambda rows: generators.hierarchical_chances(labels[rows], groups, rate)), facts
+    if recipe.generator == MATRIX:
         matrix = read_flip_matrix(Path(recipe.matrix_file).expanduser() if recipe.matrix_file else simulation, names)
         return draw(lambda rows: matrix[labels[rows]]), facts | {"matrix_digest": digest(matrix)}
 
     from hf_clsp.workflows.clean_model import clean_logits
 
     logits, model = clean_logits(splits[TRAIN], labels, names, seed)
-    sets = draw(lambda rows: flips.instance_dependent_chances(logits[rows], labels[rows], rate))
+    sets = draw(lambda rows: generators.instance_dependent_chances(logits[rows], labels[rows], rate))
     return without_singletons(sets, rng), facts | {"clean_model": model, "reads_true_labels": True}
 
 
@@ -191,3 +199,30 @@ def _without_old_sets(dataset: Dataset, names: list[str]) -> Dataset:
     """A held-out split keeps its sets, unless they are over other classes than the labels now are."""
     is_stale = CANDIDATES in dataset.column_names and class_names(dataset, CANDIDATES) not in (None, names)
     return without_columns(dataset, ORIGINAL_CANDIDATES, *[CANDIDATES] * is_stale)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    generator: str
+    rate: float | None = None
+    matrix_file: str | None = None
+
+
+def parse_simulation(spec: str) -> Simulation:
+    name, _, argument = (part.strip() for part in spec.partition(":"))
+    generator = name.lower().replace("_", "-")
+    if generator == MATRIX and argument:
+        return Simulation(generator, matrix_file=argument)
+    if generator == LABEL_DEPENDENT and not argument:
+        return Simulation(generator)
+    if generator not in (UNIFORM, HIERARCHICAL, INSTANCE_DEPENDENT):
+        raise InputError(f"Unknown simulation {spec!r}. Write {_EXAMPLES}.")
+    try:
+        if 0 <= float(argument) <= 1:
+            return Simulation(generator, float(argument))
+    except ValueError:
+        pass
+    raise InputError(
+        f"The simulation {spec!r} needs a rate from 0 to 1, as in {generator}:0.4. "
+        "It is the chance that a false label is a candidate."
+    )

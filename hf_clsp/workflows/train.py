@@ -35,11 +35,10 @@ from hf_clsp.plumbing.staging import disk_errors, write_file
 from hf_clsp.plumbing.tables import Splits, arrow_column, read_labels, without_columns
 from hf_clsp.training.callbacks import KeepLastCheckpoints, ShowProgress
 from hf_clsp.training.card import write_model_card
+from hf_clsp.training.checkpoints import check_state, checkpoints_root, discard, last_checkpoint
 from hf_clsp.training.fitting import find_input_column
 from hf_clsp.training.plan import Method, Plan, plan_training
 from hf_clsp.training.record import Fingerprint, model_name
-from hf_clsp.training.state import check_state
-from hf_clsp.training.stopped_runs import checkpoints_root, discard, last_checkpoint
 from hf_clsp.training.trainer import PartialLabelTrainer
 from hf_clsp.workflows.embed import embed
 from hf_clsp.workflows.splits import splits_with_sets

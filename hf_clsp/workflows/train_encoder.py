@@ -7,8 +7,8 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.core.columns import LABEL, TRAIN
 from hf_clsp.core.errors import InputError, listing, option, require_seed, require_whole_number
+from hf_clsp.embedding.choices import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS
 from hf_clsp.embedding.encoder import check_image_size
-from hf_clsp.embedding.names import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS
 from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
 from hf_clsp.plumbing.digests import digest
 from hf_clsp.plumbing.images import find_image_column

@@ -10,8 +10,7 @@ import transformers as tf
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.embedding.encoder import choose_encoder
-from hf_clsp.embedding.recorded import recorded_encoder
+from hf_clsp.embedding.encoder import choose_encoder, recorded_encoder
 from tests.support.data import encoded, image_dataset, pictures, snapshot, vectors_of
 
 SMALL = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16, "initializer_range": 0.2}

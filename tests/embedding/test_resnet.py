@@ -10,7 +10,7 @@ import torch
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.embedding.resnet import fit
-from hf_clsp.embedding.resnet.simclr import contrastive_loss
+from hf_clsp.embedding.resnet.fit import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
 from hf_clsp.plumbing.pixels import decoded_pixels, square
 from hf_clsp.plumbing.sharing import Team

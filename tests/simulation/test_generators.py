@@ -11,20 +11,21 @@ from hf_clsp import InputError
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.plumbing.provenance import provenance_of
 from hf_clsp.plumbing.tables import read_sets
-from hf_clsp.simulation import flips
-from hf_clsp.simulation.changes import with_noise
-from hf_clsp.simulation.long_tail import long_tail_counts
+from hf_clsp.simulation import generators
+from hf_clsp.simulation.generators import long_tail_counts, with_noise
 from tests.support.data import blobs, oracle_cases, pictures, typed_dataset, written
 
 
 @pytest.mark.parametrize(("given", "expected"), oracle_cases("generators"))
 def test_oracle(given, expected):
     if "logits" in given:
-        found = flips.instance_dependent_chances(np.array(given["logits"]), np.array(given["labels"]), given["rate"])
+        found = generators.instance_dependent_chances(
+            np.array(given["logits"]), np.array(given["labels"]), given["rate"]
+        )
     elif "imbalance" in given:
         found = long_tail_counts(given["largest"], given["num_classes"], given["imbalance"])
     else:
-        found = flips.label_dependent_chances(np.arange(given["num_classes"]), given["num_classes"])
+        found = generators.label_dependent_chances(np.arange(given["num_classes"]), given["num_classes"])
     np.testing.assert_allclose(found, *expected.values(), rtol=1e-5, atol=1e-9)
 
 
@@ -42,11 +43,11 @@ def inclusion(dataset):
 
 
 def test_label_dependent_sets(monkeypatch):
-    monkeypatch.setattr(flips, "_CELLS_PER_CHUNK", 7777)
+    monkeypatch.setattr(generators, "_CELLS_PER_CHUNK", 7777)
     found = inclusion(hf_clsp.simulate(balanced(10, 3000), "label-dependent"))
     assert found[8] == pytest.approx([0.4, 0.3, 0.2, 0.1, 0, 0, 0, 0, 1, 0.5], abs=0.03)
     assert found.sum(axis=1).mean() == pytest.approx(2.5, abs=0.02)
-    assert flips.label_dependent_chances(np.array([1]), 3).tolist() == [[0.4, 1, 0.5]]
+    assert generators.label_dependent_chances(np.array([1]), 3).tolist() == [[0.4, 1, 0.5]]
 
 
 def test_hierarchical_sets_stay_in_their_group():

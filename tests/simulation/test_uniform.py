@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hf_clsp import InputError
-from hf_clsp.simulation.spec import parse_simulation
-from hf_clsp.simulation.uniform import uniform_sets
+from hf_clsp.simulation.generators import uniform_sets
+from hf_clsp.workflows.simulate import parse_simulation
 from tests.support.data import as_lists
 
 

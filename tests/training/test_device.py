@@ -9,8 +9,8 @@ from torch import nn
 from benchmarks.simulated_gpu import DEVICE, simulated_gpu
 from hf_clsp import InputError
 from hf_clsp.training import AlimTrainer, CcTrainer, CrTrainer, PapiTrainer, PicoTrainer, ProdenTrainer, SolarTrainer
+from hf_clsp.training.checkpoints import first_occurrences
 from hf_clsp.training.inputs.image_views import IMAGE_VIEWS
-from hf_clsp.training.state import first_occurrences
 from tests.support.data import blobs
 from tests.support.training import TRAINERS, everything, make, picture_sets, sentences, tensors, tiny_model, trained
 
@@ -119,7 +119,7 @@ def test_rows_that_padding_repeats_all_get_their_first_value_without_a_wait():
 
 @pytest.fixture
 def _losses_read_late(monkeypatch):
-    monkeypatch.setattr("hf_clsp.training.divergence.losses_per_reading", lambda device: 5)
+    monkeypatch.setattr("hf_clsp.training.loop.losses_per_reading", lambda device: 5)
 
 
 class FailingInStepSix(CcTrainer):

@@ -17,7 +17,7 @@ from hf_clsp.training.methods import find_trainer
 from hf_clsp.training.methods.alim import next_trust
 from hf_clsp.training.methods.solar import select_reliable, transport
 from hf_clsp.training.models.common import ClassifierOutput
-from hf_clsp.training.selection import held_out_scores
+from hf_clsp.training.scoring import held_out_scores
 from tests.support.data import as_lists, oracle_cases, typed_dataset
 
 STATE_NAMES = {

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hf_clsp.training.inputs import image_views
-from hf_clsp.training.inputs.image_operations import COLOUR_OPERATIONS, warp
+from hf_clsp.training.inputs.image_views import COLOUR_OPERATIONS, warp
 from hf_clsp.training.inputs.reader import VIEWS
 from tests.support.training import make, picture_sets, sentences, tiny_model
 

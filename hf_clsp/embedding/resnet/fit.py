@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from accelerate import PartialState
 from torch import Tensor, nn
+from torch.nn import functional
 from transformers import ResNetConfig, ResNetModel
 
 from hf_clsp.embedding.resnet.network import SmallImageResNet, SmallImageResNetConfig
-from hf_clsp.embedding.resnet.simclr import contrastive_loss
 from hf_clsp.plumbing.colour_view import colour_view
 from hf_clsp.plumbing.devices import send, take_rows
 from hf_clsp.plumbing.processors import square_processor
@@ -112,3 +112,10 @@ def _fit(
                 schedule.step()
                 bar.update()
     return network.eval()
+
+
+def contrastive_loss(first: Tensor, second: Tensor, temperature: float = 0.2) -> Tensor:
+    """SimCLR's loss (Chen et al., ICML 2020): each projection must pick its image's other view out of the batch."""
+    unit = functional.normalize(torch.cat([first, second]), dim=1)
+    similarities = (unit @ unit.T / temperature).fill_diagonal_(-torch.inf)
+    return functional.cross_entropy(similarities, torch.arange(len(unit), device=unit.device).roll(len(first)))

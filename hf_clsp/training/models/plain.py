@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig
 from transformers.utils import SAFE_WEIGHTS_NAME
 
+from hf_clsp.training.checkpoints import snapshot
 from hf_clsp.training.models.common import INPUT_NAMES, ClassifierOutput, Kind, class_maps, classes_of
-from hf_clsp.training.state import snapshot
 
 
 def is_plain(model: object) -> bool:

@@ -1,4 +1,4 @@
-"""The number format in which a pretrained encoder computes. Embeddings are stored as float32 whichever it is."""
+"""The encoders that hf_clsp knows by name, and the precision that one computes in. `--help` imports this."""
 
 from contextlib import nullcontext
 from typing import Any
@@ -6,8 +6,28 @@ from typing import Any
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.plumbing.apart import libraries_clash
 
+BLIP2 = "Salesforce/blip2-itm-vit-g"
+DINOV2_SMALL = "facebook/dinov2-small"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+PIXELS = "pixels"
+RESNET_I = "resnet-i"
+SUPERVISED, SELF_SUPERVISED = TRAINED_ENCODERS = ("resnet-s", "resnet-ssl")
+
+SHORT_NAMES = {
+    "blip2": BLIP2,
+    "blip-2": BLIP2,
+    # The paper does not say which CLIP it used.
+    "clip": "openai/clip-vit-base-patch32",
+    # torchvision's IMAGENET1K_V1 weights.
+    RESNET_I: "timm/resnet18.tv_in1k",
+}
+# Embeddings are stored as float32, whichever they were computed in.
 FULL = "float32"
 PRECISIONS = (FULL, "float16", "bfloat16")
+
+
+def full_name(choice: object) -> str:
+    return SHORT_NAMES.get(str(choice).lower(), str(choice))
 
 
 def check_precision(precision: str | None) -> None:
