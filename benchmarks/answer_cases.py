@@ -16,8 +16,8 @@ from hf_clsp.plumbing.label_tables import beliefs_column, labels_column
 from hf_clsp.plumbing.tables import class_names, one_column, read_labels, with_columns
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.believing import Believer
 from hf_clsp.workflows.load import load_splits
+from hf_clsp.workflows.resolver import Resolver
 
 SETS = ("music", "leaves", "llm-emotion", "llm-persuasion", "semeval-rules", "trec-rules", "banking77-llm")
 
@@ -30,8 +30,8 @@ class Answering:
         self.name, self.truth, self.train = name, read_labels(train), train.remove_columns("label")
         self.classes = class_names(train, "candidates") or []
         self.nothing = np.zeros(len(train), dtype=bool)
-        self.believer = Believer({"train": self.train}, ResolvingSettings())
-        self.unaided = self.believer.believe(self.checked(self.nothing))
+        self.resolver = Resolver({"train": self.train}, ResolvingSettings())
+        self.unaided = self.resolver.believe(self.checked(self.nothing))
 
     def checked(self, answered: np.ndarray) -> np.ndarray:
         return np.where(answered, self.truth, -1)
@@ -46,10 +46,10 @@ class Answering:
         marks = one_column("audit_drawn", pa.array(drawn), Value("bool"))
         return with_columns(self.train, labels_column("checked_label", self.checked(answered), self.classes), marks)
 
-    def review(self, probabilities: np.ndarray, rows: int, answered: np.ndarray) -> np.ndarray:
+    def review(self, beliefs: Beliefs, rows: int, answered: np.ndarray) -> np.ndarray:
         """The rows that `review` picks, in its order."""
-        beliefs = beliefs_column(Beliefs.from_matrix(probabilities), self.classes)
-        return pick_rows(RowView(with_columns(self.with_answers(answered, self.nothing), beliefs)), rows, seed=0).rows
+        column = beliefs_column(beliefs, self.classes)
+        return pick_rows(RowView(with_columns(self.with_answers(answered, self.nothing), column)), rows, seed=0).rows
 
 
 def real_votes(folder: Path, names: list[str]) -> Iterator[Answering]:

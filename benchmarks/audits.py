@@ -67,7 +67,7 @@ def with_reviews(folder: Path) -> None:
         data = scoring_input(with_original_candidates({"train": case.train})["train"], scorer, seed=0)
         data, size = replace(data, neighbours=nearest_neighbours(data.vectors, ADAPTIVE_K)), len(case.truth) // 20
         before = case.mask(case.review(case.unaided, size, case.nothing))
-        taught = case.believer.believe(case.checked(before))
+        taught = case.resolver.believe(case.checked(before))
         results: dict[float, list[tuple[float, bool]]] = {budget: [] for budget in BUDGETS}
         for seed in range(AUDITS):
             drawn = case.audit(ROWS_BESIDE_REVIEWS, seed)

@@ -6,12 +6,14 @@ Usage: python benchmarks/calibration.py DATA AUDITS [SET ...]
 """
 
 import sys
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from answer_cases import Answering, real_votes
 
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.workflows.calibrate import Calibrated, calibrate
 
 AUDITED_ROWS, BINS, ACCURACIES = 200, 10, (0.95, 0.9, 0.8)
@@ -34,22 +36,22 @@ def calibration_error(confidences: np.ndarray, is_right: np.ndarray) -> float:
 
 
 def trial(case: Answering, seed: int, first_review: np.ndarray | None) -> Trial:
-    fits: dict[bytes, np.ndarray] = {}
+    fits: dict[bytes, Beliefs] = {}
 
-    def believe(checked: np.ndarray) -> np.ndarray:
+    def believe(checked: np.ndarray) -> Beliefs:
         if checked.tobytes() not in fits:
-            fits[checked.tobytes()] = case.believer.believe(checked)
-        return fits[checked.tobytes()].copy()
+            fits[checked.tobytes()] = case.resolver.believe(checked)
+        return deepcopy(fits[checked.tobytes()])
 
     def resolve(min_accuracy: float | None) -> Calibrated:
-        return calibrate(case.with_answers(answered, drawn), believe, case.truth, min_accuracy=min_accuracy)
+        return calibrate(case.with_answers(answered, drawn), believe, case.resolver.votes, min_accuracy=min_accuracy)
 
     answered = drawn = case.audit(AUDITED_ROWS, seed)
     if first_review is not None:
         answered = drawn | first_review
-        answered |= case.mask(case.review(resolve(None).probabilities, int(first_review.sum()), answered))
+        answered |= case.mask(case.review(resolve(None).beliefs, int(first_review.sum()), answered))
     results = [resolve(accuracy) for accuracy in ACCURACIES]
-    is_right, estimate = results[0].probabilities.argmax(axis=1) == case.truth, results[0].record.accuracy
+    is_right, estimate = results[0].beliefs.best == case.truth, results[0].record.accuracy
     # The accuracy that all rows have before any answer corrects its own.
     overall = (is_right[~answered].sum() + (estimate.value if estimate else 0) * AUDITED_ROWS) / len(is_right)
     masks = [np.asarray(result.accepted) for result in results]

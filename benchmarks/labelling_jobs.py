@@ -153,6 +153,12 @@ def draw_job(seed: int) -> Job:
     if extra == "nameless votes":
         nameless, skill = int(rng.integers(1, 8)), rng.uniform(0.2, 0.7)
         columns += [(world.every, world.answers(world.every, skill), None) for _ in range(nameless)]
-    parts = f"{world.rows} rows", f"{world.classes} classes ({world.imbalance}:1)", voters, extra, f"{features} features"
+    parts = (
+        f"{world.rows} rows",
+        f"{world.classes} classes ({world.imbalance}:1)",
+        voters,
+        extra,
+        f"{features} features",
+    )
     votes = votes_of_columns(columns, world.rows, world.classes, nameless)
     return Job(", ".join(filter(None, parts)), votes, world.truth, vectors)

@@ -46,10 +46,10 @@ def active_lab_order(case: Answering) -> np.ndarray:
 
 def accuracies(case: Answering, order: np.ndarray) -> dict[int, float]:
     """Over all rows, after so many percent of them were answered and the data was resolved again."""
-    found = {0: float(np.mean(case.unaided.argmax(axis=1) == case.truth))}
+    found = {0: float(np.mean(case.unaided.best == case.truth))}
     for percentage in PERCENTAGES:
         answered = case.mask(order[: len(case.truth) * percentage // 100])
-        labels = case.believer.believe(case.checked(answered)).argmax(axis=1)
+        labels = case.resolver.believe(case.checked(answered)).best
         found[percentage] = float(np.mean(answered | (labels == case.truth)))
     return found
 
@@ -70,7 +70,7 @@ def main(folder: Path, file: Path, names: list[str]) -> None:
     print("|---|---:|---:|---:|---:|---:|---:|")
     charts = []
     for case in real_votes(folder, names):
-        rows, is_wrong = len(case.truth), case.unaided.argmax(axis=1) != case.truth
+        rows, is_wrong = len(case.truth), case.unaided.best != case.truth
         orders = {
             "review": case.review(case.unaided, rows * max(PERCENTAGES) // 100, case.nothing),
             "ActiveLab": active_lab_order(case),

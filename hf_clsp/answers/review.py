@@ -24,7 +24,7 @@ from hf_clsp.plumbing.tables import read_embeddings
 from hf_clsp.resolving.majority import most_voted
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.worth import by_worth, first_distinct
-from hf_clsp.workflows.believing import Believer
+from hf_clsp.workflows.resolver import Resolver
 from hf_clsp.workflows.scoring import current_votes
 from hf_clsp.workflows.splits import Data
 
@@ -119,6 +119,4 @@ def _beliefs(train: Dataset, seed: int) -> Beliefs:
         return stored
     basis = "its labels and embeddings" if EMBEDDING in train.column_names else "its labels alone"
     notify(f"This data is not resolved, so the doubtful rows are found from {basis}.")
-    return Beliefs.from_matrix(
-        Believer({TRAIN: train}, ResolvingSettings(seed=seed)).believe(read_checked_labels(train))
-    )
+    return Resolver({TRAIN: train}, ResolvingSettings(seed=seed)).believe(read_checked_labels(train))

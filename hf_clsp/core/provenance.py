@@ -32,7 +32,7 @@ class PruningStep(_Step):
 class ResolvingStep(_Step, total=False):
     settings: dict[str, Any]
     # What the labels came from.
-    witnesses: dict[str, Any]
+    evidence: dict[str, Any]
     calibration: dict[str, Any]
 
 
@@ -57,6 +57,9 @@ def read_provenance(description: str) -> Provenance:
     except json.JSONDecodeError:
         return {}
     is_whole = isinstance(steps, dict) and all(isinstance(facts, dict) for facts in steps.values())
+    if is_whole and "witnesses" in (resolving := steps.get("resolving", {})):
+        # As release 2 wrote it, whose confidence was far too high without an audit.
+        resolving["evidence"] = resolving.pop("witnesses") | {"overconfident": True}
     return cast(Provenance, steps) if is_whole else {}
 
 

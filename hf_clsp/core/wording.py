@@ -24,11 +24,9 @@ def score_in_words(value: float) -> str:
     return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"
 
 
-def sources_in_words(witnesses: Mapping[str, Any]) -> str:
-    """What resolved labels came from, to follow "from". A witness with an agreement of 0 had no say."""
-    used = [
-        {"votes": "the votes", "single labels": "one given label for each row"}.get(witnesses["labels"], "the sets")
-    ]
-    used += ["the features"] * bool(witnesses["features"] and witnesses["features_agreement"] != 0)
-    used += ["the class names"] * bool(witnesses["names_agreement"])
+def sources_in_words(evidence: Mapping[str, Any]) -> str:
+    """What resolved labels came from, to follow "from". What agrees with no vote has no say."""
+    used = [{"votes": "the votes", "single labels": "one given label for each row"}.get(evidence["labels"], "the sets")]
+    used += ["the features"] * bool(evidence["features"] and evidence["features_agreement"] != 0)
+    used += ["the class names"] * bool(evidence["names_agreement"])
     return " and ".join(filter(None, [", ".join(used[:-1]), used[-1]]))

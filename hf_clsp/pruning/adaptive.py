@@ -1,5 +1,7 @@
 """The adaptive method's score: how far three models together believe each candidate."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
@@ -7,13 +9,16 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.plumbing.progress import progress
-from hf_clsp.pruning.entries import row_shares
+from hf_clsp.pruning.entries import class_totals, row_best, row_shares
 from hf_clsp.pruning.graph import ROUNDS, Graph, graph_beliefs
 from hf_clsp.pruning.probes import SOFTMAX_STEPS, class_mean_beliefs, probe_features, softmax_beliefs
-from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+from hf_clsp.pruning.scorer import ABOVE_THE_CUT, Scorer, Scores, ScoringInput, Verdict
+from hf_clsp.pruning.settings import PruningSettings
 
 # The linear models are too sure of themselves, so neither may rule out a label alone.
 _FLOOR = 0.05
+# The power of how much rarer than average a class is. Its beliefs are too low, and each label lost costs it more.
+_SPARING = 4
 
 
 class Adaptive(Scorer):
@@ -22,6 +27,26 @@ class Adaptive(Scorer):
     def score(self, data: ScoringInput) -> Scores:
         parts = taught_beliefs(data.sets, data.vectors, data.neighbours, data.seed, data.answers)
         return Scores(parts.pop("belief"), parts)
+
+    def order(self, data: ScoringInput, scores: Scores, tie_order: np.ndarray | None) -> np.ndarray:
+        """A class with fewer rows than the average needs a lower belief to lose a label. Each row keeps its best."""
+        sets, values = data.sets, scores.values.astype(float)
+        sizes = class_totals(sets, values)
+        rarity = np.clip(sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1e-30), 1, 1e30) ** _SPARING
+        levels = np.where(values < row_best(sets, values), values * rarity[sets.values], 2 * rarity.max())
+        return super().order(data, replace(scores, values=levels), tie_order)
+
+    def explain(
+        self, data: ScoringInput, scores: Scores, kept: np.ndarray, entries: np.ndarray, settings: PruningSettings
+    ) -> Verdict:
+        verdict = super().explain(data, scores, kept, entries, settings)
+        if (cut := verdict.cut["belief"]) is None:
+            return verdict
+        reasons = [
+            "its class is rare" if reason == ABOVE_THE_CUT and scores.values[entry] <= cut else reason
+            for entry, reason in zip(entries, verdict.reasons, strict=True)
+        ]
+        return replace(verdict, rule=f"{verdict.rule} Rare classes were spared.", reasons=reasons)
 
 
 def taught_beliefs(

@@ -16,6 +16,8 @@ from hf_clsp.pruning.entries import row_best
 from hf_clsp.pruning.ladder import NEVER
 from hf_clsp.pruning.settings import PruningSettings
 
+ABOVE_THE_CUT = "above the cut"
+
 
 @dataclass(frozen=True, eq=False)
 class ScoringInput:
@@ -119,7 +121,7 @@ class Scorer(ABC):
             "a person's answer"
             if kept[entry] and data.is_answer[entry]
             else plain_reason(scores.values, kept, entry, entries)
-            or ("above the cut" if kept[entry] else f"{name} too low")
+            or (ABOVE_THE_CUT if kept[entry] else f"{name} too low")
             for entry in entries
         ]
         if not removed.size:

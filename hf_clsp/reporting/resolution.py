@@ -21,7 +21,7 @@ class LabelExplanation:
         text: The start of the row's text, or None.
         resolved_label: The row's label.
         confidence: Its `resolved_confidence`.
-        calibrated: Whether that is a probability, and not only a ranking.
+        calibrated: Whether an audit measured that. Otherwise it is a cautious estimate.
         reason: Why the row got this label, as a sentence.
         majority: The labels with the most votes. There are several in a tie, and none without votes.
         label: The true label, or None. It had no part in the result.
@@ -45,7 +45,7 @@ class LabelExplanation:
     neighbours: list[dict[str, Any]]
 
     def __repr__(self) -> str:
-        kind = "calibrated" if self.calibrated else "a ranking, not a probability"
+        kind = "calibrated" if self.calibrated else "an estimate"
         lines = [f"Row {self.row} is resolved to {self.resolved_label!r}. Confidence: {self.confidence:.2f} ({kind})."]
         lines += [f"Text: {self.text}"] * bool(self.text)
         lines += [f"True label: {self.label!r}"] * (self.label is not None)
@@ -79,7 +79,7 @@ class LabelExplanation:
 
 
 def describe_resolving(
-    metrics: dict[str, Any], witnesses: dict[str, Any], voters: Sequence[dict[str, Any]], notes: list[str]
+    metrics: dict[str, Any], evidence: dict[str, Any], voters: Sequence[dict[str, Any]], notes: list[str]
 ) -> str:
     """A few lines on what was resolved, from what, and how it differs from the majority."""
 
@@ -87,17 +87,17 @@ def describe_resolving(
         return f"{counted(metrics[key], 'row')} ({metrics[key] / metrics['rows']:.1%})"
 
     facts = []
-    if witnesses["labels"] != "sets":
+    if evidence["labels"] != "sets":
         facts.append(("Overruled", f"{share('overruled')} got another label than the majority's"))
         facts.append(("Outside the set", f"{share('outside_sets')} got a label that nobody proposed"))
     if metrics["unvoted"]:
         facts.append(("Without a vote", share("unvoted")))
     if metrics["labelled_rows"]:
-        baseline = "a random candidate" if witnesses["labels"] == "sets" else "the majority"
+        baseline = "a random candidate" if evidence["labels"] == "sets" else "the majority"
         scores = f"{metrics['accuracy']:.1%} ({baseline}: {metrics['majority_accuracy']:.1%})"
         facts.append(("Accuracy", f"{scores} on {metrics['labelled_rows']:,} rows with a true label"))
     lines = [
-        f"Resolved {metrics['rows']:,} rows from {sources_in_words(witnesses)}.",
+        f"Resolved {metrics['rows']:,} rows from {sources_in_words(evidence)}.",
         *(f"  {name:<17}{value}" for name, value in facts),
     ]
     return "\n".join(

@@ -1,6 +1,7 @@
-"""Sort the voters into the three kinds that need a model each: people, rules, and models that rank the classes."""
+"""The votes as the model counts them: one label each, with a weight."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,14 +10,12 @@ from scipy.sparse import csr_array
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.resolving.majority import answer_keys, first_choices
 
-# With more, their best labels alone show who confuses what, and that is worth more than their other scores.
-_MOST_RANKING_MODELS = 2
 _BY_CHANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Ballots:
-    """Votes for one label each, in the order of the rows. All votes without a name share the last voter's number."""
+    """In the order of the rows, and no two alike. All votes without a name share the last voter's number."""
 
     rows: np.ndarray
     voters: np.ndarray
@@ -30,16 +29,17 @@ class Ballots:
     @classmethod
     def of(cls, votes: Votes, *, by_sureness: bool = True) -> Self:
         """A voter who gave a row several labels still has one vote in it."""
-        votes, unnamed = first_choices(votes), len(votes.voter_names)
+        votes, num_voters = first_choices(votes), len(votes.voter_names) + 1
         _, answer, labels_given = np.unique(answer_keys(votes), return_inverse=True, return_counts=True)
         is_named = votes.voters != NO_VOTER
-        voters = np.where(is_named, votes.voters, unnamed).astype(np.int64)
+        voters = np.where(is_named, votes.voters, num_voters - 1).astype(np.int64)
         weights = np.where(is_named, 1 / labels_given[answer], votes.counts)
         if by_sureness:
             weights = weights * _sureness(votes, voters)
-        return cls(
-            votes.rows, voters, votes.labels, weights.astype(np.float32), votes.num_rows, unnamed + 1, votes.num_classes
-        )
+        shape = votes.num_rows, num_voters, votes.num_classes
+        keys, ballot = np.unique(np.ravel_multi_index((votes.rows, voters, votes.labels), shape), return_inverse=True)
+        rows, voters, labels = np.unravel_index(keys, shape)
+        return cls(rows, voters, labels, np.bincount(ballot, weights).astype(np.float32), *shape)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,35 +51,30 @@ class Ballots:
         """Each voter's weighted sum of a number per vote."""
         return np.bincount(self.voters, self.weights * numbers, self.num_voters)
 
+    def per_row(self, numbers: np.ndarray | float = 1.0) -> np.ndarray:
+        return np.bincount(self.rows, self.weights * numbers, self.num_rows)
+
     def said(self) -> csr_array:
         """Voters × classes: how often each voter named each class."""
         return csr_array((self.weights, (self.voters, self.labels)), shape=(self.num_voters, self.num_classes))
 
-    def add_to(self, matrix: np.ndarray, worth: np.ndarray) -> None:
-        """Add each vote's weight, times its voter's `worth`, to its place in a rows × classes matrix."""
-        np.add.at(matrix, (self.rows, self.labels), (self.weights * worth[self.voters]).astype(matrix.dtype))
+    def tally(self, numbers: np.ndarray | float = 1.0) -> csr_array:
+        """Rows × classes: the weighted sum of a number per vote."""
+        values = (self.weights * numbers).astype(np.float32)
+        return csr_array((values, (self.rows, self.labels)), shape=(self.num_rows, self.num_classes))
 
+    @cached_property
+    def is_rule(self) -> np.ndarray:
+        """For each voter, whether it only ever names one class.
 
-def ranking_models(votes: Votes) -> list[int]:
-    """The voters whose scores are used whole. They score several classes in most of their rows."""
-    scored = votes.keep(votes.is_score)
-    _, first, listed = np.unique(answer_keys(scored), return_index=True, return_counts=True)
-    voters, voter = np.unique(scored.voters[first], return_inverse=True)
-    models = voters[np.bincount(voter, listed > 1) > np.bincount(voter) / 2]
-    return models.tolist() if len(models) <= _MOST_RANKING_MODELS else []
-
-
-def find_rules(ballots: Ballots) -> np.ndarray:
-    """For each voter, whether it only ever names one class, and is silent on the other rows.
-
-    A person with a handful of votes may do so by chance, and counts as a rule only where most voters are rules.
-    """
-    said, given = ballots.said(), np.bincount(ballots.voters, minlength=ballots.num_voters)
-    has_one_class = (np.diff(said.indptr) == 1) & (given < ballots.num_rows)
-    if np.sum(has_one_class & (given > 2)) > np.sum(given > 2) / 2:
-        return has_one_class
-    shares = said.sum(axis=0) / max(said.sum(), 1)
-    return has_one_class & (shares[said.argmax(axis=1)] ** np.maximum(given - 1, 0) < _BY_CHANCE)
+        A person with a handful of votes may do so by chance, and counts as a rule only where most voters are rules.
+        """
+        said, given = self.said(), np.bincount(self.voters, minlength=self.num_voters)
+        has_one_class = np.diff(said.indptr) == 1
+        if np.sum(has_one_class & (given > 2)) > np.sum(given > 2) / 2:
+            return has_one_class
+        shares = said.sum(axis=0) / max(said.sum(), 1)
+        return has_one_class & (shares[said.argmax(axis=1)] ** np.maximum(given - 1, 0) < _BY_CHANCE)
 
 
 def _sureness(votes: Votes, voters: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Turn the ranking of rows into probabilities, and estimate the labels' accuracy, from an audit."""
+"""How likely each label is right: estimated from the votes, or measured by an audit, with the labels' accuracy."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -7,13 +7,16 @@ import numpy as np
 import scipy  # It loads the slow scipy.optimize only on first use.
 from scipy.special import betaincinv, expit
 
-from hf_clsp.core.vectors import chunks
+from hf_clsp.core.beliefs import Beliefs
+from hf_clsp.core.votes import Votes
 from hf_clsp.resolving.acceptance import CONFIDENCE
+from hf_clsp.resolving.ballots import Ballots
 
 FEWEST_ANSWERS = 30
 # Blank rows count as wrong, so more of them would push every confidence too far down.
 MOST_BLANK = 0.1
-_CELLS_PER_CHUNK = 1 << 21
+# As if so much of one more vote had been against the label.
+_DISSENT = 0.25
 # Keeps the ranking where an audit finds no trend in it.
 _LEAST_SLOPE = 0.01
 # A small audit is drawn towards the slopes that real votes tend to have.
@@ -29,7 +32,7 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, right: int, blank: int, rows: int) -> Self:
+    def of(cls, right: float, blank: int, rows: int) -> Self:
         """Blank rows count as wrong, except at the upper end. So the interval holds whichever rows were skipped."""
         tail, most = (1 - CONFIDENCE) / 2, right + blank
         low = betaincinv(right, rows - right + 1, tail) if right else 0.0
@@ -50,7 +53,7 @@ class Calibration:
         audited_rows: The rows that an audit drew, `blank_rows` among them.
         blank_rows: The drawn rows that have no answer.
         uncovered_rows: The rows that arrived after the audit was drawn.
-        calibrated: Whether the confidence is a probability.
+        calibrated: Whether an audit measured the confidence.
         accuracy: Of the labels that the audited rows get without their own answers. None without an audit.
         majority_accuracy: Of the majority's labels, on the same rows.
         min_accuracy: The accuracy that was asked for, if any.
@@ -102,14 +105,14 @@ class Calibration:
         if self.calibrated:
             return "The confidence is calibrated: it is the probability that a row's label is right."
         if can_calibrate(self.audited_rows, self.blank_rows):
-            return "The confidence is a probability in the old rows only. Audit the new rows to calibrate it in all."
+            return "The confidence is calibrated in the old rows only. Audit the new rows to calibrate it in all."
         if not self.audited_rows:
             way_out = "An audit calibrates it (`hf-clsp audit`)."
         elif self.blank_rows > MOST_BLANK * self.audited_rows:
             way_out = f"To calibrate it, fill in the blank rows of the audit: at most {MOST_BLANK:.0%} may stay blank."
         else:
             way_out = f"To calibrate it, audit at least {FEWEST_ANSWERS} rows."
-        return f"The confidence ranks the rows, and is not a probability. {way_out}"
+        return f"The confidence is an estimate, and cannot see mistakes that all voters share. {way_out}"
 
     def _acceptance_lines(self) -> list[str]:
         if self.min_accuracy is None or self.accepted_rows is None:
@@ -131,15 +134,14 @@ def can_calibrate(audited_rows: int, blank_rows: int) -> bool:
     return audited_rows - blank_rows >= FEWEST_ANSWERS and blank_rows <= MOST_BLANK * audited_rows
 
 
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
-    """Of each row's best class against its others. It tells apart probabilities that all round to 1."""
-    found = np.empty(len(probabilities))
-    for rows in chunks(len(found), max(_CELLS_PER_CHUNK // probabilities.shape[1], 1)):
-        block = probabilities[rows].astype(np.float64)
-        best = np.arange(len(block)), block.argmax(axis=1)
-        found[rows], block[best] = np.log(block[best]), 0
-        found[rows] -= np.log(np.maximum(block.sum(axis=1), np.finfo(np.float32).tiny))
-    return found
+def cautious_confidences(beliefs: Beliefs, votes: Votes) -> np.ndarray:
+    """The belief in each row's label, lowered by up to half as fewer of the row's votes are for it.
+
+    Voters share mistakes, which no model of them can see. So the beliefs are too sure, and most where voters disagree.
+    """
+    ballots = Ballots.of(votes)
+    backing = ballots.per_row(ballots.labels == beliefs.best[ballots.rows]) / (ballots.per_row() + _DISSENT)
+    return np.minimum(beliefs.values[:, 0], 1) * (1 + backing) / 2
 
 
 def calibrated_confidences(odds: np.ndarray, audited: np.ndarray, is_right: np.ndarray) -> np.ndarray:

@@ -1,72 +1,66 @@
 """Voters who repeat each other, and so must not count as several."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.resolving.ballots import Ballots
+from hf_clsp.resolving.shortlist import row_chunks
 
-# Cohen's κ up to which two voters may agree just by being right. It is the usual bar for "substantial".
-_HONEST_AGREEMENT = 0.6
-# Shared rows of mere chance that are added to each pair's, so that a few rows prove nothing.
-_DOUBT = 5
+_ROUNDS, _STANDARD_ERRORS = 30, 3
 _MOST_PAIRS = 20_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Copies:
-    """Arrays with a place for each ordered pair of different voters who share a row."""
+def likeness(ballots: Ballots, seed: int) -> csr_array:
+    """Voters × voters, from 0 to 1: the share of two voters' expected disagreements that do not happen.
 
-    voters: np.ndarray
-    others: np.ndarray
-    # The share of the voter's rows that the other voted on.
-    overlap: np.ndarray
-    # From 0 to 1: how far the other repeats the voter.
-    likeness: np.ndarray
-    num_voters: int
+    Independent voters agree beyond chance by the product of their skills. Pairs that agree most say least of the
+    skills, since they may be copies. Rules cannot disagree with their copies, so they are alike as they fire together.
+    """
+    is_rule, size = ballots.is_rule, ballots.num_voters
+    ballots = _sample(ballots.keep(ballots.voters < size - 1), seed)
+    ballots = replace(ballots, weights=np.minimum(ballots.weights, 1))
+    shared = _meetings(ballots, ballots.rows).tocoo()
+    is_pair = (shared.row != shared.col) & (is_rule[shared.row] == is_rule[shared.col])
+    one, other, both = shared.row[is_pair], shared.col[is_pair], shared.data[is_pair]
+    if not len(one) or ballots.num_classes == 1:
+        return csr_array((size, size))
+    _, answers = np.unique(ballots.rows * ballots.num_classes + ballots.labels, return_inverse=True)
+    same, by_chance = _meetings(ballots, answers)[one, other], both * (1 - 1 / ballots.num_classes)
+    differ = np.maximum(both - same, 0)
+    agree, at_most = np.maximum(1 - differ / by_chance, 0), differ + _STANDARD_ERRORS * np.sqrt(differ + 1)
+    skills, alike = np.full(size, 0.7), np.zeros(len(one))
+    for _ in range(_ROUNDS):
+        say = both * ((1 - agree) * (1 - alike)) ** 2 * skills[other]
+        fitted = (np.bincount(one, say * agree, size) + 0.07) / (np.bincount(one, say * skills[other], size) + 0.1)
+        skills = np.sqrt(skills * np.clip(fitted, 0.01, 1))
+        alike = np.maximum(1 - at_most / np.maximum((1 - skills[one] * skills[other]) * by_chance, 1e-9), 0)
+    given = ballots.per_voter()
+    alike = np.where(is_rule[one], same**2 / (given[one] * given[other]), alike)
+    return csr_array((alike[alike > 0], (one[alike > 0], other[alike > 0])), shape=(size, size))
 
-    @classmethod
-    def find(cls, ballots: Ballots, is_rule: np.ndarray, seed: int) -> Self:
-        """Rules are alike as far as they name one class in the same rows; other voters, as far as they agree."""
-        ballots = _sample(ballots.keep(ballots.voters < ballots.num_voters - 1), seed)
-        _, answers = np.unique(ballots.rows * ballots.num_classes + ballots.labels, return_inverse=True)
-        shared = _meetings(ballots, ballots.rows).tocoo()
-        is_pair = shared.row != shared.col
-        voters, others, both = shared.row[is_pair], shared.col[is_pair], shared.data[is_pair]
-        if not len(voters):
-            return cls(voters, others, both, both, ballots.num_voters)
-        same, given = _meetings(ballots, answers)[voters, others], ballots.per_voter()
-        shares = ballots.said().toarray() / np.maximum(given, 1e-9)[:, None]
-        chance = sum(column[voters] * column[others] for column in shares.T)
-        kappa = (same - chance * both) / ((1 - chance) * both + _DOUBT)
-        overlap = np.minimum(both / given[voters], 1)
-        of_people = np.clip((kappa - _HONEST_AGREEMENT) / (1 - _HONEST_AGREEMENT), 0, 1) * overlap
-        of_rules = same / np.sqrt(given[voters] * given[others])
-        likeness = np.where(is_rule[voters], of_rules, of_people) * (is_rule[voters] == is_rule[others])
-        return cls(voters, others, overlap, likeness, ballots.num_voters)
 
-    def worth(self) -> np.ndarray:
-        """What each voter's vote counts: n exact copies count 1 / n each."""
-        return 1 / (1 + np.bincount(self.voters, self.likeness, self.num_voters))
+def independence(ballots: Ballots, seed: int) -> np.ndarray:
+    """What each vote counts: n copies in a row count 1 / n each."""
+    alike, copies = likeness(ballots, seed), np.zeros(len(ballots))
+    present = _present(ballots, ballots.rows).T.tocsr()
+    for votes in row_chunks(len(ballots), alike.nnz / ballots.num_voters):
+        rows = ballots.rows[votes]
+        copies[votes] = (present[rows[0] : rows[-1] + 1] @ alike)[rows - rows[0], ballots.voters[votes]]
+    return (1 / (1 + copies)).astype(np.float32)
 
-    def leaders(self, skills: np.ndarray) -> np.ndarray:
-        """The voters who are as skilled as any rival on their rows. They may well agree because they are right."""
-        is_rival = (self.likeness == 0) & (self.overlap > 0.5)
-        best_rival = np.full(self.num_voters, -np.inf)
-        np.maximum.at(best_rival, self.voters[is_rival], skills[self.others[is_rival]])
-        return skills >= best_rival
+
+def _present(ballots: Ballots, places: np.ndarray) -> csr_array:
+    shape = ballots.num_voters, int(places.max(initial=0)) + 1
+    return csr_array((ballots.weights.astype(float), (ballots.voters, places)), shape=shape)
 
 
 def _meetings(ballots: Ballots, places: np.ndarray) -> csr_array:
     """Voters × voters: in how many places both have a vote."""
-    shape = ballots.num_voters, int(places.max(initial=0)) + 1
-    present = csr_array((ballots.weights, (ballots.voters, places)), shape=shape)
-    met = present @ present.T
-    met.sort_indices()
-    return met
+    present = _present(ballots, places)
+    return (present @ present.T).sorted_indices()
 
 
 def _sample(ballots: Ballots, seed: int) -> Ballots:

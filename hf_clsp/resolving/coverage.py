@@ -7,12 +7,12 @@ about as often true as reliable voters chose it.
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.votes import Votes
-from hf_clsp.resolving.arrays import class_shares
 from hf_clsp.resolving.ballots import Ballots
+from hf_clsp.resolving.shortlist import as_shares
 
 # The removed labels may hold this much of the mean row's votes, with each one's belief counted 20 times on top.
 # Empirical, from the sets of benchmarks/resolving.py.
@@ -20,14 +20,15 @@ _MOST_SUPPORT, _WEIGHT_OF_BELIEF = 0.06, 20
 _LEAST_SKILL = 0.05
 
 
-def vote_shares(votes: Votes, sets: CandidateSets, probabilities: np.ndarray) -> np.ndarray:
+def vote_shares(votes: Votes, sets: CandidateSets, beliefs: Beliefs) -> np.ndarray:
     """For each entry, its share of its row's votes. Each voter counts by how far it is above chance."""
     ballots = Ballots.of(votes)
     given = np.maximum(ballots.per_voter(), 1e-9)
-    accuracy = ballots.per_voter(probabilities[ballots.rows, ballots.labels]) / given
-    chance = ballots.per_voter(class_shares(probabilities)[ballots.labels]) / given
+    accuracy = ballots.per_voter(beliefs.of(ballots.rows, ballots.labels)) / given
+    shares = as_shares(np.bincount(beliefs.labels.ravel(), beliefs.values.ravel(), sets.num_classes))
+    chance = ballots.per_voter(shares[ballots.labels]) / given
     skills = np.clip((accuracy - chance) / np.maximum(1 - chance, 1e-9), _LEAST_SKILL, 1)
-    support = csr_array((ballots.weights * skills[ballots.voters], (ballots.rows, ballots.labels)), probabilities.shape)
+    support = ballots.tally(skills[ballots.voters])
     return support[sets.rows, sets.values] / np.maximum(support.sum(axis=1), 1)[sets.rows]
 
 

@@ -1,14 +1,16 @@
-"""What the other rows say of each row: two kernel ridge regressions and the neighbours. None sees its own votes."""
+"""What the features say of each row, learnt from the other rows: two kernel ridge regressions and the neighbours."""
 
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import Matrix, chunks, row_blocks
 from hf_clsp.plumbing.mapped import scratch_matrix
-from hf_clsp.resolving.arrays import class_shares
+from hf_clsp.pruning.graph import Graph
+from hf_clsp.resolving.shortlist import as_shares, dense_rows, row_chunks
 
 # A ridge that follows the rows closely, and a smoother one.
 _PENALTIES = np.array([0.3, 3], dtype=np.float32)
@@ -19,50 +21,58 @@ _SMOOTHING = 0.05
 _MOST_LANDMARKS, _FEWEST_LANDMARKS, _MOST_BASIS_CELLS = 1024, 64, 320_000_000
 _ROWS_TO_STANDARDISE_BY, _ROWS_PER_CHUNK = 10_000, 4096
 
-
-class Graph(Protocol):
-    def __getitem__(self, rows: slice | np.ndarray, /) -> csr_array:
-        """How much each of these rows listens to each row of the data."""
+Rows = slice | np.ndarray
 
 
 class Features:
     """The kernel is approximated through a sample of rows (Nyström), and its basis is computed once."""
 
-    def __init__(self, vectors: Matrix, graph: Graph, seed: int) -> None:
-        self._graph, self._chunks = graph, chunks(len(vectors), _ROWS_PER_CHUNK)
-        self._basis, spectrum = _kernel_basis(vectors, seed)
+    def __init__(self, vectors: Matrix, neighbours: np.ndarray, class_vectors: np.ndarray | None, seed: int) -> None:
+        """`class_vectors` embed the class names."""
+        self.neighbours, self._graph = neighbours, Graph(neighbours)
+        self._vectors, self._class_vectors = vectors, class_vectors
+        # Random, and yet the same for the same rows in another order.
+        factors = random_stream(seed, "landmarks").integers(2**63, size=vectors.shape[1], dtype=np.uint64) * 2 + 1
+        self.order = np.argsort(
+            np.concatenate([block.astype(np.float32).view(np.uint32) @ factors for block in row_blocks(vectors)])
+        )
+        self._basis, spectrum = _kernel_basis(vectors, self.order)
         self._shrinkages = spectrum / (spectrum + _PENALTIES[:, None])
         # How much of a row's fitted value is its own target, for each penalty.
-        self._leverages = np.concatenate([self._basis[rows] ** 2 @ self._shrinkages.T for rows in self._chunks])
+        parts = chunks(len(vectors), _ROWS_PER_CHUNK)
+        self._leverages = np.concatenate([self._basis[rows] ** 2 @ self._shrinkages.T for rows in parts])
+        self.has_names = class_vectors is not None
+        if class_vectors is not None:
+            similarities = normalise(vectors[self.order[:_ROWS_PER_CHUNK]]) @ class_vectors.T
+            # A name that is near to all rows belongs in part to a large class, and in part is merely vague.
+            self._name_offsets = similarities.mean(axis=0) / 2
+            self._name_spread = max((similarities - self._name_offsets).std(axis=1).mean(), 1e-6)
 
-    def learn(self, beliefs: np.ndarray) -> "Opinions":
-        shares = class_shares(beliefs)
-        projected = sum(self._basis[rows].T @ (beliefs[rows] - shares) for rows in self._chunks)
-        return Opinions(self, beliefs, shares, self._shrinkages[:, :, None] * projected)
+    def names(self, rows: Rows) -> np.ndarray:
+        """Rows × classes: how near each row is to each class's name, in standard deviations."""
+        assert self._class_vectors is not None
+        return (normalise(self._vectors[rows]) @ self._class_vectors.T - self._name_offsets) / self._name_spread
+
+    def learn(self, beliefs: csr_array) -> Callable[[Rows], np.ndarray]:
+        """A function to predictors × rows × classes logits. None of them has seen the row's own beliefs."""
+        shares = as_shares(beliefs.sum(axis=0))
+        parts = row_chunks(len(self._basis), max(len(shares), self._basis.shape[1] / 8))
+        projected = sum(self._basis[rows].T @ (dense_rows(beliefs[rows], shares) - shares) for rows in parts)
+        ridges = self._shrinkages[:, :, None] * projected
+
+        def predict(rows: Rows) -> np.ndarray:
+            # A ridge's prediction without a row has a closed form.
+            leverages = self._leverages[rows].T[:, :, None]
+            fitted = self._basis[rows] @ ridges - leverages * (dense_rows(beliefs[rows], shares) - shares)
+            near = np.log(dense_rows(self._graph[rows] @ beliefs, shares) / shares + _SMOOTHING)
+            names = [self.names(rows)] if self.has_names else []
+            return np.array([*(_RIDGE_SCALE * fitted / (1 - leverages)), near, *names], dtype=np.float32)
+
+        return predict
 
 
-class Opinions:
-    def __init__(self, features: Features, beliefs: np.ndarray, shares: np.ndarray, ridges: np.ndarray) -> None:
-        self._features, self._beliefs, self._shares, self._ridges = features, beliefs, shares, ridges
-
-    def of(self, rows: np.ndarray | slice) -> np.ndarray:
-        """Opinions × rows × classes logits. A ridge's prediction without a row has a closed form."""
-        features = self._features
-        leverages = features._leverages[rows].T[:, :, None]
-        fitted = features._basis[rows] @ self._ridges - leverages * (self._beliefs[rows] - self._shares)
-        neighbours = np.log(features._graph[rows] @ self._beliefs / self._shares + _SMOOTHING)
-        return np.concatenate([_RIDGE_SCALE * fitted / (1 - leverages), neighbours[None]], dtype=np.float32)
-
-    def blended(self, weights: np.ndarray) -> np.ndarray:
-        logits = np.empty_like(self._beliefs)
-        for rows in self._features._chunks:
-            logits[rows] = np.tensordot(weights, self.of(rows), 1)
-        return logits
-
-
-def _kernel_basis(vectors: Matrix, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _kernel_basis(vectors: Matrix, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kernel matrix's leading eigenvectors, rows × components, and their eigenvalues."""
-    order = random_stream(seed, "landmarks").permutation(len(vectors))
     sample = _directions(vectors[order[:_ROWS_TO_STANDARDISE_BY]])
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
     # A feature that hardly varies must not be blown up.

@@ -41,9 +41,14 @@ def most_voted(votes: Votes) -> CandidateSets:
     return CandidateSets.from_pairs(rows[leads], labels[leads], votes.num_rows, votes.num_classes)
 
 
-def majority_labels(votes: Votes | CandidateSets, seed: int = 0) -> np.ndarray:
-    """The label with the most votes. Ties are broken at random, as is a row without a vote or a bare set."""
-    leaders = most_voted(as_votes(votes) if isinstance(votes, CandidateSets) else votes)
+def majority_credit(leaders: CandidateSets, truth: np.ndarray) -> np.ndarray:
+    """How far the majority is right in each row. Tied labels share the row, and without a vote all classes tie."""
+    return np.where(leaders.sizes > 0, leaders.holds(truth) / np.maximum(leaders.sizes, 1), 1 / leaders.num_classes)
+
+
+def majority_labels(votes: Votes, seed: int = 0) -> np.ndarray:
+    """The label with the most votes. Ties are broken at random, as is a row without a vote."""
+    leaders = most_voted(votes)
     rng = random_stream(seed, "majority ties")
     picks = rng.integers(np.where(leaders.sizes > 0, leaders.sizes, leaders.num_classes))
     voted = leaders.sizes > 0

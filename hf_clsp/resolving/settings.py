@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from hf_clsp.core.errors import InputError, require_seed
 
-# Several matrices of rows × classes are held at once.
-MOST_CELLS = 200_000_000
+# Memory follows the votes, but time follows rows × classes.
+MOST_CELLS = 20_000_000_000
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from scipy.sparse import coo_array
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import Votes
-from hf_clsp.resolving.ballots import Ballots, find_rules
-from hf_clsp.resolving.copies import Copies
+from hf_clsp.resolving.ballots import Ballots
+from hf_clsp.resolving.copies import likeness
 
 # A habit needs so many votes to show.
 _FEWEST_VOTES = 20
@@ -39,7 +39,7 @@ class Voter:
 def describe_voters(votes: Votes, beliefs: Beliefs, class_names: list[str]) -> list[Voter]:
     """Those with the most votes first."""
     ballots = Ballots.of(votes, by_sureness=False)
-    given, is_rule = ballots.per_voter(), find_rules(ballots)
+    given, is_rule = ballots.per_voter(), ballots.is_rule
     accuracies = ballots.per_voter(beliefs.of(ballots.rows, ballots.labels)) / np.maximum(given, 1e-9)
     names: list[str | None] = [*votes.voter_names, None]
     habits: list[list[str]] = [[] for _ in names]
@@ -59,10 +59,10 @@ def describe_voters(votes: Votes, beliefs: Beliefs, class_names: list[str]) -> l
     for voter, truth, label in _confusions(ballots, truths):
         if not habits[voter] and given[voter] >= _FEWEST_VOTES:
             habits[voter].append(f"often says {class_names[label]!r} for {class_names[truth]!r}")
-    copies = Copies.find(ballots, is_rule, seed=0)
-    repeats = np.flatnonzero(copies.likeness > _COPYING)
-    repeats = repeats[np.argsort(copies.likeness[repeats], kind="stable")]
-    for voter, other in dict(zip(copies.voters[repeats], copies.others[repeats], strict=True)).items():
+    copies = likeness(ballots, seed=0).tocoo()
+    repeats = np.flatnonzero(copies.data > _COPYING)
+    repeats = repeats[np.argsort(copies.data[repeats], kind="stable")]
+    for voter, other in dict(zip(copies.row[repeats], copies.col[repeats], strict=True)).items():
         habits[voter].append(f"mostly votes like {names[other]!r}")
 
     order = np.argsort(-given, kind="stable")[: np.count_nonzero(given)]

@@ -4,23 +4,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from datasets import Dataset
-from scipy.special import expit
 
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, option, require_number
 from hf_clsp.core.seeds import random_stream
+from hf_clsp.core.votes import Votes
 from hf_clsp.plumbing.answer_columns import Answers
 from hf_clsp.plumbing.label_tables import read_checked_labels
 from hf_clsp.plumbing.progress import notify
 from hf_clsp.resolving.acceptance import rows_to_accept, rows_to_show
-from hf_clsp.resolving.calibration import Calibration, Estimate, calibrated_confidences, can_calibrate, log_odds
+from hf_clsp.resolving.calibration import (
+    Calibration,
+    Estimate,
+    calibrated_confidences,
+    can_calibrate,
+    cautious_confidences,
+)
 from hf_clsp.resolving.cross_fitting import Believe, cross_fitted
+from hf_clsp.resolving.majority import majority_credit, most_voted
 
 
 @dataclass(frozen=True, eq=False)
 class Calibrated:
-    # Rows × classes. A row with an answer has 1 for it, and the others are as they were believed.
-    probabilities: np.ndarray
+    # A row with an answer has 1 for it.
+    beliefs: Beliefs
     confidences: np.ndarray
     # None unless an accuracy was asked for.
     accepted: np.ndarray | None
@@ -42,9 +50,9 @@ def check_min_accuracy(train: Dataset, min_accuracy: float | None) -> None:
 
 
 def calibrate(
-    train: Dataset, believe: Believe, majority: np.ndarray, *, min_accuracy: float | None = None, seed: int = 0
+    train: Dataset, believe: Believe, votes: Votes, *, min_accuracy: float | None = None, seed: int = 0
 ) -> Calibrated:
-    """`believe` is called once, or three times if there is an audit. `majority` has a label for each row."""
+    """`believe` is called once, or three times if there is an audit."""
     check_min_accuracy(train, min_accuracy)
     answers, checked = Answers.of(train), read_checked_labels(train)
     is_checked = checked != UNKNOWN_LABEL
@@ -53,22 +61,23 @@ def calibrate(
             "The audit's answers are in `label` only, so they measure the labels and do not correct them. To correct "
             "them too, run `hf-clsp resolve SOURCE --answers SOURCE --out DIR`."
         )
-    probabilities = cross_fitted(believe, checked, answers.drawn, seed)
-    odds, is_right = log_odds(probabilities), probabilities.argmax(axis=1) == answers.labels
-    record = _measure(answers, is_right, majority == answers.labels, int(is_checked.sum()))
-    confidences = calibrated_confidences(odds, answers.drawn, is_right) if record.calibrated else expit(odds)
+    beliefs = cross_fitted(believe, checked, answers.drawn, seed)
+    odds, is_right = beliefs.log_odds, beliefs.best == answers.labels
+    record = _measure(answers, is_right, majority_credit(most_voted(votes), answers.labels), int(is_checked.sum()))
+    estimates = cautious_confidences(beliefs, votes)
+    confidences = calibrated_confidences(odds, answers.drawn, is_right) if record.calibrated else estimates
     if (is_new := answers.uncovered & ~is_checked).any():
         # An audit may make us less sure of the rows that came after it, and never more.
-        confidences[is_new] = np.minimum(confidences, expit(odds))[is_new]
+        confidences[is_new] = np.minimum(confidences, estimates)[is_new]
         record = replace(record, calibrated=False)
 
     accepted = None
     if min_accuracy is not None:
         accepted = _most_confident(odds, answers, is_right, min_accuracy, seed) | is_checked
         record = replace(record, min_accuracy=float(min_accuracy), accepted_rows=int(accepted.sum()))
-    probabilities[is_checked] = 0
-    probabilities[is_checked, checked[is_checked]] = confidences[is_checked] = 1
-    return Calibrated(probabilities, confidences, accepted, record)
+    beliefs.labels[is_checked, 0], beliefs.values[is_checked] = checked[is_checked], 0
+    beliefs.values[is_checked, 0] = confidences[is_checked] = 1
+    return Calibrated(beliefs, confidences, accepted, record)
 
 
 def _measure(answers: Answers, is_right: np.ndarray, majority_is_right: np.ndarray, checked_rows: int) -> Calibration:
@@ -84,7 +93,7 @@ def _measure(answers: Answers, is_right: np.ndarray, majority_is_right: np.ndarr
         uncovered_rows=int(answers.uncovered.sum()),
         calibrated=can_calibrate(audited, blank),
         accuracy=Estimate.of(int(is_right[drawn].sum()), blank, audited),
-        majority_accuracy=Estimate.of(int(majority_is_right[drawn].sum()), blank, audited),
+        majority_accuracy=Estimate.of(float(majority_is_right[drawn & answers.given].sum()), blank, audited),
     )
 
 

@@ -72,7 +72,7 @@ def _of_resolution(lister: RowLister, resolution: Resolution, *, edited: bool) -
         is_checked=read_checked_labels(resolution.train) == resolution.labels,
         metrics=resolution.metrics,
         voters=[asdict(voter) for voter in resolution.voters],
-        sources=sources_in_words(resolution.witnesses),
+        sources=sources_in_words(resolution.evidence),
         calibration_lines=resolution.calibration.lines(),
         warnings=resolution.warnings,
         edited=edited,

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import pyarrow as pa
 from datasets import Dataset, DatasetDict, Value
 from huggingface_hub import CommitInfo
 
-from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import (
     CANDIDATES,
     EMBEDDING,
@@ -33,13 +33,11 @@ from hf_clsp.pruning.neighbours import Neighbours, check_index
 from hf_clsp.pruning.settings import EXACT, index_name
 from hf_clsp.publishing.commit import check_push
 from hf_clsp.reporting.resolution import LabelExplanation
-from hf_clsp.resolving.majority import majority_labels
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
 from hf_clsp.resolving.voters import Voter
 from hf_clsp.sources.class_descriptions import read_class_descriptions
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.workflows.attached import attached_neighbours
-from hf_clsp.workflows.believing import Believer
 from hf_clsp.workflows.calibrate import Calibrated, calibrate, check_min_accuracy
 from hf_clsp.workflows.embed import embed, has_features
 from hf_clsp.workflows.explain import previews_of
@@ -48,7 +46,7 @@ from hf_clsp.workflows.load import load_splits
 from hf_clsp.workflows.publish import save_splits
 from hf_clsp.workflows.push import push
 from hf_clsp.workflows.resolved import Resolution, read_resolution
-from hf_clsp.workflows.scoring import current_votes
+from hf_clsp.workflows.resolver import Resolver
 from hf_clsp.workflows.splits import like, require_candidates, with_original_candidates
 
 Descriptions = str | Path | Mapping[str, str]
@@ -63,7 +61,6 @@ class ResolvingResult:
         metrics: `rows`, `overruled`, `outside_sets`, `calibrated`, and `accuracy` and `majority_accuracy`, which are
             None without true labels. docs/resolving.md lists the other keys.
         voters: Each voter's `name`, `votes`, estimated `accuracy` and `habits`, those with the most votes first.
-        probabilities: Training rows × classes. They rank the classes, and are not calibrated.
         overruled: The rows whose label is not the majority's.
         outside_sets: The rows whose label nobody proposed.
     """
@@ -71,12 +68,16 @@ class ResolvingResult:
     dataset: Dataset | DatasetDict
     metrics: dict[str, Any]
     voters: list[Voter]
-    probabilities: np.ndarray
     overruled: list[int]
     outside_sets: list[int]
     _splits: Splits = field(repr=False)
     _resolution: Resolution = field(repr=False)
     _search: Found | None = field(repr=False)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """Training rows × classes, made on first use. Beyond a row's ten likeliest, the classes share the rest."""
+        return self._resolution.probabilities()
 
     def explain(self, row: int) -> LabelExplanation:
         """Why a training row, counted from 0, got its label. Print it, or read its attributes."""
@@ -121,7 +122,7 @@ def resolve(
         min_accuracy: Mark in `resolved_accepted` the most rows that hold this accuracy, with 95% confidence. It needs
             an audit; see `draw_audit`.
         index: The search for neighbours, as in `prune`. The default is `"exact"`, and `"auto"` beyond 100,000 rows.
-        seed: Seeds the samples that the estimates use, and the ties of the majority.
+        seed: Seeds the samples that the estimates use.
     """
     settings = ResolvingSettings(within_sets, None, min_accuracy, index, seed)
     splits = load_splits(data, SourceOptions.of(any_labels=True))
@@ -190,21 +191,21 @@ def search_for_resolving(
 ) -> Callable[[], ResolvingResult]:
     """Do the part that a launch's processes share, and return the rest, for the first. Results look like `given`."""
     splits = with_original_candidates(splits)
-    believer = Believer(splits, settings, caches, neighbours)
+    resolver = Resolver(splits, settings, caches, neighbours)
 
     def finish() -> ResolvingResult:
         train = splits[TRAIN]
-        votes = current_votes(train)
-        majority = majority_labels(believer.sets if votes is None else votes, settings.seed)
-        found = calibrate(train, believer.believe, majority, min_accuracy=settings.min_accuracy, seed=settings.seed)
+        found = calibrate(
+            train, resolver.believe, resolver.votes, min_accuracy=settings.min_accuracy, seed=settings.seed
+        )
         resolved = _without_resolved_columns(splits)
         resolved[TRAIN] = with_columns(resolved[TRAIN], *_columns(found, class_names(train, CANDIDATES) or []))
-        facts = {"settings": settings.as_dict(), "witnesses": asdict(believer.witnesses)}
+        facts = {"settings": settings.as_dict(), "evidence": asdict(resolver.evidence)}
         resolved = record(resolved, "resolving", facts | {"calibration": found.record.as_dict()})
         resolution = read_resolution(resolved[TRAIN])
-        findings = resolution.metrics, resolution.voters, found.probabilities
+        findings = resolution.metrics, resolution.voters
         rows = resolution.overruled.tolist(), resolution.outside.tolist()
-        return ResolvingResult(like(given, resolved), *findings, *rows, resolved, resolution, believer.found)
+        return ResolvingResult(like(given, resolved), *findings, *rows, resolved, resolution, resolver.found)
 
     return finish
 
@@ -221,11 +222,10 @@ def _without_resolved_columns(splits: Splits) -> Splits:
 
 
 def _columns(found: Calibrated, names: list[str]) -> list[Dataset]:
-    beliefs = Beliefs.from_matrix(found.probabilities)
     columns = [
-        labels_column(RESOLVED_LABEL, beliefs.best, names),
+        labels_column(RESOLVED_LABEL, found.beliefs.best, names),
         one_column(RESOLVED_CONFIDENCE, pa.array(found.confidences), Value("float64"), digest(found.confidences)),
-        beliefs_column(beliefs, names),
+        beliefs_column(found.beliefs, names),
     ]
     if found.accepted is not None:
         columns.append(one_column(RESOLVED_ACCEPTED, pa.array(found.accepted), Value("bool"), digest(found.accepted)))

@@ -21,13 +21,13 @@ from hf_clsp.plumbing.provenance import checked_provenance
 from hf_clsp.plumbing.tables import arrow_column, class_names, read_embeddings, read_labels, read_sets
 from hf_clsp.reporting.resolution import LabelExplanation, describe_resolving
 from hf_clsp.resolving.calibration import Calibration
-from hf_clsp.resolving.majority import as_votes, majority_labels, most_voted
+from hf_clsp.resolving.majority import as_votes, majority_credit, most_voted
 from hf_clsp.resolving.voters import Voter, describe_voters
 from hf_clsp.workflows.scoring import current_votes
 
 _NEIGHBOURS, _MOST_CHARACTERS = 10, 120
 _LEAST_BELIEF_SHOWN = 0.005
-_UNKNOWN_WITNESSES = {"features": False, "class_names": False, "features_agreement": None, "names_agreement": None}
+_UNKNOWN_EVIDENCE = {"features": False, "class_names": False, "features_agreement": None, "names_agreement": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +40,15 @@ class Resolution:
     labels: np.ndarray
     confidences: np.ndarray
     beliefs: Beliefs
-    # The fields of `believing.Witnesses`.
-    witnesses: dict[str, Any]
+    # The fields of `EvidenceUsed`.
+    evidence: dict[str, Any]
     calibration: Calibration
-    seed: int
+    within_sets: bool
 
     @cached_property
     def leaders(self) -> CandidateSets:
         """Each row's labels with the most votes."""
         return most_voted(as_votes(self.sets) if self.votes is None else self.votes)
-
-    @cached_property
-    def majority(self) -> np.ndarray:
-        return majority_labels(self.sets if self.votes is None else self.votes, self.seed)
 
     @cached_property
     def overruled(self) -> np.ndarray:
@@ -77,20 +73,25 @@ class Resolution:
 
     @cached_property
     def warnings(self) -> list[str]:
-        witnesses, unvoted, found = self.witnesses, self.metrics["unvoted"], []
-        if witnesses["features_agreement"] == 0:
-            found.append("The features predict the votes no better than chance, so they overruled none.")
-        if witnesses["names_agreement"] == 0:
+        evidence, unvoted, found = self.evidence, self.metrics["unvoted"], []
+        if evidence["features_agreement"] == 0:
+            found.append("The features predict the votes no better than chance, so they have next to no weight.")
+        if evidence["names_agreement"] == 0:
             found.append("The class names say nothing about the texts. --class-descriptions gives fuller ones.")
-        if unvoted and not witnesses["features"]:
+        if evidence.get("overconfident") and not self.calibration.calibrated:
+            found.append("An earlier release resolved this data, and its confidence is far too high. Resolve it again.")
+        if unvoted and not evidence["features"]:
             found.append(f"{unvoted:,} rows have no vote and there are no features, so they got the commonest class.")
-        if witnesses["labels"] == "sets" and not witnesses["features"]:
+        if evidence["labels"] == "sets" and not evidence["features"]:
             found.append("There are no votes and no features, so each row got the commonest class of its set.")
         return found
 
+    def probabilities(self) -> np.ndarray:
+        return self.beliefs.to_matrix(self.sets if self.within_sets or self.evidence["labels"] == "sets" else None)
+
     def describe(self) -> str:
         voters = [asdict(voter) for voter in self.voters]
-        return describe_resolving(self.metrics, self.witnesses, voters, self.warnings + self.calibration.lines())
+        return describe_resolving(self.metrics, self.evidence, voters, self.warnings + self.calibration.lines())
 
     def explain(self, row: int, previews: Previews) -> LabelExplanation:
         row = require_whole_number("The row", row, least=0, most=len(self.labels) - 1)
@@ -128,7 +129,8 @@ class Resolution:
         counted &= ~answers.drawn if counted.all() else ~answers.given
         ours, majority = (each.value if each else None for each in (audit.accuracy, audit.majority_accuracy))
         if counted.any():
-            ours, majority = (float(np.mean((each == truth)[counted])) for each in (self.labels, self.majority))
+            credits = self.labels == truth, majority_credit(self.leaders, truth)
+            ours, majority = (float(each[counted].mean()) for each in credits)
         return {"labelled_rows": int(counted.sum()), "accuracy": ours, "majority_accuracy": majority}
 
     def _reason(self, row: int, nearest: np.ndarray) -> str:
@@ -139,7 +141,7 @@ class Resolution:
         alike *= bool(len(nearest))
         if not leaders:
             return f"Nobody voted on this row.{alike}"
-        if self.witnesses["labels"] == "sets":
+        if self.evidence["labels"] == "sets":
             return f"It is the {'only' if len(leaders) == 1 else 'likeliest'} label in the row's set.{alike}"
         if self.names[label] in leaders:
             return f"It {'has' if len(leaders) == 1 else 'is tied for'} the most votes.{alike}"
@@ -184,6 +186,7 @@ def read_resolution(train: Dataset) -> Resolution:
     step: dict[str, Any] = dict(checked_provenance({TRAIN: train}).get("resolving", {}))
     is_current = "calibration" in step and not step.get("edited")
     calibration = Calibration.from_dict(step["calibration"]) if is_current else Calibration(len(labels))
-    witnesses = step.get("witnesses") or _UNKNOWN_WITNESSES | {"labels": "sets" if votes is None else "votes"}
-    sets, seed = read_sets(train, unpruned_column(train.column_names)), step.get("settings", {}).get("seed", 0)
-    return Resolution(train, names, sets, votes, labels, confidences, beliefs, witnesses, calibration, seed)
+    evidence = step.get("evidence") or _UNKNOWN_EVIDENCE | {"labels": "sets" if votes is None else "votes"}
+    sets = read_sets(train, unpruned_column(train.column_names))
+    within_sets = step.get("settings", {}).get("within_sets", False)
+    return Resolution(train, names, sets, votes, labels, confidences, beliefs, evidence, calibration, within_sets)

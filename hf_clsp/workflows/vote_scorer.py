@@ -1,16 +1,15 @@
 """The adaptive method on data that has votes: the beliefs of `resolve`, within each set."""
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.plumbing.progress import progress
 from hf_clsp.pruning import automatic
 from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.entries import row_shares
-from hf_clsp.pruning.graph import Graph
 from hf_clsp.pruning.scorer import Scores, ScoringInput
-from hf_clsp.resolving.consensus import ROUNDS, find_consensus
 from hf_clsp.resolving.coverage import coverage_by_votes, vote_shares
 from hf_clsp.resolving.features import Features
-from hf_clsp.resolving.settings import MOST_CELLS
+from hf_clsp.resolving.model import ROUNDS, fit
+from hf_clsp.resolving.settings import check_size
 
 _MANY_MISSING = 0.03
 # Just above the lowest belief that there is.
@@ -24,16 +23,14 @@ class VoteScorer(Adaptive):
         sets, votes = data.sets, data.votes
         if votes is None:
             return super().score(data)
-        if len(sets) * sets.num_classes > MOST_CELLS:
-            notify(f"With more than {MOST_CELLS:,} rows × classes, pruning uses the sets and not who voted for what.")
-            return super().score(data)
+        check_size(len(sets), sets.num_classes)
         with progress("Scoring candidates", ROUNDS, unit="rounds") as bar:
-            features = Features(data.vectors, Graph(data.neighbours), data.seed)
-            found = find_consensus(votes, data.answers, features, None, data.seed, bar.update)
-        shares = vote_shares(votes, sets, found.probabilities)
+            features = Features(data.vectors, data.neighbours, None, data.seed)
+            found = fit(votes, data.answers, features, data.seed, bar.update)
+        shares = vote_shares(votes, sets, found.beliefs)
         # A large crowd puts many labels at the lowest belief, and so large a tie could not be cut.
         order = shares + 0.01 * random_stream(data.seed, "lowest beliefs").random(len(shares))
-        beliefs = found.probabilities[sets.rows, sets.values] + _TIE_BREAK * order
+        beliefs = found.beliefs.of(sets.rows, sets.values) + _TIE_BREAK * order
 
         measures = {
             "predictability": round(automatic.predictability(sets, data.neighbours, data.seed), 4),

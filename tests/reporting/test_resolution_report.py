@@ -53,7 +53,7 @@ def test_the_report_and_the_card_say_what_was_resolved(voted, cli):
     assert all(f"item-{row} row {row} " in outside for row in result.outside_sets[: 10 * (outside.count("item-") < 10)])
     assert page.table_after("How reliable each voter seems")[0][:2] == ["<b>spam</b>", "120"]
     assert manifest["resolution"] == result.metrics
-    assert "only ranks the rows" in card
+    assert "is an estimate" in card
     assert f"| Overruled | {len(result.overruled)} |" in card
     assert "Not pruned." in card
     assert not card_errors(card)
@@ -138,7 +138,7 @@ def test_after_an_audit_the_confidence_is_called_a_probability(voted):
     hf_clsp.save(result.dataset.select(range(100)), "subset")
     page, card, manifest = written("subset")
     assert "Edited data." in page.text
-    assert "only ranks the rows" in card
+    assert "is an estimate" in card
     assert not manifest["resolution"]["calibrated"]
 
 

@@ -7,8 +7,10 @@ from scipy.special import expit
 from scipy.stats import binom
 
 from hf_clsp import InputError
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.resolving.calibration import Calibration
 from hf_clsp.workflows.calibrate import calibrate
+from tests.support.votes import votes_from
 
 ROWS = 3000
 RNG = np.random.default_rng(0)
@@ -29,11 +31,12 @@ def audited(answered=AUDITED, drawn=AUDITED):
 
 def believe(checked):
     """It repeats any answer that it is shown, which would look like a perfect score."""
-    return np.where(checked[:, None] < 0, expit(np.column_stack([ODDS, -ODDS])), np.eye(2)[checked])
+    shown = np.eye(2)[checked] + 1e-30
+    return Beliefs.from_matrix(np.where(checked[:, None] < 0, expit(np.column_stack([ODDS, -ODDS])), shown))
 
 
 def calibrated(train, **options):
-    return calibrate(train, believe, 1 - TRUTH * (ODDS > 1), **options)
+    return calibrate(train, believe, votes_from([0 * TRUTH], 2), **options)
 
 
 def test_an_audit_makes_the_confidence_a_probability_and_keeps_the_ranking():
@@ -43,14 +46,14 @@ def test_an_audit_makes_the_confidence_a_probability_and_keeps_the_ranking():
     assert found.record.calibrated
     assert np.mean(gaps) < 0.04
     assert np.all(np.diff(found.confidences[rest]) > 0)
-    assert np.array_equal(found.probabilities[AUDITED], np.eye(2)[TRUTH[AUDITED]])
+    assert np.array_equal(found.beliefs.to_matrix()[AUDITED], np.eye(2)[TRUTH[AUDITED]])
     assert set(found.confidences[AUDITED]) == {1}
 
 
 def test_no_audited_row_is_measured_by_a_fit_that_saw_its_answer():
     reviewed, shown = np.arange(ROWS) >= 2900, []
-    train = audited(AUDITED | reviewed)
-    record = calibrate(train, lambda checked: shown.append(checked >= 0) or believe(checked), 1 - TRUTH).record
+    train, wrong = audited(AUDITED | reviewed), votes_from([1 - TRUTH], 2)
+    record = calibrate(train, lambda checked: shown.append(checked >= 0) or believe(checked), wrong).record
     assert np.array_equal(np.sum(shown, axis=0), 2 * AUDITED + 3 * reviewed)
     right = np.sum(TRUTH[AUDITED] == 0)
     assert (record.audited_rows, record.checked_rows, record.accuracy.value) == (400, 500, right / 400)
@@ -63,8 +66,8 @@ def test_no_audited_row_is_measured_by_a_fit_that_saw_its_answer():
 def test_true_labels_and_reviews_are_no_audit():
     found = calibrated(table(label=TRUTH, checked_label=np.where(AUDITED, TRUTH, -1)))
     assert (found.record.calibrated, found.record.accuracy) == (False, None)
-    assert found.confidences[~AUDITED] == pytest.approx(expit(ODDS[~AUDITED]))
-    assert "not a probability" in found.record.lines()[-1]
+    assert found.confidences[~AUDITED] == pytest.approx(0.9 * expit(ODDS[~AUDITED]))
+    assert "is an estimate" in found.record.lines()[-1]
     with pytest.raises(InputError, match="at least 59 rows, and this data has 0"):
         calibrated(table(label=TRUTH), min_accuracy=0.95)
     with pytest.raises(InputError, match=r"Write 95% as 0\.95"):
@@ -92,4 +95,4 @@ def test_the_accepted_rows_hold_the_accuracy_and_new_rows_are_not_among_them():
 def test_an_audit_of_release_1_measures_and_teaches_nothing():
     found = calibrated(table(label=np.where(AUDITED, TRUTH, -1), audit_drawn=AUDITED))
     assert found.record.accuracy == calibrated(audited()).record.accuracy
-    assert not found.probabilities.argmax(axis=1).any()
+    assert not found.beliefs.best.any()

@@ -75,7 +75,8 @@ def test_it_takes_a_frame_without_features_and_says_what_it_cannot_know():
     assert frame.equals(before)
     assert result.metrics["accuracy"] > 0.93
     assert "no vote and there are no features" in str(result)
-    assert "not a probability" in str(result)
+    assert "is an estimate" in str(result)
+    assert result.dataset["resolved_confidence"][99] < 0.25
     assert (result.explain(99).reason, result.explain(99).votes) == ("Nobody voted on this row.", [])
 
 
@@ -104,7 +105,7 @@ def test_prune_counts_the_voters_and_points_to_resolve():
 def test_descriptions_stand_in_for_names_that_say_nothing(monkeypatch):
     crowd, meanings = Crowd(200), {f"about {name}": np.eye(8)[number] for number, name in enumerate(CLASSES)}
     monkeypatch.setattr(
-        "hf_clsp.workflows.believing.embed_like_the_rows",
+        "hf_clsp.workflows.resolver.embed_like_the_rows",
         lambda splits, texts: np.float32([meanings.get(text, np.eye(8)[7]) for text in texts]),
     )
     data = hf_clsp.load(crowd.dataset([crowd.voter(0.5)], 2), vote_columns=["annotator_0"])

@@ -7,32 +7,33 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, minimize
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import NO_VOTER, Votes
-from hf_clsp.pruning.graph import Graph
 from hf_clsp.pruning.neighbours import nearest_neighbours
-from hf_clsp.resolving import blend, people
-from hf_clsp.resolving.consensus import find_consensus
+from hf_clsp.resolving import copies
 from hf_clsp.resolving.features import Features
-from hf_clsp.resolving.majority import majority_labels, most_voted
+from hf_clsp.resolving.majority import majority_credit, majority_labels, most_voted
+from hf_clsp.resolving.model import fit
 from hf_clsp.resolving.voters import describe_voters
+from hf_clsp.resolving.weighing import weigh
 from tests.support.data import as_lists
 from tests.support.votes import CLASSES, Crowd, scores_from, votes_from
 
 
-def features_of(vectors):
-    return Features(vectors, Graph(nearest_neighbours(vectors, min(30, len(vectors) - 1))), 0)
+def features_of(vectors, names=None):
+    return Features(vectors, nearest_neighbours(vectors, min(30, len(vectors) - 1)), names, 0)
 
 
-def consensus(votes, vectors=None, names=None, checked=None):
+def fitted(votes, vectors=None, names=None, checked=None):
     checked = np.full(votes.num_rows, -1) if checked is None else checked
-    return find_consensus(votes, checked, None if vectors is None else features_of(vectors), names, 0)
+    return fit(votes, checked, None if vectors is None else features_of(vectors, names), 0)
 
 
 def labels(*args, **kwargs):
-    return consensus(*args, **kwargs).probabilities.argmax(axis=1)
+    return fitted(*args, **kwargs).beliefs.best
 
 
 def test_spammers_and_a_voter_with_one_answer_are_outweighed():
@@ -83,27 +84,31 @@ def test_strong_features_mend_single_noisy_votes_and_label_rows_without_any():
 def test_useless_features_change_next_to_nothing():
     crowd = Crowd()
     votes = votes_from(list(map(crowd.voter, [0.9, 0.7, 0.6])))
-    found = consensus(votes, crowd.features(0))
+    found = fitted(votes, crowd.features(0))
     assert found.features_agreement == 0
-    assert np.mean(found.probabilities.argmax(axis=1) == labels(votes)) > 0.98
+    assert np.mean(found.beliefs.best == labels(votes)) > 0.98
 
 
 @pytest.mark.parametrize("scale", [softmax, lambda logits, axis: 100 * logits - 7], ids=["probabilities", "logits"])
-def test_features_correct_a_model_that_is_too_sure_and_favours_a_class(scale):
+def test_features_correct_a_model_that_is_too_sure(scale):
     crowd = Crowd()
-    logits = 1.5 * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(600, 4)) + [1, 0, 0, 0]
-    assert crowd.accuracy(logits.argmax(axis=1)) < 0.7
-    assert crowd.accuracy(labels(scores_from(scale(10 * logits, axis=1)), crowd.features(5))) > 0.95
+    logits, vectors = 1.5 * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(600, 4)), crowd.features(5)
+    assert crowd.accuracy(logits.argmax(axis=1)) < 0.75
+    assert crowd.accuracy(labels(scores_from(scale(10 * logits, axis=1)), vectors)) > 0.95
+    # A class that the model favours looks just like one that the features partly cannot see, so it mostly stands.
+    logits[:, 0] += 1
+    assert crowd.accuracy(labels(scores_from(scale(10 * logits, axis=1)), vectors)) > crowd.accuracy(logits.argmax(1))
 
 
-def test_class_names_count_only_if_they_agree_with_the_votes():
+def test_class_names_mend_the_mistakes_that_features_learn_and_wrong_names_count_for_nothing():
     crowd = Crowd()
-    votes, vectors = votes_from([crowd.voter(0.6)]), crowd.features(0.5)
-    names = (4 * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(600, 4))).astype(np.float32)
+    vectors, names = crowd.features(4), np.eye(4, 8, dtype=np.float32)
+    # Its mistakes follow a direction of the features that says nothing of the class.
+    votes = votes_from([np.where(vectors[:, 7] > 0.3, (crowd.truth + 1) % 4, crowd.truth)])
     assert crowd.accuracy(labels(votes, vectors, names)) > crowd.accuracy(labels(votes, vectors)) + 0.2
-    wrong = consensus(votes, vectors, np.roll(names, 1, axis=1))
+    wrong = fitted(votes, vectors, np.roll(names, 2, axis=0))
     assert wrong.names_agreement == 0
-    assert np.mean(wrong.probabilities.argmax(axis=1) == labels(votes, vectors)) > 0.98
+    assert np.mean(wrong.beliefs.best == labels(votes, vectors)) > 0.98
 
 
 def test_answers_show_which_of_two_voters_is_right():
@@ -125,11 +130,19 @@ def test_large_data_takes_other_paths_to_the_same_result(monkeypatch):
     crowd = Crowd()
     votes = votes_from([np.where(crowd.rng.random(600) < 0.7, crowd.voter(each), -1) for each in (0.9, 0.8, 0.7, 0.3)])
     whole = labels(votes)
-    monkeypatch.setattr(people, "_CELLS_TO_CHOOSE_BY", 3000)
-    monkeypatch.setattr("hf_clsp.resolving.arrays._CELLS_PER_CHUNK", 1000)
+    monkeypatch.setattr("hf_clsp.resolving.shortlist._CELLS_PER_CHUNK", 1000)
+    monkeypatch.setattr(copies, "_MOST_PAIRS", 3000)
     assert np.mean(labels(votes) == whole) > 0.99
-    monkeypatch.setattr(people, "_MOST_TABLE_CELLS", 0)
-    assert np.mean(labels(votes) == whole) > 0.97
+
+
+def test_listing_ten_classes_of_each_row_gives_the_labels_of_listing_all(monkeypatch):
+    crowd = Crowd(classes=16)
+    votes, vectors = crowd.votes(map(crowd.voter, [0.6, 0.4])), crowd.features(4)
+    short = fitted(votes, vectors).beliefs
+    monkeypatch.setattr("hf_clsp.resolving.shortlist.MOST_BELIEFS", 16)
+    assert np.mean(short.best == labels(votes, vectors)) > 0.98
+    assert crowd.accuracy(short.best) > 0.9
+    assert short.to_matrix().sum(axis=1) == pytest.approx(np.ones(600), abs=1e-5)
 
 
 def test_the_features_opinion_of_a_row_ignores_that_rows_own_label():
@@ -138,12 +151,12 @@ def test_the_features_opinion_of_a_row_ignores_that_rows_own_label():
     other = np.flatnonzero(crowd.truth != crowd.truth[0])[0]
     changed = beliefs.copy()
     changed[0] = beliefs[other]
-    before, after = (features.learn(each).of(slice(None)) for each in (beliefs, changed))
+    before, after = (features.learn(csr_array(each))(slice(None)) for each in (beliefs, changed))
     # Only the class shares move it.
     assert np.abs(before - after)[:, 0].max() < 0.05 < 0.3 < np.abs(before - after).max()
 
 
-def test_the_blends_gradient_is_that_of_its_loss(monkeypatch):
+def test_the_weighings_gradient_is_that_of_its_loss(monkeypatch):
     rng, losses = np.random.default_rng(0), []
 
     def watched(loss, *args, **options):
@@ -151,14 +164,13 @@ def test_the_blends_gradient_is_that_of_its_loss(monkeypatch):
         return minimize(loss, *args, **options)
 
     monkeypatch.setattr("scipy.optimize.minimize", watched)
-    opinions, evidence = rng.normal(size=(2, 30, 3)).astype(np.float32), rng.normal(size=(30, 3)).astype(np.float32)
-    blend.fit_blend(opinions, evidence, np.log(np.float32([0.5, 0.3, 0.2])), stiffness=1)
-    point = np.array([0.7, 0.4, 1.3, 0.1, -0.2, 0.3])
+    weigh(rng.normal(size=(2, 30, 3)).astype(np.float32), rng.dirichlet(np.ones(3), 30).astype(np.float32))
+    point = np.array([0.7, 0.4, 0.3, 0.1, -0.2, 0.3])
     assert losses[0](point)[1] == pytest.approx(approx_fprime(point, lambda at: losses[0](at)[0], 1e-3), abs=0.03)
 
 
-@settings(max_examples=40)
-@given(st.data(), st.integers(2, 6), st.integers(1, 4), st.booleans())
+@settings(max_examples=60)
+@given(st.data(), st.integers(2, 6), st.sampled_from([1, 2, 3, 4, 12]), st.booleans())
 def test_any_votes_give_probabilities(data, rows, classes, has_features):
     vote = st.tuples(
         st.integers(0, rows - 1),
@@ -170,10 +182,10 @@ def test_any_votes_give_probabilities(data, rows, classes, has_features):
     votes = Votes(*table[:3].astype(int), table[3].astype(np.float32), ("a", "b", "c"), rows, classes)
     checked = np.array(data.draw(st.lists(st.sampled_from([-1, -1, 0]), min_size=rows, max_size=rows)))
     vectors = np.random.default_rng(0).integers(2, size=(rows, 2)).astype(np.float32) if has_features else None
-    names = None if vectors is None else vectors @ np.eye(2, classes, dtype=np.float32)
+    names = None if vectors is None else np.eye(classes, 2, dtype=np.float32)
     with np.errstate(divide="raise", invalid="raise", over="raise"):
-        found = consensus(votes, vectors, names, checked).probabilities
-        voters = describe_voters(votes, Beliefs.from_matrix(found), CLASSES)
+        found = fitted(votes, vectors, names, checked).beliefs.to_matrix()
+        voters = describe_voters(votes, Beliefs.from_matrix(found), CLASSES * 3)
     assert found.sum(axis=1) == pytest.approx(np.ones(rows), abs=1e-5)
     assert np.all(found[checked == 0, 0] > 0.99)
     assert all(0 <= voter.accuracy <= 1 for voter in voters)
@@ -184,6 +196,7 @@ def test_the_majority_counts_tallies_and_only_a_models_best_label():
     votes = Votes(rows, voters, said, np.float32([2, 5, 0.1, 0.9, np.nan]), ("model", "ann"), 3, 4)
     assert as_lists(most_voted(votes)) == [[1], [1, 3], []]
     assert {tuple(majority_labels(votes, seed)[:2]) for seed in range(20)} == {(1, 1), (1, 3)}
+    assert majority_credit(most_voted(votes), np.array([0, 1, 2])).tolist() == [0, 0.5, 0.25]
 
 
 def test_voters_are_described_by_accuracy_and_habits():
@@ -199,3 +212,69 @@ def test_voters_are_described_by_accuracy_and_habits():
     assert voters["6"].habits == ["only says 'fish'"]
     assert voters["7"].habits == ["no better than chance", f"says 'cat' in {np.mean(lazy == 0):.0%} of its votes"]
     assert voters["0"].habits == []
+
+
+@pytest.mark.parametrize(("classes", "teams"), [(10, 30), (12, 4)], ids=["sorted batches", "teams"])
+def test_which_rows_a_voter_saw_is_not_how_well_it_answers(classes, teams):
+    crowd = Crowd(1500, classes=classes)
+    team = np.argsort(np.argsort(crowd.truth)) * teams // 1500
+    votes = crowd.votes(np.where(team == number // 3, crowd.voter(0.9), -1) for number in range(3 * teams))
+    assert crowd.accuracy(labels(votes)) >= crowd.majority(votes) > 0.95
+
+
+def test_many_classes_and_workers_with_a_few_votes_each():
+    crowd = Crowd(1000, classes=200)
+    votes = replace(crowd.votes(map(crowd.voter, [0.8] * 3)), voter_names=tuple(map(str, range(700))))
+    votes = replace(votes, voters=crowd.rng.integers(700, size=3000))
+    assert crowd.accuracy(labels(votes)) > crowd.majority(votes) - 0.015
+
+
+def test_single_votes_stand_however_unequal_the_classes_are():
+    crowd = Crowd(1000, classes=30, shares=0.8 ** np.arange(30))
+    said = crowd.voter(0.95)
+    assert np.array_equal(labels(crowd.votes([said])), said)
+
+
+@pytest.mark.parametrize("weak", [5, 6, 12])
+def test_weak_votes_without_a_name_do_not_drown_good_voters(weak):
+    crowd = Crowd()
+    votes = crowd.votes(map(crowd.voter, [0.92] * 2 + [0.45] * weak))
+    nameless = replace(votes, voters=np.where(votes.voters < 2, votes.voters, NO_VOTER), voter_names=("a", "b"))
+    assert crowd.accuracy(labels(nameless)) > 0.95
+
+
+def test_a_good_voter_beats_one_that_always_gives_the_same_answer():
+    crowd = Crowd()
+    good = crowd.voter(0.9)
+    assert np.array_equal(labels(crowd.votes([good, 0 * good])), good)
+
+
+def test_a_rule_that_names_the_usual_class_everywhere_keeps_the_rows_that_no_other_rule_claims():
+    crowd = Crowd(1000, classes=2, shares=[87, 13])
+    rules = [np.where(crowd.rng.random(1000) < np.where(crowd.truth, 0.35, 0.003), 1, -1) for _ in range(5)]
+    votes = crowd.votes([*rules, 0 * crowd.truth])
+    assert crowd.accuracy(labels(votes)) >= crowd.majority(votes) > 0.9
+
+
+def test_several_models_scores_are_as_good_as_their_mean():
+    crowd = Crowd(2000, shares=[4, 3, 2, 1])
+    models = [softmax(lead * np.eye(4)[crowd.truth] + crowd.rng.normal(size=(2000, 4)), 1) for lead in (1, 1.2, 1.5)]
+    assert crowd.accuracy(labels(scores_from(*models))) > crowd.accuracy(sum(models).argmax(axis=1)) - 0.005
+
+
+@pytest.mark.parametrize("separation", [None, 1])
+def test_calibrated_scores_do_not_flood_a_rare_class(separation):
+    crowd = Crowd(2000, classes=2, shares=[98, 2])
+    logits = 2 * (2 * np.eye(2)[crowd.truth] + crowd.rng.normal(size=(2000, 2))) + np.log([98, 2])
+    found = labels(scores_from(softmax(logits, axis=1)), separation and crowd.features(separation))
+    assert crowd.accuracy(found) > crowd.accuracy(logits.argmax(axis=1)) - 0.005
+
+
+@pytest.mark.parametrize("looks_like", [[0], [0, 1, 2, 3]], ids=["one class", "any class"])
+def test_features_do_not_vote_away_a_class_that_they_cannot_see(looks_like):
+    crowd = Crowd(1500, classes=5, shares=[24, 24, 24, 24, 3])
+    said, is_rare = crowd.voter(0.95), crowd.truth == 4
+    vectors = crowd.features(5, np.where(is_rare, crowd.rng.choice(looks_like, 1500), crowd.truth))
+    found = labels(crowd.votes([said]), vectors)
+    assert np.sum(found[is_rare] == 4) >= 0.8 * np.sum(said[is_rare] == 4)
+    assert crowd.accuracy(found) > crowd.accuracy(said)

@@ -1,4 +1,4 @@
-"""Gather the witnesses of a training split, and hand them to the mathematics of resolving."""
+"""Gather the evidence of a training split, and hand it to the model."""
 
 import re
 from collections.abc import Iterable
@@ -8,40 +8,41 @@ from pathlib import Path
 
 import numpy as np
 
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
 from hf_clsp.core.errors import InputError, option
 from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import row_blocks
 from hf_clsp.plumbing.progress import progress
 from hf_clsp.plumbing.tables import Splits, class_names, read_embeddings, read_sets
 from hf_clsp.pruning.adaptive import taught_beliefs
 from hf_clsp.pruning.cache import Found, stored_or_new_search
-from hf_clsp.pruning.graph import Graph
+from hf_clsp.pruning.entries import row_shares
 from hf_clsp.pruning.neighbours import Neighbours, index_for
 from hf_clsp.pruning.settings import default_k
 from hf_clsp.resolving.bare_sets import are_single_labels, beliefs_by_class_size
-from hf_clsp.resolving.consensus import ROUNDS, find_consensus
 from hf_clsp.resolving.features import Features
 from hf_clsp.resolving.majority import as_votes
+from hf_clsp.resolving.model import ROUNDS, fit
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
+from hf_clsp.resolving.shortlist import TINY
 from hf_clsp.workflows.embed import embed_like_the_rows
 from hf_clsp.workflows.scoring import current_votes
 
 
 @dataclass
-class Witnesses:
+class EvidenceUsed:
     """What the beliefs came from, for the provenance."""
 
     # "votes", "single labels" or "sets".
     labels: str
     features: bool
     class_names: bool
-    # Cohen's κ with the votes. At 0 that witness overruled nothing.
+    # Cohen's κ with the votes. At 0 they predict the votes no better than chance.
     features_agreement: float | None = None
     names_agreement: float | None = None
 
 
-class Believer:
+class Resolver:
     """Of splits in the dataset format. It embeds no row. Every process of a launch must make it, for the search."""
 
     def __init__(
@@ -52,11 +53,11 @@ class Believer:
         neighbours: Neighbours | None = None,
     ) -> None:
         train, self._settings = splits[TRAIN], settings
-        self.sets, self._votes = read_sets(train, unpruned_column(train.column_names)), current_votes(train)
+        self.sets, votes = read_sets(train, unpruned_column(train.column_names)), current_votes(train)
         check_size(len(self.sets), self.sets.num_classes)
-        kind = "votes" if self._votes is not None else "single labels" if are_single_labels(self.sets) else "sets"
-        if kind == "single labels":
-            self._votes = as_votes(self.sets)
+        kind = "votes" if votes is not None else "single labels" if are_single_labels(self.sets) else "sets"
+        self.votes = as_votes(self.sets) if votes is None else votes
+        self.stays_within_sets = settings.within_sets or kind == "sets"
 
         has_features = EMBEDDING in train.column_names and len(train) > 1
         reads_names = has_features and kind != "sets"
@@ -72,38 +73,28 @@ class Believer:
             self.found = self.found or stored_or_new_search(
                 self._vectors, default_k(len(train)), settings.index or index_for(len(train)), caches
             )
-        self.witnesses = Witnesses(kind, self.found is not None, self._names is not None)
+        self.evidence = EvidenceUsed(kind, self.found is not None, self._names is not None)
 
-    def believe(self, checked: np.ndarray) -> np.ndarray:
-        """Rows × classes probabilities, given the answers that they may learn from, with -1 where there is none."""
+    def believe(self, checked: np.ndarray) -> Beliefs:
+        """Given the answers that the model may learn from, with -1 where there is none."""
         sets = self.sets
-        if self._votes is None:
+        if self.evidence.labels == "sets":
             within = self._beliefs_within_sets(checked)
         else:
             with progress("Resolving", ROUNDS, unit="rounds") as bar:
-                found = find_consensus(
-                    self._votes, checked, self._features, self._name_similarities(), self._settings.seed, bar.update
-                )
-            self.witnesses.features_agreement = found.features_agreement
-            self.witnesses.names_agreement = found.names_agreement
-            if not self._settings.within_sets:
-                return found.probabilities
-            within = found.probabilities[sets.rows, sets.values].astype(float)
-            within /= np.add.reduceat(within, sets.offsets[:-1])[sets.rows]
-        probabilities = np.zeros((len(sets), sets.num_classes), dtype=np.float32)
-        probabilities[sets.rows, sets.values] = within
-        return probabilities
+                found = fit(self.votes, checked, self._features, self._settings.seed, bar.update)
+            self.evidence.features_agreement = found.features_agreement
+            self.evidence.names_agreement = found.names_agreement
+            if not self.stays_within_sets:
+                return found.beliefs
+            within = row_shares(sets, found.beliefs.of(sets.rows, sets.values).astype(float) + TINY)
+        return Beliefs.from_entries(sets.sizes, sets.values, within, sets.num_classes)
 
     @cached_property
     def _features(self) -> Features | None:
         if self.found is None:
             return None
-        return Features(self._vectors, Graph(self.found.neighbours.rows), self._settings.seed)
-
-    def _name_similarities(self) -> np.ndarray | None:
-        if self._names is None:
-            return None
-        return np.concatenate([normalise(block) @ self._names.T for block in row_blocks(self._vectors)])
+        return Features(self._vectors, self.found.neighbours.rows, self._names, self._settings.seed)
 
     def _beliefs_within_sets(self, checked: np.ndarray) -> np.ndarray:
         if self.found is None:
