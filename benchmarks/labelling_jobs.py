@@ -23,12 +23,12 @@ class Job:
 def votes_of_columns(columns: list[Column], num_rows: int, num_classes: int, nameless: int = 0) -> Votes:
     """The last `nameless` columns lose their voters' names."""
     named = len(columns) - nameless
-    rows, labels = (np.concatenate([column[part] for column in columns]) for part in (0, 1))  # type: ignore[misc]
+    rows, labels = (np.concatenate([column[part] for column in columns]) for part in (0, 1))
     voters = np.repeat([*range(named), *[NO_VOTER] * nameless], [len(column[0]) for column in columns])
     scores = np.concatenate([np.full(len(own), np.nan) if given is None else given for own, _, given in columns])
     names = tuple(f"voter {number}" for number in range(named))
     votes = Votes(rows, voters, labels, scores.astype(np.float32), names, num_rows, num_classes)
-    return votes.keep(np.argsort(rows, kind="stable"))  # type: ignore[arg-type]
+    return votes.keep(np.argsort(rows, kind="stable"))
 
 
 class _World:
@@ -97,7 +97,7 @@ class _World:
             return np.flatnonzero(fires), np.full(fires.sum(), label), None
 
         largest = int(self.shares.argmax())
-        for label in np.repeat(np.arange(self.classes), each):
+        for label in np.repeat(np.arange(self.classes), each).tolist():
             recall, precision, share = rng.uniform(0.2, 0.9) / each**0.7, rng.uniform(low, 0.99), self.shares[label]
             misfiring = min(recall * share * (1 - precision) / precision / (1 - share), recall / 2)
             if wide != "default" or label != largest:

@@ -17,8 +17,9 @@ from hf_clsp.pruning.settings import PruningSettings
 
 # The linear models are too sure of themselves, so neither may rule out a label alone.
 _FLOOR = 0.05
-# The power of how much rarer than average a class is. Its beliefs are too low, and each label lost costs it more.
-_SPARING = 4
+# A class is rare below this part of the mean size. Its beliefs are too low, and each lost label costs it more, so
+# they are multiplied by this power of how much rarer it is.
+_RARE, _SPARING = 2 / 3, 6
 
 
 class Adaptive(Scorer):
@@ -29,10 +30,10 @@ class Adaptive(Scorer):
         return Scores(parts.pop("belief"), parts)
 
     def order(self, data: ScoringInput, scores: Scores, tie_order: np.ndarray | None) -> np.ndarray:
-        """A class with fewer rows than the average needs a lower belief to lose a label. Each row keeps its best."""
+        """A rare class needs a lower belief to lose a label. Each row keeps its best."""
         sets, values = data.sets, scores.values.astype(float)
         sizes = class_totals(sets, values)
-        rarity = np.clip(sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1e-30), 1, 1e30) ** _SPARING
+        rarity = np.clip(_RARE * sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1e-30), 1, 1e30) ** _SPARING
         levels = np.where(values < row_best(sets, values), values * rarity[sets.values], 2 * rarity.max())
         return super().order(data, replace(scores, values=levels), tie_order)
 

@@ -183,7 +183,7 @@ class _Model:
         for rows in row_chunks(*known.shape):
             predicted = softmax(logits(rows)) * self.has_evidence[rows, None]
             totals += predicted.sum(axis=0)
-            in_class += np.vecdot(predicted, known[rows].toarray(), axis=0)
+            in_class += known[rows].multiply(predicted).sum(axis=0)
         mean, sizes = as_shares(totals), self.has_evidence @ known
         return mean, ((in_class / np.maximum(sizes, TINY) - mean) / np.maximum(1 - mean, 1e-6)).astype(np.float32)
 

@@ -109,7 +109,7 @@ def test_an_audit_calibrates_and_next_week_covers_the_old_rows_only(cli, resolve
     assert cli("carry", "new.parquet", "--answers", "old", "--out", "carried")["uncovered_rows"] == 10
     text = cli.text("resolve", "new.parquet", "--answers", "old", "--min-accuracy", 0.7, "--out", "new")
     assert "The audit covers the old rows only" in text
-    assert "The confidence is a probability in the old rows only" in text
+    assert "The confidence is calibrated in the old rows only" in text
     assert not hf_clsp.resolve(hf_clsp.load("carried")).metrics["calibrated"]
     train = hf_clsp.load("new")["train"]
     assert named(train)[::-1] == [name if row in audited else None for row, name in enumerate(TRUTH)]
