@@ -12,12 +12,12 @@ from hf_clsp.answers.draw import shuffled_rows
 from hf_clsp.answers.review import pick_rows
 from hf_clsp.answers.sheet_writing import RowView
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.plumbing.label_tables import beliefs_column, labels_column
-from hf_clsp.plumbing.tables import class_names, one_column, read_labels, with_columns
+from hf_clsp.dataset.label_tables import beliefs_column, labels_column
+from hf_clsp.dataset.tables import class_names, one_column, read_labels, with_columns
+from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings
+from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.load import load_splits
-from hf_clsp.workflows.resolver import Resolver
 
 SETS = ("music", "leaves", "llm-emotion", "llm-persuasion", "semeval-rules", "trec-rules", "banking77-llm")
 

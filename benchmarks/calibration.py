@@ -14,7 +14,7 @@ import numpy as np
 from answer_cases import Answering, real_votes
 
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.workflows.calibrate import Calibrated, calibrate
+from hf_clsp.resolving.calibrate import Calibrated, calibrate
 
 AUDITED_ROWS, BINS, ACCURACIES = 200, 10, (0.95, 0.9, 0.8)
 

@@ -14,8 +14,8 @@ from pyarrow import array
 import hf_clsp
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.votes import Votes
-from hf_clsp.plumbing.label_tables import votes_column
-from hf_clsp.plumbing.tables import one_column, read_embeddings, read_labels, sets_column, vectors_column
+from hf_clsp.dataset.label_tables import votes_column
+from hf_clsp.dataset.tables import one_column, read_embeddings, read_labels, sets_column, vectors_column
 
 # In units of each feature's spread.
 NOISE = 0.5

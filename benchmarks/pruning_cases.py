@@ -10,9 +10,9 @@ from sklearn.datasets import load_digits
 
 import hf_clsp
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.plumbing.tables import read_embeddings, read_labels, read_sets
-from hf_clsp.pruning.neighbours import nearest_neighbours
-from hf_clsp.pruning.search.ranking import normalise
+from hf_clsp.dataset.tables import read_embeddings, read_labels, read_sets
+from hf_clsp.neighbours.ranking import normalise
+from hf_clsp.neighbours.search import nearest_neighbours
 from hf_clsp.simulation.generators import draw_sets, instance_dependent_chances
 
 _MOST_NEIGHBOURS = 150

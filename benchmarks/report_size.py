@@ -8,13 +8,13 @@ import pyarrow as pa
 from datasets import Value, concatenate_datasets
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.dataset.tables import one_column, sets_column, vectors_column
 from hf_clsp.metrics import pruning_metrics
-from hf_clsp.plumbing.tables import one_column, sets_column, vectors_column
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.settings import pruning_settings
-from hf_clsp.workflows.report import build_report
+from hf_clsp.reporting.gathering import build_report
 
 SET_SIZE, K = 5, 10
 

@@ -15,10 +15,10 @@ import numpy as np
 from datasets import DatasetDict
 
 import hf_clsp
-from hf_clsp.plumbing.label_tables import read_votes
+from hf_clsp.dataset.label_tables import read_votes
+from hf_clsp.experiments.arms import Arm
+from hf_clsp.experiments.folds import HELD_OUT, Folds
 from hf_clsp.training.plan import plan_training
-from hf_clsp.workflows.arms import Arm
-from hf_clsp.workflows.folds import HELD_OUT, Folds
 
 ARMS = {
     "resolved": {},

@@ -112,7 +112,7 @@ def simulated_gpu(free_bytes: int = 2**34) -> Iterator[Counter[str]]:
     with (
         mock.patch.object(TrainingArguments, "device", property(lambda args: args._setup_devices and DEVICE)),
         mock.patch("accelerate.Accelerator.device", DEVICE),
-        mock.patch("hf_clsp.plumbing.devices.free_bytes", lambda device: free_bytes * (device == DEVICE)),
+        mock.patch("hf_clsp.runtime.devices.free_bytes", lambda device: free_bytes * (device == DEVICE)),
         _HostCalls(),
         _Card() as card,
     ):

@@ -10,7 +10,7 @@ import numpy as np
 from datasets import Dataset
 
 import hf_clsp
-from hf_clsp.pruning.neighbours import nearest_neighbours
+from hf_clsp.neighbours.search import nearest_neighbours
 
 
 def same_class_share(split: Dataset) -> float:

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import hf_clsp
 from hf_clsp.core.votes import Votes
-from hf_clsp.plumbing.label_tables import read_votes, votes_column
-from hf_clsp.plumbing.tables import one_column, read_embeddings, read_labels, sets_column, vectors_column
+from hf_clsp.dataset.label_tables import read_votes, votes_column
+from hf_clsp.dataset.tables import one_column, read_embeddings, read_labels, sets_column, vectors_column
 
 Case = tuple[str, Dataset]
 SIX_SETS = ("music", "leaves", "llm-emotion", "llm-persuasion", "semeval-rules", "trec-rules")

@@ -10,27 +10,27 @@ if TYPE_CHECKING:
     from hf_clsp.answers.audit import draw_audit, read_audit
     from hf_clsp.answers.carry import carry_answers
     from hf_clsp.answers.review import draw_review, read_review
+    from hf_clsp.api.pruner import Pruner
+    from hf_clsp.embedding.embed import embed
+    from hf_clsp.embedding.embedder import Embedder
+    from hf_clsp.embedding.train_encoder import train_encoder
+    from hf_clsp.experiments.benchmark import build_benchmark
+    from hf_clsp.experiments.compare import compare
+    from hf_clsp.experiments.sweep import sweep
+    from hf_clsp.exporting.export import export
+    from hf_clsp.exporting.export_model import export_model
+    from hf_clsp.pruning.prune import PruningResult, prune
     from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+    from hf_clsp.publishing.push import push
+    from hf_clsp.publishing.save import save
     from hf_clsp.reporting.explanation import Explanation
     from hf_clsp.reporting.resolution import LabelExplanation
+    from hf_clsp.resolving.resolve import ResolvingResult, resolve
     from hf_clsp.resolving.voters import Voter
-    from hf_clsp.workflows.benchmark import build_benchmark
-    from hf_clsp.workflows.compare import compare
-    from hf_clsp.workflows.embed import embed
-    from hf_clsp.workflows.embedder import Embedder
-    from hf_clsp.workflows.export import export
-    from hf_clsp.workflows.export_model import export_model
-    from hf_clsp.workflows.load import load
-    from hf_clsp.workflows.predict import predict
-    from hf_clsp.workflows.prune import PruningResult, prune
-    from hf_clsp.workflows.pruner import Pruner
-    from hf_clsp.workflows.publish import save
-    from hf_clsp.workflows.push import push
-    from hf_clsp.workflows.resolve import ResolvingResult, resolve
-    from hf_clsp.workflows.simulate import simulate
-    from hf_clsp.workflows.sweep import sweep
-    from hf_clsp.workflows.train import train
-    from hf_clsp.workflows.train_encoder import train_encoder
+    from hf_clsp.simulation.simulate import simulate
+    from hf_clsp.sources.load import load
+    from hf_clsp.training.predict import predict
+    from hf_clsp.training.train import train
 
 __all__ = [
     "Embedder",
@@ -69,36 +69,36 @@ __all__ = [
 
 # Imported on first use, so that `import hf_clsp` and `hf-clsp --help` load nothing heavy.
 _MODULE_OF = {
-    "Embedder": "workflows.embedder",
+    "Embedder": "embedding.embedder",
     "Explanation": "reporting.explanation",
     "LabelExplanation": "reporting.resolution",
-    "Pruner": "workflows.pruner",
-    "PruningResult": "workflows.prune",
-    "ResolvingResult": "workflows.resolve",
+    "Pruner": "api.pruner",
+    "PruningResult": "pruning.prune",
+    "ResolvingResult": "resolving.resolve",
     "Scorer": "pruning.scorer",
     "Scores": "pruning.scorer",
     "ScoringInput": "pruning.scorer",
     "Voter": "resolving.voters",
-    "build_benchmark": "workflows.benchmark",
+    "build_benchmark": "experiments.benchmark",
     "carry_answers": "answers.carry",
-    "compare": "workflows.compare",
+    "compare": "experiments.compare",
     "draw_audit": "answers.audit",
     "draw_review": "answers.review",
-    "embed": "workflows.embed",
-    "export": "workflows.export",
-    "export_model": "workflows.export_model",
-    "load": "workflows.load",
-    "predict": "workflows.predict",
-    "prune": "workflows.prune",
-    "push": "workflows.push",
+    "embed": "embedding.embed",
+    "export": "exporting.export",
+    "export_model": "exporting.export_model",
+    "load": "sources.load",
+    "predict": "training.predict",
+    "prune": "pruning.prune",
+    "push": "publishing.push",
     "read_audit": "answers.audit",
     "read_review": "answers.review",
-    "resolve": "workflows.resolve",
-    "save": "workflows.publish",
-    "simulate": "workflows.simulate",
-    "sweep": "workflows.sweep",
-    "train": "workflows.train",
-    "train_encoder": "workflows.train_encoder",
+    "resolve": "resolving.resolve",
+    "save": "publishing.save",
+    "simulate": "simulation.simulate",
+    "sweep": "experiments.sweep",
+    "train": "training.train",
+    "train_encoder": "embedding.train_encoder",
 }
 _PUBLIC_MODULES = ("metrics", "reporting", "theory", "training")
 

@@ -68,7 +68,7 @@ def hub():
 @pytest.fixture
 def waits(monkeypatch):
     """The seconds that our retries would sleep."""
-    monkeypatch.setattr("hf_clsp.plumbing.retries.sleep", (slept := []).append)
+    monkeypatch.setattr("hf_clsp.hub.retries.sleep", (slept := []).append)
     return slept
 
 

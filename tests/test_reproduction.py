@@ -7,11 +7,11 @@ from datasets import DatasetDict
 
 import hf_clsp
 from hf_clsp.core.manifest import read_manifests
-from hf_clsp.core.paper.tables import TABLES, papers_figure, recipe_name
 from hf_clsp.core.presets import PRESETS
+from hf_clsp.experiments import reproduce as workflow
+from hf_clsp.experiments.paper_tables import TABLES, papers_figure, recipe_name
+from hf_clsp.training import train as training
 from hf_clsp.training.plan import plan_training
-from hf_clsp.workflows import reproduce as workflow
-from hf_clsp.workflows import train as training
 from tests.support.data import TESTS, pictures, write_splits, written
 from tests.support.layouts import write_tiny_imagenet
 

@@ -13,12 +13,12 @@ from transformers import Blip2Config, Blip2VisionModelWithProjection
 
 from gpu_checks.jobs import check, require
 from gpu_checks.machine import DEVICE, HAS_GPU, clock, seconds_of, speed_beside_bare
+from hf_clsp.dataset.media import IMAGES
+from hf_clsp.dataset.tables import read_embeddings
 from hf_clsp.embedding.choices import computing_in, default_precision
 from hf_clsp.embedding.encoder import Encoder, choose_encoder
-from hf_clsp.embedding.media import IMAGES
 from hf_clsp.embedding.shards import embed_column
-from hf_clsp.plumbing.processors import square_processor
-from hf_clsp.plumbing.tables import read_embeddings
+from hf_clsp.hub.processors import square_processor
 
 TARGET = 0.9
 SIDE, PHOTO_SIZE, DISTINCT_PHOTOS = 224, (500, 375), 16

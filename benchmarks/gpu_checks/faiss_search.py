@@ -7,9 +7,9 @@ import numpy as np
 from gpu_checks.jobs import check, require
 from gpu_checks.machine import HAS_GPU
 from gpu_checks.searching import EXACT_RECALL, K, finds_neighbours
-from hf_clsp.pruning.neighbours import nearest_neighbours
-from hf_clsp.pruning.search.faiss_index import FaissIndex
-from hf_clsp.pruning.search.gpu import usable_gpus
+from hf_clsp.neighbours.faiss_index import FaissIndex
+from hf_clsp.neighbours.gpu import usable_gpus
+from hf_clsp.neighbours.search import nearest_neighbours
 
 
 def searches(factory: str, least_recall: float) -> str:

@@ -5,8 +5,8 @@ import numpy as np
 from gpu_checks.jobs import check
 from gpu_checks.machine import DEVICE
 from gpu_checks.searching import EXACT_RECALL, K, finds_neighbours
-from hf_clsp.pruning.search.indexes import Index
-from hf_clsp.pruning.search.torch_index import TorchIndex
+from hf_clsp.neighbours.indexes import Index
+from hf_clsp.neighbours.torch_index import TorchIndex
 
 
 def search(vectors: np.ndarray) -> np.ndarray:

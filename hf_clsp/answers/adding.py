@@ -9,13 +9,13 @@ from datasets import ClassLabel, Dataset, Value
 
 from hf_clsp.answers.conflicts import OnConflict, Side, agreed_labels
 from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, LABEL, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import listing
-from hf_clsp.plumbing.answer_columns import AUDIT_COVERS, Answers
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.label_tables import labels_column
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import class_names, one_column, read_labels, set_aside, with_columns
-from hf_clsp.workflows.history import note_source
+from hf_clsp.dataset.answer_columns import AUDIT_COVERS, Answers
+from hf_clsp.dataset.history import note_source
+from hf_clsp.dataset.label_tables import labels_column
+from hf_clsp.dataset.tables import class_names, one_column, read_labels, set_aside, with_columns
+from hf_clsp.runtime.progress import notify
 
 
 def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_settle: str) -> Dataset:

@@ -14,14 +14,14 @@ from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, check_sheet, is_page, write_sheet
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.label_tables import is_resolved
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import read_labels
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.label_tables import is_resolved
+from hf_clsp.dataset.tables import read_labels
 from hf_clsp.pruning.budget import rows_needed
+from hf_clsp.pruning.scoring import audit_of
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
-from hf_clsp.workflows.scoring import audit_of
-from hf_clsp.workflows.splits import Data
+from hf_clsp.runtime.progress import notify
+from hf_clsp.sources.splits import Data
 
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
 _ERRORS_TO_SURVIVE = 5

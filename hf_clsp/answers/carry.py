@@ -18,12 +18,12 @@ from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.manifest import config_manifest
 from hf_clsp.core.names import Spellings
 from hf_clsp.core.wording import counted
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits, class_names
-from hf_clsp.workflows.explain import previews_of
-from hf_clsp.workflows.load import load
-from hf_clsp.workflows.splits import Data
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.tables import Splits, class_names
+from hf_clsp.reporting.explain import previews_of
+from hf_clsp.runtime.progress import notify
+from hf_clsp.sources.load import load
+from hf_clsp.sources.splits import Data
 
 Earlier: TypeAlias = str | Path | Dataset | DatasetDict
 _HOW_TO_SETTLE = "and after either run read it into the result (`hf-clsp review DIR --read {} --out DIR`)"

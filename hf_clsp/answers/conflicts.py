@@ -15,8 +15,8 @@ from hf_clsp.answers.shown_cells import classes_of_one_value
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.wording import counted
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.runtime.progress import notify
 
 
 @dataclass(frozen=True, eq=False)

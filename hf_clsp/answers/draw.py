@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from hf_clsp.core.digests import digest
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.plumbing.digests import digest
 
 _CODE = re.compile(r"s(\d{1,10})-n(\d{1,10})-([0-9a-f]{8})")
 

@@ -3,11 +3,11 @@
 from datasets import Dataset, DatasetDict
 
 from hf_clsp.core.columns import CANDIDATES, TRAIN
-from hf_clsp.plumbing.label_tables import is_resolved
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.dataset.label_tables import is_resolved
+from hf_clsp.dataset.tables import Splits
+from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.load import load_splits
-from hf_clsp.workflows.splits import Data, as_splits, like, require_candidates, splits_with_sets
+from hf_clsp.sources.splits import Data, as_splits, like, require_candidates, splits_with_sets
 
 
 def splits_to_answer(data: Dataset | DatasetDict) -> Splits:
@@ -23,6 +23,6 @@ def with_fresh_labels(given: Data, splits: Splits) -> Data:
     if not is_resolved(splits[TRAIN]):
         return like(given, splits)
     # Resolving writes folders, and that needs the modules which import this one.
-    from hf_clsp.workflows.resolve import resolve_again
+    from hf_clsp.resolving.resolve import resolve_again
 
     return like(given, dict(resolve_again(splits).dataset))

@@ -17,16 +17,16 @@ from hf_clsp.answers.sheet_writing import RowView, check_sheet, write_sheet
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import require_seed
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.label_tables import read_beliefs, read_checked_labels
-from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.tables import read_embeddings
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.label_tables import read_beliefs, read_checked_labels
+from hf_clsp.dataset.tables import read_embeddings
+from hf_clsp.pruning.scoring import current_votes
 from hf_clsp.resolving.majority import most_voted
+from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.worth import by_worth, first_distinct
-from hf_clsp.workflows.resolver import Resolver
-from hf_clsp.workflows.scoring import current_votes
-from hf_clsp.workflows.splits import Data
+from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.sources.splits import Data
 
 DEFAULT_ROWS = 100
 _SUGGESTIONS = 5

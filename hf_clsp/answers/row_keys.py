@@ -19,15 +19,15 @@ from datasets import Dataset
 
 from hf_clsp.core.arrow_types import is_list_type
 from hf_clsp.core.columns import CANDIDATE_VOTES, EMBEDDING, FEATURES, SPLIT, TRAIN, plain_name, unpruned_column
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.vectors import chunks
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.images import image_files
-from hf_clsp.plumbing.label_tables import read_votes
-from hf_clsp.plumbing.previews import Previews
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, holds_fractions, read_embeddings, read_sets
+from hf_clsp.dataset.images import image_files
+from hf_clsp.dataset.label_tables import read_votes
+from hf_clsp.dataset.previews import Previews
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, holds_fractions, read_embeddings, read_sets
+from hf_clsp.runtime.progress import progress
 
 KEY_MASK = np.uint64(2**48 - 1)
 SETS_MASK = np.uint64(2**16 - 1)

@@ -14,7 +14,7 @@ from scipy.special import bdtrc
 from hf_clsp.answers.row_keys import Block, DataKeys, Known, RowKeys
 from hf_clsp.core.errors import listing
 from hf_clsp.core.wording import counted
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 
 GONE = -1
 NAMELESS = "Rows without an id or content cannot be found again once they move or get new votes."

@@ -10,9 +10,9 @@ import xlsxwriter
 
 from hf_clsp.answers.sheet_codes import REVIEW_CODE
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, LABEL
-from hf_clsp.plumbing.previews import UNREADABLE, shorten
-from hf_clsp.plumbing.spreadsheets import write_delimited
+from hf_clsp.dataset.previews import UNREADABLE, shorten
 from hf_clsp.reporting.pages import render_page
+from hf_clsp.sources.spreadsheets import write_delimited
 
 PICTURE_SIZE = 160
 PICTURE, SUGGESTION, WHY = "picture", "suggestion", "why"

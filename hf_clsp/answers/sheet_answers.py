@@ -17,11 +17,11 @@ from hf_clsp.answers.sheet_lines import Line, read_sheet
 from hf_clsp.answers.sheet_writing import RowView
 from hf_clsp.answers.shown_cells import first_misfit
 from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, TRAIN, UNKNOWN_LABEL, find_column
+from hf_clsp.core.digests import sets_digest
 from hf_clsp.core.errors import InputError
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.digests import sets_digest
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.tables import Splits
+from hf_clsp.runtime.progress import notify
 
 _SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
 _THEN_CARRY = "After that, `hf-clsp carry` takes the answers over to changed data."

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from hf_clsp.answers.row_keys import Block, Content, DataKeys, Known, RowKeys
-from hf_clsp.plumbing.digests import digest
+from hf_clsp.core.digests import digest
 
 # The column of a review's codes. An audit's stand in `audit_draw`.
 REVIEW_CODE = "review_code"

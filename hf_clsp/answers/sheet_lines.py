@@ -13,7 +13,7 @@ from hf_clsp.answers.shown_cells import class_resaved_as
 from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, LABEL, LABEL_NAMES, UNKNOWN_LABEL, find_column, first_column
 from hf_clsp.core.errors import PLACE, InputError, listing
 from hf_clsp.core.names import Spellings, is_placeholder, loosely, tidy
-from hf_clsp.plumbing.tables import arrow_column
+from hf_clsp.dataset.tables import arrow_column
 from hf_clsp.sources.options import FormatOptions
 from hf_clsp.sources.tables import read_tables
 

@@ -13,7 +13,7 @@ from hf_clsp.core.wording import counted
 
 if TYPE_CHECKING:
     from hf_clsp.answers.conflicts import OnConflict
-    from hf_clsp.plumbing.tables import Splits
+    from hf_clsp.dataset.tables import Splits
 
 _NOTHING_NEW = "Nothing new: no answer was added or changed."
 
@@ -113,7 +113,7 @@ def read_with_sheet(args: Namespace) -> tuple["Splits", "Splits"]:
 def read_source(args: Namespace) -> "Splits":
     from hf_clsp.cli import stages
     from hf_clsp.core.manifest import DEFAULT_CONFIG
-    from hf_clsp.workflows.splits import splits_with_sets
+    from hf_clsp.sources.splits import splits_with_sets
 
     if args.config is None:
         args.config = _our_config(args) or DEFAULT_CONFIG
@@ -136,13 +136,13 @@ def write_with_answers(
     from datasets import DatasetDict
 
     from hf_clsp.answers.carry import require_answers_kept
+    from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
     from hf_clsp.cli.resolve import write_resolved
     from hf_clsp.core.columns import TRAIN
-    from hf_clsp.plumbing.answer_columns import Answers
-    from hf_clsp.plumbing.label_tables import is_resolved, read_resolved_labels
-    from hf_clsp.workflows.resolve import resolve_again
-    from hf_clsp.workflows.stages import caches_of
+    from hf_clsp.dataset.answer_columns import Answers
+    from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels
+    from hf_clsp.resolving.resolve import resolve_again
 
     stored = require_answers_kept(splits[TRAIN], args.out, args.config, may_differ=stages.may_replace_answers(args))
     answers, earlier = Answers.of(splits[TRAIN]), Answers.of(before[TRAIN])

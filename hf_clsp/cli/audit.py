@@ -32,7 +32,7 @@ def _draw(args: Namespace, budget: float) -> Outcome:
     answers.check_drawing(args)
     from hf_clsp.answers.audit import draw_audit
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.label_tables import is_resolved
+    from hf_clsp.dataset.label_tables import is_resolved
 
     data = stages.read_data(args)
     facts = draw_audit(data, args.out, max_error=budget, rows=args.rows, seed=args.seed, overwrite=args.overwrite)
@@ -74,8 +74,8 @@ def _next_steps(facts: dict[str, Any], args: Namespace) -> list[str]:
 
 def _read(args: Namespace, budget: float) -> Outcome:
     before, splits = answers.read_with_sheet(args)
-    from hf_clsp.plumbing.label_tables import is_resolved
-    from hf_clsp.workflows.scoring import audit_of
+    from hf_clsp.dataset.label_tables import is_resolved
+    from hf_clsp.pruning.scoring import audit_of
 
     audit = audit_of(splits["train"])
     shortfall = audit.shortfall(budget)

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.cli import stages
-    from hf_clsp.workflows.benchmark import build_benchmark
+    from hf_clsp.experiments.benchmark import build_benchmark
 
     stages.check_push_flags(args)
     chosen = {name: getattr(args, name) for name in ("source", "encoder", "image_size", "limit", "seed")}

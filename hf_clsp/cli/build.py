@@ -24,8 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     apply_preset(args)
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.tables import read_sets
-    from hf_clsp.workflows.splits import require_candidates
+    from hf_clsp.dataset.tables import read_sets
+    from hf_clsp.sources.splits import require_candidates
 
     stages.check_output(args)
     data = stages.read_data(args)

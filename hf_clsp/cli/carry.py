@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.answers.carry import with_carried_answers
-    from hf_clsp.plumbing.answer_columns import Answers
+    from hf_clsp.dataset.answer_columns import Answers
 
     before = answers.read_source(args)
     splits = with_carried_answers(before, args.answers, answers.on_conflict(args), trust_ids=args.trust_ids)

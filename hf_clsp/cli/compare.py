@@ -46,14 +46,14 @@ def run(args: Namespace) -> Outcome:
     chosen = {"model": args.model, "epochs": args.epochs, "recipe": args.recipe, "settings": training_settings(args)}
 
     from hf_clsp.core.manifest import CARD_NAME
-    from hf_clsp.plumbing.cards import Card
+    from hf_clsp.experiments.arms import PRUNED
+    from hf_clsp.experiments.compare import PAGE_NAME, Comparison
+    from hf_clsp.hub.cards import Card
     from hf_clsp.publishing.folder import add_comparison
     from hf_clsp.reporting.comparison import comparison_markdown, describe_comparison
+    from hf_clsp.sources.load import load
     from hf_clsp.sources.locate import find_our_config
-    from hf_clsp.workflows.arms import PRUNED
-    from hf_clsp.workflows.compare import PAGE_NAME, Comparison
-    from hf_clsp.workflows.load import load
-    from hf_clsp.workflows.train import is_main_process
+    from hf_clsp.training.train import is_main_process
 
     methods = list(chain(*args.methods or ()))
     comparison = Comparison(args.out, methods, args.seeds, args.seed, args.folds, args.skip_true_labels, chosen)

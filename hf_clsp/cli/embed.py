@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Outcome:
     apply_preset(args)
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.sharing import together
+    from hf_clsp.runtime.sharing import together
 
     with together() as team:
         stages.check_output(args)

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    from hf_clsp.workflows.explain import explain_stored
+    from hf_clsp.reporting.explain import explain_stored
 
     explanations = explain_stored(args.source, args.config_name, args.row, args.method)
     (_, first), *others = explanations.items()

@@ -50,7 +50,7 @@ def run(args: Namespace) -> Outcome:
 def _is_model(args: Namespace) -> bool:
     """A local source shows what it is. For a Hub id, --out decides: only a dataset goes into one file."""
     from hf_clsp.core.manifest import read_manifests
-    from hf_clsp.workflows.export import is_table_name
+    from hf_clsp.exporting.export import is_table_name
 
     if not os.path.exists(source := os.path.expanduser(args.source)):  # noqa: PTH110, PTH111
         return not is_table_name(args.out)
@@ -70,7 +70,7 @@ def _refuse_flags(meant_for: str, **flags: object) -> None:
 
 def _export_model(args: Namespace) -> Outcome:
     from hf_clsp.core.manifest import CARD_NAME
-    from hf_clsp.workflows.export_model import export_model
+    from hf_clsp.exporting.export_model import export_model
 
     facts = export_model(args.source, args.out, encoder=args.encoder, image_size=args.image_size)
     lines = [
@@ -84,8 +84,8 @@ def _export_model(args: Namespace) -> Outcome:
 
 
 def _export_data(args: Namespace) -> Outcome:
-    from hf_clsp.workflows.export import check_files, export_rows
-    from hf_clsp.workflows.load import load
+    from hf_clsp.exporting.export import check_files, export_rows
+    from hf_clsp.sources.load import load
 
     files = [file for file in (args.out, args.rest) if file is not None]
     if source := next((file for file in files if is_same_path(file, args.source)), None):

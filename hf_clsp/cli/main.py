@@ -31,7 +31,7 @@ from hf_clsp.cli import (
     train_encoder,
 )
 from hf_clsp.core.errors import InputError
-from hf_clsp.core.processes import disconnect_at_exit, is_first_process
+from hf_clsp.runtime.processes import disconnect_at_exit, is_first_process
 
 _COMMANDS = {
     "prune": prune,
@@ -70,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parser().parse_args(argv)
         # Imported here, so that `--help` loads nothing heavy.
-        from hf_clsp.plumbing.places import remembering_places
+        from hf_clsp.dataset.places import remembering_places
 
         # Whatever a library prints, standard output holds the result alone.
         with contextlib.redirect_stdout(sys.stderr), remembering_places():

@@ -39,11 +39,11 @@ def run(args: Namespace) -> Outcome:
         raise InputError(f"{args.out} is the input, which is never written to. Choose another name.")
 
     from hf_clsp.cli.stages import source_options
-    from hf_clsp.publishing.exports.rows import one_table, plain_rows, readable_columns
+    from hf_clsp.exporting.export import check_export, write_table
+    from hf_clsp.exporting.rows import one_table, plain_rows, readable_columns
     from hf_clsp.sources.align import align_columns
     from hf_clsp.sources.unlabelled import texts
-    from hf_clsp.workflows.export import check_export, write_table
-    from hf_clsp.workflows.predict import Predictor
+    from hf_clsp.training.predict import Predictor
 
     if args.out:
         check_export(args.out, overwrite=args.overwrite, with_matlab=False)

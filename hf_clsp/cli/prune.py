@@ -18,7 +18,7 @@ from hf_clsp.core.pruning_methods import ADAPTIVE_K, DEFAULT_K, DEFAULT_TAU
 from hf_clsp.pruning.settings import pruning_settings
 
 if TYPE_CHECKING:
-    from hf_clsp.workflows.prune import PruningResult
+    from hf_clsp.pruning.prune import PruningResult
 
 HELP = "remove probably false labels from the candidate sets, and write a dataset folder"
 
@@ -59,10 +59,10 @@ def run(args: Namespace) -> Outcome:
     chosen = {name: getattr(args, name) for name in ("method", "k", "tau", "coverage", "max_error", "ties", "seed")}
     settings = pruning_settings(**chosen, index=args.index)
 
+    from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.sharing import together
-    from hf_clsp.workflows.prune import check_prunable, search_for_pruning
-    from hf_clsp.workflows.stages import caches_of
+    from hf_clsp.pruning.prune import check_prunable, search_for_pruning
+    from hf_clsp.runtime.sharing import together
 
     with together() as team:
         stages.check_output(args)
@@ -76,8 +76,8 @@ def run(args: Namespace) -> Outcome:
 
 def _write(result: "PruningResult", args: Namespace) -> Outcome:
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.progress import notify
     from hf_clsp.reporting.summary import describe_choice
+    from hf_clsp.runtime.progress import notify
 
     next_step = ("train", "--out", "model")
     outcome = stages.write_data(result.dataset, args, str(result), next_step, result.save)

@@ -18,8 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Outcome:
     from hf_clsp.core.manifest import read_manifests
-    from hf_clsp.plumbing.model_folder import read_record
-    from hf_clsp.workflows.push import push
+    from hf_clsp.hub.model_folder import read_record
+    from hf_clsp.publishing.push import push
 
     commit = push(args.folder, args.repo, **push_options(args))
     repo, configs = commit.repo_url.repo_id, list(read_manifests(args.folder))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from hf_clsp.cli.options import names, path
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.errors import flag_of
-from hf_clsp.core.paper.tables import ENCODER_TABLE, PRUNING_TABLE, TABLES
 from hf_clsp.core.presets import BENCHMARKS
-from hf_clsp.core.processes import is_first_process
+from hf_clsp.experiments.paper_tables import ENCODER_TABLE, PRUNING_TABLE, TABLES
+from hf_clsp.runtime.processes import is_first_process
 
 if TYPE_CHECKING:
-    from hf_clsp.workflows.reproduce import Figure
+    from hf_clsp.experiments.reproduce import Figure
 
 HELP = "measure one table of the CLSP paper, and print the paper's figures beside ours"
 
@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    from hf_clsp.workflows.reproduce import Request, reproduce
+    from hf_clsp.experiments.reproduce import Request, reproduce
 
     trial = {name: getattr(args, name) for name in _TRIAL_SETTINGS if getattr(args, name) is not None}
     part = {name: getattr(args, name) for name in ("only", "methods", "encoders", "seeds")}

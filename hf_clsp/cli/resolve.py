@@ -18,7 +18,7 @@ from hf_clsp.cli.outcome import SILENCE, Outcome
 from hf_clsp.resolving.settings import ResolvingSettings
 
 if TYPE_CHECKING:
-    from hf_clsp.workflows.resolve import ResolvingResult
+    from hf_clsp.resolving.resolve import ResolvingResult
 
 HELP = "turn votes, scores or candidate sets into one label for each row, and write a dataset folder"
 _FEATURE_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
@@ -51,13 +51,13 @@ def run(args: Namespace) -> Outcome:
     from datasets import DatasetDict
 
     from hf_clsp.answers.carry import with_carried_answers
+    from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.progress import notify
-    from hf_clsp.plumbing.sharing import together
-    from hf_clsp.workflows.embed import has_features
-    from hf_clsp.workflows.resolve import checked_settings, search_for_resolving
-    from hf_clsp.workflows.splits import require_candidates
-    from hf_clsp.workflows.stages import caches_of
+    from hf_clsp.embedding.embed import has_features
+    from hf_clsp.resolving.resolve import checked_settings, search_for_resolving
+    from hf_clsp.runtime.progress import notify
+    from hf_clsp.runtime.sharing import together
+    from hf_clsp.sources.splits import require_candidates
 
     with together() as team:
         stages.check_output(args)
@@ -76,9 +76,9 @@ def run(args: Namespace) -> Outcome:
 
 def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "") -> Outcome:
     """Write the folder. `before` is a line that comes before the summary."""
+    from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
-    from hf_clsp.workflows.resolve import save_resolved
-    from hf_clsp.workflows.stages import caches_of
+    from hf_clsp.resolving.resolve import save_resolved
 
     caches = caches_of(args.source, args.out)
     save = partial(save_resolved, result, caches=caches, replace_answers=stages.may_replace_answers(args))

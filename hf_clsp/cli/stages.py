@@ -7,20 +7,20 @@ from pathlib import Path
 from datasets import DatasetDict
 
 from hf_clsp.answers.carry import require_answers_kept
+from hf_clsp.api import stages
 from hf_clsp.cli.options import path, push_options
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError, flag_of
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.core.paths import is_same_path
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.sharing import team
+from hf_clsp.hub.cards import Card
 from hf_clsp.publishing.commit import check_push
+from hf_clsp.publishing.push import push
+from hf_clsp.publishing.save import save_splits
+from hf_clsp.runtime.sharing import team
 from hf_clsp.sources.locate import find_our_config
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows import stages
-from hf_clsp.workflows.publish import save_splits
-from hf_clsp.workflows.push import push
 
 # Flags with which the result lacks something that the source had.
 _LOSSY_FLAGS: tuple[str, ...] = (

@@ -15,7 +15,7 @@ from hf_clsp.cli.options import (
     path,
 )
 from hf_clsp.cli.outcome import Outcome
-from hf_clsp.pruning.grid import sweep_settings
+from hf_clsp.experiments.grid import sweep_settings
 from hf_clsp.pruning.settings import index_name
 
 HELP = "try many values of k and τ, or of the coverage, from one search"
@@ -53,9 +53,9 @@ def run(args: Namespace) -> Outcome:
     sweep_settings(**chosen)
 
     from hf_clsp.cli import stages
+    from hf_clsp.experiments.sweep import check_page, sweep
+    from hf_clsp.pruning.prune import check_prunable
     from hf_clsp.reporting.sweep import describe_sweep
-    from hf_clsp.workflows.prune import check_prunable
-    from hf_clsp.workflows.sweep import check_page, sweep
 
     check_page(args.out, overwrite=args.overwrite)
     data = stages.read_data(args)

@@ -47,10 +47,10 @@ def run(args: Namespace) -> Outcome:
     from accelerate import PartialState
 
     from hf_clsp.cli import stages
-    from hf_clsp.plumbing.sharing import together
+    from hf_clsp.runtime.sharing import together
+    from hf_clsp.sources.splits import require_candidates, splits_with_sets
     from hf_clsp.training.plan import plan_training
-    from hf_clsp.workflows.splits import require_candidates, splits_with_sets
-    from hf_clsp.workflows.train import check_training_folder, train_by_plan
+    from hf_clsp.training.train import check_training_folder, train_by_plan
 
     chosen = {"method": args.method, "model": args.model, "epochs": args.epochs, "seed": args.seed}
     plan = plan_training(**chosen, recipe=args.recipe, settings=settings)

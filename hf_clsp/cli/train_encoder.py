@@ -24,8 +24,8 @@ def run(args: Namespace) -> Outcome:
     from datasets import DatasetDict
 
     from hf_clsp.cli import stages
-    from hf_clsp.workflows.load import load_splits
-    from hf_clsp.workflows.train_encoder import check_encoder_training, train_encoder
+    from hf_clsp.embedding.train_encoder import check_encoder_training, train_encoder
+    from hf_clsp.sources.load import load_splits
 
     chosen = {"method": args.method, "epochs": args.epochs, "seed": args.seed}
     method = check_encoder_training(args.out, **chosen)

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from hf_clsp.core.errors import InputError, listing
-from hf_clsp.plumbing.apart import libraries_clash
+from hf_clsp.runtime.apart import libraries_clash
 
 BLIP2 = "Salesforce/blip2-itm-vit-g"
 DINOV2_SMALL = "facebook/dinov2-small"

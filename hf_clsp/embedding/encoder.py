@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
+from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, option, require_whole_number
+from hf_clsp.dataset.internals import Hasher
 from hf_clsp.embedding.choices import (
     BLIP2,
     DINOV2_SMALL,
@@ -26,11 +28,9 @@ from hf_clsp.embedding.choices import (
     has_cuda,
 )
 from hf_clsp.embedding.model import Encode, FunctionModel, Model, choose_prompt, read_config
-from hf_clsp.plumbing.cache import cache_folder, caching
-from hf_clsp.plumbing.datasets_internals import Hasher
-from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.plumbing.hub import fetch_model_config, looks_like_hub_id
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.hub.client import fetch_model_config, looks_like_hub_id
+from hf_clsp.runtime.cache import cache_folder, caching
+from hf_clsp.runtime.progress import notify
 
 _PIXELS_SIZE = 32
 # The authors' program shows ResNet-I the whole image at this size, and not a centre crop.

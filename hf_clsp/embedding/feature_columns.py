@@ -23,9 +23,9 @@ from hf_clsp.core.columns import (
     require_column,
 )
 from hf_clsp.core.errors import InputError, listing
-from hf_clsp.plumbing.label_copies import LabelCopies
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, holds_fractions, holds_numbers, is_id_column
+from hf_clsp.dataset.label_copies import LabelCopies
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, holds_fractions, holds_numbers, is_id_column
+from hf_clsp.runtime.progress import notify
 
 _IDS, _LABELS, _COPIES = "ids", "labels", "copies of the labels"
 _LABEL_WORD = "labels?|class|target|truth|candidates?|majority|consensus"

@@ -8,10 +8,10 @@ from typing import Any
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
 from hf_clsp.core.errors import InputError
-from hf_clsp.plumbing.apart import made_apart
-from hf_clsp.plumbing.hub import hub_errors
-from hf_clsp.plumbing.pictures import resize
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.dataset.pictures import resize
+from hf_clsp.hub.client import hub_errors
+from hf_clsp.runtime.apart import made_apart
+from hf_clsp.runtime.progress import notify
 
 # Takes a list of RGB images or of texts, and returns an array, tensor or list with one vector for each.
 Encode = Callable[[list[Any]], Any]

@@ -11,11 +11,11 @@ from hf_clsp.core.columns import EMBEDDING, find_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.numbers import decimal_mark, matches, proven_marks
 from hf_clsp.core.vectors import read_numbers, read_vectors
+from hf_clsp.dataset.places import places_of_column
+from hf_clsp.dataset.provenance import label_columns, provenance_of
+from hf_clsp.dataset.tables import Splits, arrow_column, vectors_column
 from hf_clsp.embedding.feature_columns import notify_of_left_out
-from hf_clsp.plumbing.places import places_of_column
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.provenance import label_columns, provenance_of
-from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column
+from hf_clsp.runtime.progress import notify
 
 # With more independent directions than this, rows have nearly one length, and their angles tell their distances.
 _FEW_DIRECTIONS = 24

@@ -13,7 +13,7 @@ from sentence_transformers.sentence_transformer.modules import Pooling, Transfor
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.embedding.choices import computing_in
 from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, model_file
-from hf_clsp.plumbing.loading import loading, require_weights
+from hf_clsp.hub.loading import loading, require_weights
 
 _LONGEST_BY_DEFAULT = 512
 _BATCH_SIZE_ON_CUDA = 256

@@ -16,14 +16,14 @@ from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, cause, cell
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import chunks
+from hf_clsp.dataset.media import IMAGES, TEXTS, Medium, Shard, Survey
+from hf_clsp.dataset.tables import Splits, read_embeddings, vectors_column
+from hf_clsp.dataset.vector_store import Store, require_one_width
 from hf_clsp.embedding.encoder import Encoder
-from hf_clsp.embedding.media import IMAGES, TEXTS, Medium, Shard, Survey
 from hf_clsp.embedding.model import Model, ModelApart
-from hf_clsp.embedding.store import Store, require_one_width
-from hf_clsp.plumbing.apart import torch_would_clash
-from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.sharing import ahead, shared, shared_stream, team
-from hf_clsp.plumbing.tables import Splits, read_embeddings, vectors_column
+from hf_clsp.runtime.apart import torch_would_clash
+from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.sharing import ahead, shared, shared_stream, team
 
 ROWS_PER_SHARD = 1000
 # torch raises a plain RuntimeError on the CPU and on Apple's GPU.

@@ -6,10 +6,10 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, ORIGINAL_CANDIDATES
-from hf_clsp.plumbing.datasets_internals import fingerprint_of
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import sets_column, with_columns
+from hf_clsp.core.digests import digest
+from hf_clsp.dataset.internals import fingerprint_of
+from hf_clsp.dataset.tables import sets_column, with_columns
+from hf_clsp.runtime.progress import progress
 
 _ROWS_PER_BATCH = 10_000
 

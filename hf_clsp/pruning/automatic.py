@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.entries import class_totals, row_best
 from hf_clsp.core.pruning_methods import ADAPTIVE_K
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.pruning.adaptive import without_unused_classes
-from hf_clsp.pruning.entries import class_totals, row_best
-from hf_clsp.pruning.graph import ROUNDS, Graph, graph_beliefs, likeliest_classes, neighbour_means
+from hf_clsp.neighbours.graph import ROUNDS, Graph, graph_beliefs, likeliest_classes, neighbour_means
+from hf_clsp.resolving.set_beliefs import without_unused_classes
+from hf_clsp.runtime.progress import progress
 
 _FOLDS = 5
 # With so many guesses, more would not change the estimate.

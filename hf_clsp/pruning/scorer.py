@@ -10,9 +10,9 @@ import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import UNKNOWN_LABEL
+from hf_clsp.core.entries import row_best
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.core.votes import Votes
-from hf_clsp.pruning.entries import row_best
 from hf_clsp.pruning.ladder import NEVER
 from hf_clsp.pruning.settings import PruningSettings
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG, Manifest, shard_names, shard_pattern
-from hf_clsp.plumbing.cards import SECTION, Card, as_list, find_section, put_section, with_our_tags
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.hub.cards import SECTION, Card, as_list, find_section, put_section, with_our_tags
 from hf_clsp.publishing.card_text import about_text, citation_text, config_text
+from hf_clsp.runtime.progress import notify
 
 _COMPARISON = "comparison:"
 

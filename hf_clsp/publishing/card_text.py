@@ -4,8 +4,8 @@ from hf_clsp.core.citations import CLSP_CITATION
 from hf_clsp.core.manifest import Manifest
 from hf_clsp.core.provenance import with_every_step
 from hf_clsp.core.vote_summary import VoteSummary
+from hf_clsp.hub.markdown import card_templates
 from hf_clsp.metrics import hardest_hit
-from hf_clsp.plumbing.markdown import card_templates
 
 _TEMPLATES = card_templates("hf_clsp.publishing")
 

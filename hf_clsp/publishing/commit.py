@@ -13,10 +13,10 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validat
 
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.manifest import CARD_NAME
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.hub import LOG_IN, hub_errors
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.retries import ErrorPage, with_retries
+from hf_clsp.hub.cards import Card
+from hf_clsp.hub.client import LOG_IN, hub_errors
+from hf_clsp.hub.retries import ErrorPage, with_retries
+from hf_clsp.runtime.progress import notify
 
 # From the repository's full name, card and files to the changes to make.
 Changes = Callable[[str, Card, list[str]], list[CommitOperation]]

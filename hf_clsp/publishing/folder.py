@@ -24,8 +24,11 @@ from hf_clsp.core.manifest import (
     read_manifests,
     shard_names,
 )
-from hf_clsp.plumbing.cards import LOCAL_LOCATION, Card
-from hf_clsp.plumbing.staging import (
+from hf_clsp.dataset.tables import Splits
+from hf_clsp.hub.cards import LOCAL_LOCATION, Card
+from hf_clsp.publishing.card import config_using, has_our_sections, with_comparison, with_configs, without_lost_configs
+from hf_clsp.publishing.shards import write_shards
+from hf_clsp.runtime.staging import (
     become,
     check_output_folder,
     flush,
@@ -34,9 +37,6 @@ from hf_clsp.plumbing.staging import (
     visible_files,
     write_file,
 )
-from hf_clsp.plumbing.tables import Splits
-from hf_clsp.publishing.card import config_using, has_our_sections, with_comparison, with_configs, without_lost_configs
-from hf_clsp.publishing.shards import write_shards
 
 _CONFIG_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._+=-]{0,98}[A-Za-z0-9])?")
 

@@ -9,11 +9,11 @@ from huggingface_hub import CommitInfo, CommitOperation, CommitOperationAdd, Com
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME, RECORD_NAME
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.model_folder import is_model_file, read_record
-from hf_clsp.plumbing.staging import visible_files
+from hf_clsp.hub.cards import Card
+from hf_clsp.hub.model_folder import is_model_file, read_record
 from hf_clsp.publishing.card import with_own_parts
 from hf_clsp.publishing.commit import commit
+from hf_clsp.runtime.staging import visible_files
 
 
 def push_model_folder(

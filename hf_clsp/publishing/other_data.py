@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.datasets_internals import DataFilesDict, get_data_patterns
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.dataset.internals import DataFilesDict, get_data_patterns
+from hf_clsp.hub.cards import Card
 from hf_clsp.publishing.card import config_using
+from hf_clsp.runtime.progress import notify
 
 _TABLES = (".arrow", ".csv", ".json", ".jsonl", ".parquet", ".tar", ".tsv", ".zip")
 _MEDIA = (".bmp", ".flac", ".jpeg", ".jpg", ".mp3", ".png", ".tif", ".tiff", ".wav", ".webp")

@@ -13,10 +13,10 @@ from datasets import Dataset
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import CANDIDATES
 from hf_clsp.core.provenance import Provenance, steps_of
-from hf_clsp.plumbing.cards import SECTION, Card
-from hf_clsp.plumbing.label_tables import read_votes, votes_column
-from hf_clsp.plumbing.mentions import Replacer, is_unmistakable, mentions
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, one_column, with_columns
+from hf_clsp.dataset.label_tables import read_votes, votes_column
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, one_column, with_columns
+from hf_clsp.hub.cards import SECTION, Card
+from hf_clsp.sources.mentions import Replacer, is_unmistakable, mentions
 
 _PSEUDONYM = re.compile(r"voter-\d+")
 _SHORTEST_WORD = 3

@@ -1,87 +1,132 @@
-"""Push a dataset folder to the Hub in one commit."""
+"""Push a folder to the Hub, without what it says about the voters."""
 
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import CommitInfo, CommitOperation, CommitOperationAdd, CommitOperationDelete
+import pyarrow.parquet as pq
+from huggingface_hub import CommitInfo
 
-from hf_clsp.core.errors import InputError, listing
-from hf_clsp.core.manifest import (
-    CARD_NAME,
-    MANIFEST_NAME,
-    NEXT_NAME,
-    REPORT_NAME,
-    SHARD_NAME,
-    Manifest,
-    read_manifests,
-    shard_names,
-    shard_paths,
-)
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.staging import folder_lock
-from hf_clsp.publishing.card import config_using, foreign_configs, with_comparisons_of, with_configs, with_own_parts
-from hf_clsp.publishing.commit import commit
-from hf_clsp.publishing.folder import check_config_name, settle
-from hf_clsp.publishing.other_data import with_other_data
-
-
-@dataclass(frozen=True)
-class Config:
-    folder: Path
-    manifest: Manifest
+from hf_clsp.core.columns import CANDIDATES, TRAIN
+from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.manifest import CARD_NAME, REPORT_NAME, Manifest, read_manifests, shard_paths
+from hf_clsp.core.provenance import without_voters_columns
+from hf_clsp.dataset.history import with_provenance
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import Splits, class_names, without_columns
+from hf_clsp.hub.cards import Card
+from hf_clsp.hub.model_folder import read_record
+from hf_clsp.neighbours.cache import caches_in
+from hf_clsp.publishing.commit import check_push
+from hf_clsp.publishing.dataset_push import Config, push_configs, whole_configs
+from hf_clsp.publishing.model_push import push_model_folder
+from hf_clsp.publishing.pseudonyms import Pseudonyms
+from hf_clsp.publishing.save import save_splits
+from hf_clsp.runtime.progress import notify
+from hf_clsp.sources.formats.parquet import read_parquet
+from hf_clsp.sources.people import People, find_people, may_name_people
 
 
-def push_configs(
-    configs: dict[str, Config], local_card: Card, repo_id: str, *, private: bool | None, token: str | None
+def push(
+    folder: str | Path,
+    repo_id: str,
+    *,
+    private: bool | None = None,
+    voter_names: bool = False,
+    keep_columns: Sequence[str] = (),
+    token: str | None = None,
 ) -> CommitInfo:
-    manifests = {name: config.manifest for name, config in configs.items()}
-    uploads = {f"{name}/{file}": config.folder / file for name, config in configs.items() for file in _files_of(config)}
+    """Upload every config of a dataset folder, or a model's folder, in one commit.
 
-    def changes(repo_name: str, card: Card, remote_files: list[str]) -> list[CommitOperation]:
-        if gone := next((path for path in uploads.values() if not path.is_file()), None):
-            raise InputError(f"{gone} has just been replaced, so nothing was pushed. Push again.")
-        if replaced := foreign_configs(card, manifests):
-            notify(f"The repository's own config {listing(replaced)} is replaced. Its earlier commits still hold it.")
-        card = with_other_data(card, remote_files, manifests, repo_name)
-        card = with_configs(with_comparisons_of(with_own_parts(card, local_card), local_card), manifests, repo_name)
-        reports = [f"{name}/{REPORT_NAME}" for name in manifests if f"{name}/{MANIFEST_NAME}" in remote_files]
-        stale = [path for path in remote_files if path in reports or _is_shard_of(path, manifests, card)]
-        return [
-            *(CommitOperationAdd(name, path) for name, path in uploads.items()),
-            CommitOperationAdd(CARD_NAME, card.to_bytes()),
-            *(CommitOperationDelete(path) for path in stale if path not in uploads),
-        ]
+    Voters get pseudonyms, and the source's columns about them are not uploaded. The folder is not changed.
+    The repository's other configs, other files and own card text stay. Older shards of the pushed configs go.
 
-    message = f"Upload {listing(manifests, most=3)} with hf_clsp"
-    return commit(repo_id, "dataset", changes, message, private=private, token=token)
+    Args:
+        folder: A folder that `save`, `train` or a command wrote.
+        repo_id: `owner/name`. The repository is made if it does not exist.
+        private: A new repository is private unless this is False. One that exists stays as it is; with True, a public
+            one is refused.
+        voter_names: Upload the voters' names. The other columns about them still stay at home.
+        keep_columns: Columns to upload although they seem to be about the voters.
+        token: A token that may write, if not the one from `hf auth login` or `HF_TOKEN`.
+    """
+    folder = Path(folder).expanduser()
+    keep_columns = [keep_columns] if isinstance(keep_columns, str) else keep_columns
+    if record := read_record(folder, "model"):
+        if keep_columns:
+            raise InputError(f"{option('keep_columns')} is for a dataset, and {folder} is a model. Leave it out.")
+        return _push_model(folder, record, repo_id, private=private, voter_names=voter_names, token=token)
 
-
-def whole_configs(folder: Path) -> dict[str, Config]:
-    """The folder's configs, with the default one first."""
-    if any(folder.glob(f"*/{NEXT_NAME}")):
-        with folder_lock(folder):
-            settle(folder)
-    default = Card.read(folder / CARD_NAME).default_config
-    if not (manifests := read_manifests(folder)):
-        raise InputError(
-            f"{folder} is not a dataset folder that hf_clsp wrote: there is no CONFIG/{MANIFEST_NAME} in it. "
-            "Give the folder that you passed to --out."
-        )
-    for name, manifest in manifests.items():
-        check_config_name(name)
-        shard_paths(folder / name, manifest)
-    return {
-        name: Config(folder / name, manifests[name]) for name in sorted(manifests, key=lambda name: name != default)
+    configs = whole_configs(folder)
+    schemas = {
+        name: pq.read_schema(shard_paths(each.folder, each.manifest)[TRAIN][0]) for name, each in configs.items()
     }
+    known = list(dict.fromkeys(column for schema in schemas.values() for column in schema.names))
+    if unknown := [name for name in keep_columns if name not in known]:
+        raise InputError(f"There is no column {unknown[0]!r}. Give {option('keep_columns')} some of {listing(known)}.")
+    check_push(repo_id, token)
+    suspects = {name: config for name, config in configs.items() if may_name_people(schemas[name])}
+    with tempfile.TemporaryDirectory() as scratch:
+        copies, card = _anonymous(folder, suspects, Path(scratch), keep_columns, voter_names=voter_names)
+        return push_configs(configs | copies, card, repo_id, private=private, token=token)
 
 
-def _files_of(config: Config) -> list[str]:
-    """A report that the user deleted stays off the Hub."""
-    has_report = bool(config.manifest.get("report")) and (config.folder / REPORT_NAME).is_file()
-    return [*shard_names(config.manifest), MANIFEST_NAME, *[REPORT_NAME] * has_report]
+def _push_model(folder: Path, record: dict[str, Any], repo_id: str, *, voter_names: bool, **access: Any) -> CommitInfo:
+    # Training's package brings torch with it, which a dataset's push has no need of.
+    from hf_clsp.training.card import with_model
+
+    if not voter_names:
+        record = record | {"provenance": without_voters_columns(record["provenance"])}
+    return push_model_folder(folder, record, repo_id, with_model, **access)
 
 
-def _is_shard_of(path: str, manifests: dict[str, Manifest], card: Card) -> bool:
-    config_name, _, name = path.rpartition("/")
-    return config_name in manifests and bool(SHARD_NAME.fullmatch(name)) and not config_using(path, card, config_name)
+def _splits_of(folder: Path, manifest: Manifest) -> Splits:
+    splits = {split: read_parquet(paths, None) for split, paths in shard_paths(folder, manifest).items()}
+    return with_provenance(splits, manifest["provenance"])
+
+
+def _anonymous(
+    folder: Path, configs: dict[str, Config], scratch: Path, kept: Collection[str], *, voter_names: bool
+) -> tuple[dict[str, Config], Card]:
+    """Copies in `scratch` of the configs that tell of people, and the folder's card to go with them.
+
+    A copy's metrics and report are made anew from its rows, so they cannot hold what the rows do not.
+    """
+    data = {name: _splits_of(config.folder, config.manifest) for name, config in configs.items()}
+    people = {name: find_people(splits) for name, splits in data.items()}
+    with_sets = [splits[TRAIN] for splits in data.values() if CANDIDATES in splits[TRAIN].column_names]
+    classes = {name for train in with_sets for name in class_names(train, CANDIDATES) or ()}
+    pseudonyms = Pseudonyms([] if voter_names else [name for each in people.values() for name in each.names], classes)
+    if pseudonyms.of:
+        notify(
+            f"Voters who get a pseudonym on the Hub: {len(pseudonyms.of):,}. {option('voter_names')} keeps the names."
+        )
+
+    copies, card = {}, pseudonyms.in_card(Card.read(folder / CARD_NAME))
+    for name, found in people.items():
+        allowed = {*kept, *(found.name_columns if voter_names else ())}
+        if left_out := [column for column in found.columns if column not in allowed]:
+            notify(
+                f"These columns of {name!r} seem to be about the voters or their work, and are not uploaded: "
+                f"{listing(left_out, most=40)}. {option('keep_columns')} names any to upload as they are."
+            )
+        if left_out or not pseudonyms.of.keys().isdisjoint(found.names):
+            config = configs[name]
+            splits = _without_people(data[name], found, left_out, pseudonyms)
+            save_splits(splits, scratch, name, caches=caches_in(config.folder))
+            if not (config.folder / REPORT_NAME).is_file():
+                (scratch / name / REPORT_NAME).unlink(missing_ok=True)
+            copies[name] = Config(scratch / name, read_manifests(scratch)[name])
+            # The card's comparisons name their data by its digest.
+            card = Card(card.header, card.text.replace(config.manifest["digest"], copies[name].manifest["digest"]))
+    return copies, card
+
+
+def _without_people(splits: Splits, people: People, left_out: list[str], pseudonyms: Pseudonyms) -> Splits:
+    provenance = pseudonyms.in_provenance(provenance_of(splits), left_out)
+    own_columns = [name for name in people.own_columns if name not in left_out]
+    splits = {
+        split: pseudonyms.in_rows(without_columns(rows, *left_out), own_columns) for split, rows in splits.items()
+    }
+    return with_provenance(splits, provenance)

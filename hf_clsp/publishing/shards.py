@@ -9,11 +9,11 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 from tqdm import tqdm
 
+from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.datasets_internals import embed_table_storage, require_storage_embed
-from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.dataset.internals import embed_table_storage, require_storage_embed
+from hf_clsp.dataset.tables import Splits
+from hf_clsp.runtime.progress import progress
 
 BYTES_PER_SHARD = 500_000_000
 # Readers load a row group whole, and the Hub's viewer refuses large ones.

@@ -9,10 +9,10 @@ from typing import Any
 
 from hf_clsp.answers.sheet import Sheet, SheetRow
 from hf_clsp.core.columns import AUDIT_ROW, ID_NAME, LABEL, plain_name
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.previews import UNREADABLE
-from hf_clsp.plumbing.spreadsheets import never_a_formula
+from hf_clsp.core.digests import digest
+from hf_clsp.dataset.previews import UNREADABLE
 from hf_clsp.reporting.pages import render_page
+from hf_clsp.sources.spreadsheets import never_a_formula
 
 MOST_PAGE_ROWS = 10_000
 PAGE_PICTURE_SIZE = 480

@@ -8,7 +8,7 @@ import jinja2
 
 from hf_clsp._version import __version__
 from hf_clsp.core.wording import share_in_words
-from hf_clsp.plumbing.previews import UNREADABLE, shorten
+from hf_clsp.dataset.previews import UNREADABLE, shorten
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hf_clsp.reporting"),

@@ -5,7 +5,7 @@ import numpy as np
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.core.wording import counted
-from hf_clsp.plumbing.previews import shorten
+from hf_clsp.dataset.previews import shorten
 from hf_clsp.reporting.report import RowList, Table, Trouble, quoted, ranked_table, share_of, total, worst_first
 from hf_clsp.reporting.row_lists import RowLister
 

@@ -12,8 +12,8 @@ from hf_clsp.core.errors import listing
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import pruning_method
 from hf_clsp.core.wording import counted, share_in_words
-from hf_clsp.plumbing.answer_columns import Answers
-from hf_clsp.plumbing.previews import shorten
+from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.previews import shorten
 from hf_clsp.reporting.checks import frequent_pairs
 from hf_clsp.reporting.pruning_charts import Point, curve_charts, size_chart
 from hf_clsp.reporting.report import (

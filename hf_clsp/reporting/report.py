@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.wording import counted
-from hf_clsp.plumbing.previews import Preview, shorten
+from hf_clsp.dataset.previews import Preview, shorten
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.pages import render_page
 

@@ -11,7 +11,7 @@ from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import listing
 from hf_clsp.core.wording import counted, share_in_words
-from hf_clsp.plumbing.previews import shorten
+from hf_clsp.dataset.previews import shorten
 from hf_clsp.reporting.charts import Series, bar_chart, line_chart, percent
 from hf_clsp.reporting.report import (
     Caveat,

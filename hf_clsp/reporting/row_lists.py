@@ -9,7 +9,7 @@ from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.votes import Votes
 from hf_clsp.core.wording import score_in_words
-from hf_clsp.plumbing.previews import Previews, shorten
+from hf_clsp.dataset.previews import Previews, shorten
 from hf_clsp.reporting.report import Cell, RowList, Table
 
 _MOST_ROWS = 10

@@ -6,7 +6,7 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import TRAIN, choose_column
 from hf_clsp.core.errors import InputError, cell, listing, option
-from hf_clsp.plumbing.tables import arrow_column
+from hf_clsp.dataset.tables import arrow_column
 
 # CIFAR-100's coarse label for each fine one. A sample of its rows may not show every class.
 _CIFAR100_GROUPS = np.fromstring(

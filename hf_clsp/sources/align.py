@@ -12,7 +12,7 @@ from hf_clsp.core.candidates import unpack_lists
 from hf_clsp.core.columns import find_column
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.numbers import as_text
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, with_columns
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, one_column, with_columns
 
 
 def align_columns(splits: Splits) -> Splits:

@@ -9,7 +9,7 @@ import yaml
 from hf_clsp.core.columns import first_column
 from hf_clsp.core.errors import PLACE, InputError, cause, listing
 from hf_clsp.core.names import Spellings
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import FormatOptions
 from hf_clsp.sources.tables import format_suffix, read_file

@@ -13,7 +13,7 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, tidy, without_zero_decimal
 from hf_clsp.core.paths import names_a_file
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.labels import Labels, Spelling
 from hf_clsp.sources.sense import refuse_suspect_classes

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from datasets import Dataset
 
 from hf_clsp.core.columns import TRAIN, first_column
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.numbers import as_text
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.files import split_named
 from hf_clsp.sources.names import ANSWER_NAMES, ITEM_NAMES, VOTER_NAMES
 from hf_clsp.sources.options import FormatOptions

@@ -11,8 +11,8 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.datasets_internals import generate_random_fingerprint
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.dataset.internals import generate_random_fingerprint
+from hf_clsp.dataset.tables import Splits
 
 
 def is_table(data: object) -> bool:

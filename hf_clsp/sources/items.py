@@ -10,11 +10,11 @@ from datasets import Dataset, List
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import CHECKED_LABEL, LABEL, find_column
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import PLACE, InputError, cell
-from hf_clsp.plumbing.datasets_internals import fingerprint_of
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, column_type, one_column, set_aside, with_columns
+from hf_clsp.dataset.internals import fingerprint_of
+from hf_clsp.dataset.tables import arrow_column, column_type, one_column, set_aside, with_columns
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels
 from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decision import NAMED, Decision

@@ -18,13 +18,13 @@ from hf_clsp.core.columns import (
     UNKNOWN_LABEL,
     find_column,
 )
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, cell, listing, option
 from hf_clsp.core.names import fold, without_zero_decimal
 from hf_clsp.core.votes import NO_VOTER, Votes
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.label_tables import labels_column, votes_column
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
+from hf_clsp.dataset.label_tables import labels_column, votes_column
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.classes import Classes, choose_classes
 from hf_clsp.sources.items import Gathered, gather, read_truth
 from hf_clsp.sources.labels import Labels

@@ -13,8 +13,8 @@ from hf_clsp.core.arrow_types import is_number, is_text
 from hf_clsp.core.errors import InputError, cell
 from hf_clsp.core.names import is_placeholder, tidy
 from hf_clsp.core.votes import NO_VOTER
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, class_names
+from hf_clsp.dataset.tables import arrow_column, class_names
+from hf_clsp.runtime.progress import notify
 
 Spelling = str | int | float
 

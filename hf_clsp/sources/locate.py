@@ -23,11 +23,11 @@ from hf_clsp.core.manifest import (
 )
 from hf_clsp.core.paths import is_same_path
 from hf_clsp.core.provenance import Provenance, read_provenance
-from hf_clsp.plumbing.cards import Card
-from hf_clsp.plumbing.datasets_internals import without_download_counts
-from hf_clsp.plumbing.hub import hub_errors, looks_like_hub_id
-from hf_clsp.plumbing.hub_sources import hub_facts, licence_in
-from hf_clsp.plumbing.retries import with_retries
+from hf_clsp.dataset.hub_sources import hub_facts, licence_in
+from hf_clsp.dataset.internals import without_download_counts
+from hf_clsp.hub.cards import Card
+from hf_clsp.hub.client import hub_errors, looks_like_hub_id
+from hf_clsp.hub.retries import with_retries
 from hf_clsp.sources import files
 from hf_clsp.sources.data_files import DATA, group_by_split, read_file_per_voter
 from hf_clsp.sources.formats.archives import is_archive, unpack

@@ -20,8 +20,7 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, cell, listing
 from hf_clsp.core.vectors import check_vectors, read_vectors
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import (
+from hf_clsp.dataset.tables import (
     Splits,
     arrow_column,
     class_names,
@@ -31,6 +30,7 @@ from hf_clsp.plumbing.tables import (
     vectors_feature,
     with_columns,
 )
+from hf_clsp.runtime.progress import notify
 
 _IN_LISTS = {CANDIDATE_VOTES: {"voter", "label", "score"}, RESOLVED_BELIEFS: {"label", "belief"}}
 

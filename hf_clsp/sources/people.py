@@ -14,11 +14,11 @@ from hf_clsp.core import columns as ours
 from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, plain_name
 from hf_clsp.core.votes import NO_VOTER, Votes
-from hf_clsp.plumbing.label_tables import read_votes
-from hf_clsp.plumbing.mentions import is_unmistakable, mentions
-from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, column_type, holds_fractions
+from hf_clsp.dataset.label_tables import read_votes
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, column_type, holds_fractions
 from hf_clsp.sources.labels import can_spell_classes
+from hf_clsp.sources.mentions import is_unmistakable, mentions
 from hf_clsp.sources.names import (
     ANSWER_NAMES,
     ITEM_NAMES,

@@ -10,10 +10,10 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.errors import PLACE, places_in_file
 from hf_clsp.core.provenance import Provenance
-from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
-from hf_clsp.plumbing.datasets_internals import ArrowWriter
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import Splits, arrow_column
+from hf_clsp.dataset.internals import ArrowWriter
+from hf_clsp.dataset.tables import Splits, arrow_column
+from hf_clsp.runtime.cache import cache_folder, caching, is_cached
+from hf_clsp.runtime.progress import progress
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from datasets import Dataset, Value
 
 from hf_clsp.core.arrow_types import is_number, is_text
 from hf_clsp.core.columns import SOURCE_ROW, SPLIT, TRAIN, find_column
+from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, cell
 from hf_clsp.core.numbers import as_text
-from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, one_column, with_columns
+from hf_clsp.dataset.tables import Splits, arrow_column, column_type, one_column, with_columns
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.arrays import read_array_table
 from hf_clsp.sources.formats.delimited import read_delimited

@@ -13,7 +13,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import AUDIT_DRAW, LABEL_NAMES, TRAIN, choose_column, find_column
 from hf_clsp.core.errors import PLACE, InputError, cell, listing, option
 from hf_clsp.core.numbers import as_text
-from hf_clsp.plumbing.tables import arrow_column, class_names
+from hf_clsp.dataset.tables import arrow_column, class_names
 from hf_clsp.sources.labels import Labels, spell
 from hf_clsp.sources.names import ANSWER_NAMES, ITEM_NAMES
 from hf_clsp.sources.options import FormatOptions, RoleOptions

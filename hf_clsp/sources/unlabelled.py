@@ -13,8 +13,8 @@ from datasets import Dataset, Image, Value
 
 from hf_clsp.core.columns import EMBEDDING, FILE_NAME, TRAIN
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.hub import looks_like_hub_id
-from hf_clsp.plumbing.tables import one_column, with_columns
+from hf_clsp.dataset.tables import one_column, with_columns
+from hf_clsp.hub.client import looks_like_hub_id
 from hf_clsp.sources import files
 from hf_clsp.sources.data_files import DATA
 from hf_clsp.sources.formats.archives import is_archive, unpack

@@ -1,7 +1,7 @@
 """Partial-label training: a `Trainer` and a config for each method, and the models that they train."""
 
 # ruff: noqa: E402
-from hf_clsp.plumbing.apart import require_room_for_torch
+from hf_clsp.runtime.apart import require_room_for_torch
 
 require_room_for_torch()
 

@@ -6,9 +6,9 @@ from typing import Any
 from hf_clsp._version import __version__
 from hf_clsp.core.citations import CLSP_CITATION
 from hf_clsp.core.provenance import Facts, with_every_step
-from hf_clsp.plumbing.cards import LOCAL_LOCATION, Card, put_section, with_our_tags
-from hf_clsp.plumbing.hub import HUB_ID, looks_like_hub_id
-from hf_clsp.plumbing.markdown import card_templates
+from hf_clsp.hub.cards import LOCAL_LOCATION, Card, put_section, with_our_tags
+from hf_clsp.hub.client import HUB_ID, looks_like_hub_id
+from hf_clsp.hub.markdown import card_templates
 
 _TEMPLATES = card_templates("hf_clsp.training")
 _TASKS = {"images": "image-classification", "text": "text-classification"}

@@ -21,8 +21,8 @@ from hf_clsp.core.columns import (
     UNKNOWN_LABEL,
 )
 from hf_clsp.core.errors import InputError, cause, cell, listing
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, read_labels, read_sets
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, read_labels, read_sets
+from hf_clsp.runtime.progress import notify
 
 _MOST_CLASSES = 100_000
 _WAY_OUT = "hf_clsp.load(data) reads more kinds of table, and gives their splits."

@@ -11,7 +11,7 @@ from transformers import TrainingArguments
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.errors import InputError, listing
-from hf_clsp.plumbing.devices import HOST, kept_on, send, take_rows
+from hf_clsp.runtime.devices import HOST, kept_on, send, take_rows
 from hf_clsp.training.inputs.reader import Inputs, Reader
 
 # Up to here a mask of all rows is kept, since slicing it is quicker than building a batch's own.

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.plumbing.progress import notify, progress
+from hf_clsp.runtime.progress import notify, progress
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.defaults import LINEAR, MLP, MOMENTUM, suited_decay
 from hf_clsp.training.functional import cross_entropy, set_likelihood_loss

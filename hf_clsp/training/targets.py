@@ -9,9 +9,9 @@ from datasets import Dataset
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, RESOLVED_BELIEFS, RESOLVED_LABEL, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.digests import digest, sets_digest
 from hf_clsp.core.errors import InputError, cell
-from hf_clsp.plumbing.digests import digest, sets_digest
-from hf_clsp.plumbing.label_tables import is_resolved, read_beliefs
+from hf_clsp.dataset.label_tables import is_resolved, read_beliefs
 from hf_clsp.training.columns import read_checked_sets, read_class_column, require_classes
 
 

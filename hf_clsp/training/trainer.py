@@ -14,13 +14,13 @@ from transformers import set_seed
 from transformers.utils import IMAGE_PROCESSOR_NAME
 
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, unpruned_column
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.core.methods import ACCURACIES, AUTO
-from hf_clsp.plumbing.digests import digest
-from hf_clsp.plumbing.label_tables import is_resolved
-from hf_clsp.plumbing.model_folder import write_record
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.dataset.label_tables import is_resolved
+from hf_clsp.hub.model_folder import write_record
+from hf_clsp.runtime.progress import notify
 from hf_clsp.training.callbacks import MethodEvents
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.checkpoints import Tensors, snapshot

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hf_clsp.cli.main import main
-from hf_clsp.plumbing.sharing import together
+from hf_clsp.runtime.sharing import together
 
 
 def gloo_workers():

@@ -12,8 +12,8 @@ import datasets
 
 from hf_clsp.cli.main import main
 from hf_clsp.embedding import shards
-from hf_clsp.pruning import neighbours
-from hf_clsp.pruning.search import cells, indexes, tiles
+from hf_clsp.neighbours import cells, indexes, tiles
+from hf_clsp.neighbours import search as neighbours
 
 SMALL_UNITS = [
     (shards, "ROWS_PER_SHARD", 50),

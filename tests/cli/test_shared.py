@@ -9,7 +9,7 @@ import pytest
 
 import hf_clsp
 from tests.cli.shared_commands import COUNTED, count_calls
-from tests.pruning.test_search import clustered
+from tests.neighbours.test_search import clustered
 from tests.support.data import TESTS, blob_splits, blobs, pictures, snapshot
 from tests.support.launch import launch, launch_on_two_machines
 from tests.support.training import tiny_model

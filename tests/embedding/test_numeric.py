@@ -6,8 +6,8 @@ from datasets import Dataset
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.embedding.numeric import standardise_as_before
-from hf_clsp.plumbing.provenance import provenance_of
 from tests.support.data import as_lists, vectors_of, written
 
 RNG = np.random.default_rng(0)

@@ -9,11 +9,11 @@ import torch
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.dataset.pixels import decoded_pixels, square
+from hf_clsp.embedding.colour_view import colour_view
 from hf_clsp.embedding.resnet import fit
 from hf_clsp.embedding.resnet.fit import contrastive_loss
-from hf_clsp.plumbing.colour_view import colour_view
-from hf_clsp.plumbing.pixels import decoded_pixels, square
-from hf_clsp.plumbing.sharing import Team
+from hf_clsp.runtime.sharing import Team
 from tests.support.data import TESTS, pictures, snapshot, vectors_of
 
 QUICK = {"epochs": 2, "width": 4}

@@ -115,7 +115,7 @@ def test_a_second_cut_reuses_the_stored_search(cli, monkeypatch, first, second, 
     hf_clsp.save(blobs(), "data")
     cli("prune", "data", *first.split(), "--out", "out")
     cli("prune", "data", *second.split(), "--out", "fresh")
-    monkeypatch.delattr("hf_clsp.pruning.cache.find_neighbours")
+    monkeypatch.delattr("hf_clsp.neighbours.cache.find_neighbours")
     monkeypatch.delattr("hf_clsp.pruning.evidence.Evidence.score")
     cli("prune", source, *second.split(), "--config", "second", "--out", out := "out" if source == "data" else "new")
     assert load_dataset(out, "second")["train"][:] == load_dataset("fresh")["train"][:]

@@ -13,7 +13,7 @@ from datasets import load_dataset
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.plumbing.provenance import provenance_of
+from hf_clsp.dataset.provenance import provenance_of
 from tests.support.data import TESTS, blobs, snapshot, written
 
 OURS_TO_RETRY, THE_CLIENTS = ("create", "info", "validate", "commit"), ("preupload", "lfs_batch", "put_blob")

@@ -66,7 +66,7 @@ def test_a_kill_at_any_moment_leaves_the_old_or_the_new_and_the_next_run_tidies_
 
 def test_a_really_killed_runs_files_go_and_a_live_ones_stay():
     hold = "with staging_folder(Path('out')) as s: (s / 'half').touch(); print(flush=True); input()"
-    code = f"from pathlib import Path\nfrom hf_clsp.plumbing.staging import staging_folder\n{hold}"
+    code = f"from pathlib import Path\nfrom hf_clsp.runtime.staging import staging_folder\n{hold}"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         hf_clsp.save(blobs(5), "out")

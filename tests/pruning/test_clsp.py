@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.neighbours.search import nearest_neighbours
 from hf_clsp.pruning import clsp
 from hf_clsp.pruning.clsp import cut, down_votes, removal_quota, seeded_tie_order
-from hf_clsp.pruning.neighbours import nearest_neighbours
 from hf_clsp.pruning.settings import pruning_settings
 from tests.support.data import oracle_cases
 

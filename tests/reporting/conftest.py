@@ -4,8 +4,8 @@ from datasets import Dataset
 
 import hf_clsp
 from hf_clsp.core.votes import Votes
-from hf_clsp.plumbing.label_tables import labels_column, votes_column
-from hf_clsp.plumbing.tables import sets_column, vectors_column, with_columns
+from hf_clsp.dataset.label_tables import labels_column, votes_column
+from hf_clsp.dataset.tables import sets_column, vectors_column, with_columns
 from tests.support.browser import chromium, firefox
 
 

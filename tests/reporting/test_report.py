@@ -11,8 +11,8 @@ from datasets import ClassLabel, List
 import hf_clsp
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.votes import Votes
-from hf_clsp.plumbing.label_tables import votes_column
-from hf_clsp.plumbing.tables import sets_column, with_columns
+from hf_clsp.dataset.label_tables import votes_column
+from hf_clsp.dataset.tables import sets_column, with_columns
 from hf_clsp.reporting.checks import duplicates, frequent_pairs
 from tests.support.data import CLASSES, blobs, image_dataset, pictures, typed_dataset, vectors_of
 from tests.support.pages import Page

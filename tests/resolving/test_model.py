@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import NO_VOTER, Votes
-from hf_clsp.pruning.neighbours import nearest_neighbours
+from hf_clsp.neighbours.search import nearest_neighbours
 from hf_clsp.resolving import copies
 from hf_clsp.resolving.features import Features
 from hf_clsp.resolving.majority import majority_credit, majority_labels, most_voted

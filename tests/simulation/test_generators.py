@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.plumbing.provenance import provenance_of
-from hf_clsp.plumbing.tables import read_sets
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import read_sets
 from hf_clsp.simulation import generators
 from hf_clsp.simulation.generators import long_tail_counts, with_noise
 from tests.support.data import blobs, oracle_cases, pictures, typed_dataset, written

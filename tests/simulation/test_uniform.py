@@ -3,7 +3,7 @@ import pytest
 
 from hf_clsp import InputError
 from hf_clsp.simulation.generators import uniform_sets
-from hf_clsp.workflows.simulate import parse_simulation
+from hf_clsp.simulation.simulate import parse_simulation
 from tests.support.data import as_lists
 
 

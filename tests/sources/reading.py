@@ -4,8 +4,8 @@ import json
 
 import hf_clsp
 from hf_clsp.core.provenance import read_provenance
+from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
-from hf_clsp.workflows.load import load_splits
 from tests.support.data import written
 
 

@@ -9,8 +9,8 @@ from datasets import DatasetDict
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.plumbing.label_tables import beliefs_column, labels_column, read_beliefs
-from hf_clsp.plumbing.tables import with_columns
+from hf_clsp.dataset.label_tables import beliefs_column, labels_column, read_beliefs
+from hf_clsp.dataset.tables import with_columns
 from tests.sources.reading import features_of, named_votes, read
 from tests.support.data import named_sets
 

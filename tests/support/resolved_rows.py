@@ -6,8 +6,8 @@ from datasets import Value
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import Votes
-from hf_clsp.plumbing.label_tables import beliefs_column, labels_column, votes_column
-from hf_clsp.plumbing.tables import one_column, with_columns
+from hf_clsp.dataset.label_tables import beliefs_column, labels_column, votes_column
+from hf_clsp.dataset.tables import one_column, with_columns
 from tests.support.data import CLASSES, typed_dataset
 
 

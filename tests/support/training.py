@@ -10,8 +10,8 @@ from datasets import Dataset, concatenate_datasets
 import hf_clsp
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.methods import TRAINING_METHODS
-from hf_clsp.plumbing.label_tables import beliefs_column, labels_column
-from hf_clsp.plumbing.tables import with_columns
+from hf_clsp.dataset.label_tables import beliefs_column, labels_column
+from hf_clsp.dataset.tables import with_columns
 from hf_clsp.training import ProdenTrainer
 from hf_clsp.training.methods import find_trainer
 from hf_clsp.training.models.embedding import HIDDEN_SIZES

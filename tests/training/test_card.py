@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import hf_clsp
-from hf_clsp.plumbing.cards import Card
+from hf_clsp.hub.cards import Card
 from hf_clsp.training.card import with_model
 from tests.support.data import TESTS, blob_splits
 

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import ResNetConfig, ResNetModel
 
+from hf_clsp.embedding.colour_view import colour_view
 from hf_clsp.embedding.resnet.network import SmallImageResNet, SmallImageResNetConfig
-from hf_clsp.plumbing.colour_view import colour_view
-from hf_clsp.plumbing.devices import send, take_rows
-from hf_clsp.plumbing.processors import square_processor
-from hf_clsp.plumbing.progress import progress
+from hf_clsp.hub.processors import square_processor
+from hf_clsp.runtime.devices import send, take_rows
+from hf_clsp.runtime.progress import progress
 
 SMALL_RESNET = {"embedding_size": 32, "hidden_sizes": [32, 64, 128], "depths": [1, 1, 1]}
 _MEAN, _SPREAD = 0.5, 0.25

@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from hf_clsp.core.digests import file_digest
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.plumbing.cache import cache_folder, caching, is_cached
-from hf_clsp.plumbing.digests import file_digest
-from hf_clsp.plumbing.progress import progress
+from hf_clsp.runtime.cache import cache_folder, caching, is_cached
+from hf_clsp.runtime.progress import progress
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MOST_FILES = 2_000_000

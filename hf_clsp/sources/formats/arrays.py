@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hf_clsp.core.columns import EMBEDDING, SOURCE_ROW, TRAIN
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.tables import Splits, arrow_column, vectors_column, with_columns, without_columns
+from hf_clsp.dataset.tables import Splits, arrow_column, vectors_column, with_columns, without_columns
 from hf_clsp.sources.formats.archives import decompressed
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
 

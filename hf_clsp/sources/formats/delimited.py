@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.progress import notify, progress
-from hf_clsp.plumbing.spreadsheets import as_it_was
+from hf_clsp.runtime.progress import notify, progress
 from hf_clsp.sources.formats.grid import (
     ROWS_TO_SAMPLE,
     Row,
@@ -25,6 +24,7 @@ from hf_clsp.sources.formats.grid import (
 )
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import FormatOptions, delimiter_character
+from hf_clsp.sources.spreadsheets import as_it_was
 
 MOST_CHARACTERS_IN_A_CELL = 10_000_000
 _DELIMITERS = (",", ";", "\t", "|")

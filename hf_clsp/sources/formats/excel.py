@@ -17,7 +17,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from hf_clsp.core.columns import TRAIN, plain_name
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.files import splits_among
 from hf_clsp.sources.formats.archives import decompressed
 from hf_clsp.sources.formats.grid import (

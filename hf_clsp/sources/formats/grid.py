@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import PLACE, InputError
 from hf_clsp.core.numbers import as_numbers, looks_like_number, proven_marks
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.options import FormatOptions
 
 # A row's number in its file, counted from 1, and its cells.

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hf_clsp.core.columns import TEXT_NAMES, plain_name
 from hf_clsp.core.errors import PLACE, InputError, listing
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.files import splits_among
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
 from hf_clsp.sources.formats.text import read_text

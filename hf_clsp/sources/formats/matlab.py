@@ -15,8 +15,8 @@ from datasets import ClassLabel, Dataset, List, Value, concatenate_datasets
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, FEATURES, LABEL, UNKNOWN_LABEL, first_column
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import one_column, sets_column
+from hf_clsp.dataset.tables import one_column, sets_column
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.formats.archives import decompressed
 
 MOST_CELLS = 1 << 29

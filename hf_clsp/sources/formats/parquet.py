@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset, Features
 
+from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.plumbing.digests import digest, file_digest
 from hf_clsp.sources.formats.archives import decompressed
 from hf_clsp.sources.source import cached_table
 

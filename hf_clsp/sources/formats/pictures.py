@@ -12,8 +12,8 @@ from datasets import ClassLabel, Dataset, Image, Value
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import FILE_NAME, LABEL, TRAIN, find_column
 from hf_clsp.core.errors import PLACE, InputError, cell, listing
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits, arrow_column, column_type, one_column, set_aside, with_columns
+from hf_clsp.dataset.tables import Splits, arrow_column, column_type, one_column, set_aside, with_columns
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.source import places_of

@@ -5,7 +5,7 @@ from pathlib import Path
 from bs4.dammit import UnicodeDammit
 
 from hf_clsp.core.errors import InputError, option
-from hf_clsp.plumbing.progress import notify
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.formats.archives import decompressed
 
 MOST_TEXT_BYTES = 1 << 30

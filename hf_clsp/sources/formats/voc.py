@@ -14,12 +14,12 @@ from datasets import ClassLabel, Dataset, Features, Image, List, Value
 from defusedxml import DefusedXmlException, ElementTree
 
 from hf_clsp.core.columns import CANDIDATES, LABEL, TRAIN
+from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.core.names import fold
-from hf_clsp.plumbing.digests import digest, file_digest
-from hf_clsp.plumbing.pictures import decode_image
-from hf_clsp.plumbing.progress import notify
-from hf_clsp.plumbing.tables import Splits
+from hf_clsp.dataset.pictures import decode_image
+from hf_clsp.dataset.tables import Splits
+from hf_clsp.runtime.progress import notify
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import SourceOptions

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, tidy
-from hf_clsp.plumbing.tables import class_names, holds_numbers
+from hf_clsp.dataset.tables import class_names, holds_numbers
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.ways.columns import NO, YES, ClassColumns, tick_words
 from hf_clsp.sources.ways.way import Role

@@ -27,7 +27,7 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, tidy
-from hf_clsp.plumbing.tables import Splits, arrow_column, class_names, holds_numbers
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, holds_numbers
 from hf_clsp.sources.names import (
     ITEM_NAMES,
     MODEL_NAMES,

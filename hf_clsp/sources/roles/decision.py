@@ -13,7 +13,7 @@ from datasets import Dataset
 from hf_clsp.core.arrow_types import is_list_type
 from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column
 from hf_clsp.core.errors import PLACE, InputError, listing
-from hf_clsp.plumbing.tables import arrow_column, column_type
+from hf_clsp.dataset.tables import arrow_column, column_type
 from hf_clsp.sources.classes import Classes
 from hf_clsp.sources.names import NO_VOTE_STATUSES
 from hf_clsp.sources.ways.way import Cut, Role, Way

@@ -6,7 +6,7 @@ import numpy as np
 
 from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.plumbing.tables import holds_fractions, holds_numbers
+from hf_clsp.dataset.tables import holds_fractions, holds_numbers
 from hf_clsp.sources.names import SCORE_NAMES, SCORES_NAMES, names_a_detail, names_a_person, names_a_summary, number_in
 from hf_clsp.sources.roles.class_columns import (
     NAMED_AFTER_CLASSES,

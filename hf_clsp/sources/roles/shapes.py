@@ -9,7 +9,7 @@ import numpy as np
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
-from hf_clsp.plumbing.tables import class_names, holds_numbers
+from hf_clsp.dataset.tables import class_names, holds_numbers
 from hf_clsp.sources.names import (
     SCORE_NAMES,
     SCORES_NAMES,

@@ -29,7 +29,7 @@ from hf_clsp.core.columns import (
 from hf_clsp.core.errors import PLACE
 from hf_clsp.core.names import fold, is_placeholder, tidy, without_zero_decimal
 from hf_clsp.core.numbers import as_numbers, decimal_mark
-from hf_clsp.plumbing.tables import arrow_column, class_names, column_type, holds_fractions, is_id_column
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, holds_fractions, is_id_column
 from hf_clsp.sources.labels import can_spell_classes
 from hf_clsp.sources.options import RoleOptions
 from hf_clsp.sources.ways.nested import cells_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
-from hf_clsp.plumbing.tables import is_id_column
+from hf_clsp.dataset.tables import is_id_column
 from hf_clsp.sources.names import (
     ANSWER_NAMES,
     ITEM_NAMES,

@@ -5,7 +5,7 @@ from datasets import Dataset, Features
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import find_column
-from hf_clsp.plumbing.tables import arrow_column, one_column, with_columns, without_columns
+from hf_clsp.dataset.tables import arrow_column, one_column, with_columns, without_columns
 from hf_clsp.sources.frames import column_of
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.tools import argilla, crowds, doccano, label_studio, pipelines, prodigy

@@ -13,7 +13,7 @@ from hf_clsp.core.errors import InputError, cell, listing
 from hf_clsp.core.names import is_placeholder, tidy, without_zero_decimal
 from hf_clsp.core.numbers import as_numbers, decimal_mark
 from hf_clsp.core.vectors import read_numbers, read_vectors
-from hf_clsp.plumbing.tables import arrow_column, class_names
+from hf_clsp.dataset.tables import arrow_column, class_names
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels, spell
 from hf_clsp.sources.ways.text import split_sets
 from hf_clsp.sources.ways.way import Context, Role, Way

@@ -17,8 +17,8 @@ from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import InputError, cell
 from hf_clsp.core.vectors import chunks
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import arrow_column
+from hf_clsp.dataset.tables import arrow_column
+from hf_clsp.runtime.progress import progress
 from hf_clsp.sources.labels import Labels, Spelling, spell
 from hf_clsp.sources.names import (
     ANSWER_NAMES,

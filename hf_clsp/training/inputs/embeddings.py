@@ -8,8 +8,8 @@ from torch import Tensor
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.vectors import read_vectors
-from hf_clsp.plumbing.devices import HOST, constant_on, take_rows
-from hf_clsp.plumbing.tables import arrow_column
+from hf_clsp.dataset.tables import arrow_column
+from hf_clsp.runtime.devices import HOST, constant_on, take_rows
 from hf_clsp.training.inputs.reader import STRONG_VIEWS, Inputs, Reader
 
 # Noise is in units of each feature's spread.

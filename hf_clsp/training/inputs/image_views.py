@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_clsp.plumbing.colour_view import colour_view, resized_crop_and_flip
-from hf_clsp.plumbing.devices import constant_on, send
+from hf_clsp.embedding.colour_view import colour_view, resized_crop_and_flip
+from hf_clsp.runtime.devices import constant_on, send
 
 _ENHANCEMENTS = ("brightness", "colour", "contrast", "sharpness")
 _SHEARS, _TRANSLATIONS = ("shear_x", "shear_y"), ("translate_x", "translate_y")

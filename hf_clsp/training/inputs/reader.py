@@ -8,7 +8,7 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 
-from hf_clsp.plumbing.devices import HOST, kept_on
+from hf_clsp.runtime.devices import HOST, kept_on
 from hf_clsp.training.models.common import Kind
 
 Inputs = dict[str, Tensor]

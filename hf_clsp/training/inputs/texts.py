@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from hf_clsp.core.errors import InputError
-from hf_clsp.plumbing.devices import HOST, constant_on, send
-from hf_clsp.plumbing.progress import progress
-from hf_clsp.plumbing.tables import arrow_column
-from hf_clsp.plumbing.texts import text_contents
+from hf_clsp.dataset.tables import arrow_column
+from hf_clsp.dataset.texts import text_contents
+from hf_clsp.runtime.devices import HOST, constant_on, send
+from hf_clsp.runtime.progress import progress
 from hf_clsp.training.inputs.reader import STRONG_VIEWS, Inputs, Reader
 
 _WEAK_MASKED, _STRONG_MASKED = 0.05, 0.2

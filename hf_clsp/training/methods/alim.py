@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from hf_clsp.plumbing.devices import send
+from hf_clsp.runtime.devices import send
 from hf_clsp.training.config import Run
 from hf_clsp.training.contrastive import falling, project
 from hf_clsp.training.data import Batch

@@ -13,8 +13,8 @@ from transformers import (
 
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.methods import AUTO
-from hf_clsp.plumbing.hub import fetch_model_config, looks_like_hub_id
-from hf_clsp.plumbing.loading import loading
+from hf_clsp.hub.client import fetch_model_config, looks_like_hub_id
+from hf_clsp.hub.loading import loading
 from hf_clsp.training.models.backbones import BACKBONES
 from hf_clsp.training.models.common import INPUT_NAMES, Kind
 from hf_clsp.training.models.embedding import HIDDEN_SIZES, EmbeddingClassifierConfig

@@ -7,7 +7,7 @@ import pytest
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.plumbing.cache import cache_folder
+from hf_clsp.runtime.cache import cache_folder
 from hf_clsp.sources.formats import archives
 from tests.support.data import image_bytes, named_sets, pictures, written
 

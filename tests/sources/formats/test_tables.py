@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.core.vectors import read_numbers
-from hf_clsp.plumbing.tables import arrow_column
+from hf_clsp.dataset.tables import arrow_column
 from hf_clsp.sources.formats import text
 from tests.support.data import named_labels, named_sets, written
 

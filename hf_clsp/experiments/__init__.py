@@ -1,0 +1,1 @@
+"""`compare`, `sweep`, and the CLSP paper's benchmarks and tables."""

@@ -1,0 +1,44 @@
+"""What loading any pretrained model needs."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from safetensors import SafetensorError
+from transformers.utils import logging
+
+from hf_clsp.core.errors import InputError, cause, listing
+from hf_clsp.hub.client import hub_errors
+
+
+@contextmanager
+def loading(name: str, role: str) -> Iterator[None]:
+    """One message for a failure, and none for a checkpoint's unused heads, which are expected here."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        with hub_errors(f"load {name!r} as {role}"):
+            yield
+    except InputError:
+        raise
+    except (KeyError, OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load {name!r} as {role}: {cause(error)}.") from error
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+@contextmanager
+def without_transformers_bars() -> Iterator[None]:
+    """It draws one for each model that it loads or saves, however quickly."""
+    previous = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)
+
+
+def require_weights(name: str, missing: Collection[str], advice: str = "Choose another encoder.") -> None:
+    if missing:
+        raise InputError(
+            f"{name!r} has no weights for {listing(sorted(missing), most=2)}, so its embeddings would be partly "
+            f"random. {advice}"
+        )

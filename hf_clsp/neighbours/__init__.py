@@ -1,0 +1,1 @@
+"""Find each row's nearest neighbours, keep them, and spread beliefs along them."""

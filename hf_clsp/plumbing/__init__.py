@@ -1,1 +1,0 @@
-"""Thin helpers over datasets, the Hub client and the file system, shared by the steps."""

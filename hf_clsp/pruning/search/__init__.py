@@ -1,1 +1,0 @@
-"""Ways to find the nearest neighbours of every row. `hf_clsp.pruning.neighbours` chooses among them."""

@@ -1,0 +1,57 @@
+"""The adaptive method on data that has votes: the beliefs of `resolve`, within each set."""
+
+from hf_clsp.core.entries import row_shares
+from hf_clsp.core.seeds import random_stream
+from hf_clsp.pruning import automatic
+from hf_clsp.pruning.scorer import Scores, ScoringInput
+from hf_clsp.resolving.coverage import coverage_by_votes, vote_shares
+from hf_clsp.resolving.features import Features
+from hf_clsp.resolving.model import ROUNDS, fit
+from hf_clsp.resolving.set_beliefs import Adaptive
+from hf_clsp.resolving.settings import check_size
+from hf_clsp.runtime.progress import progress
+
+_MANY_MISSING = 0.03
+# Just above the lowest belief that there is.
+_TIE_BREAK = 1e-24
+
+
+class VoteScorer(Adaptive):
+    """Bare sets keep the score that they have without votes."""
+
+    def score(self, data: ScoringInput) -> Scores:
+        sets, votes = data.sets, data.votes
+        if votes is None:
+            return super().score(data)
+        check_size(len(sets), sets.num_classes)
+        with progress("Scoring candidates", ROUNDS, unit="rounds") as bar:
+            features = Features(data.vectors, data.neighbours, None, data.seed)
+            found = fit(votes, data.answers, features, data.seed, bar.update)
+        shares = vote_shares(votes, sets, found.beliefs)
+        # A large crowd puts many labels at the lowest belief, and so large a tie could not be cut.
+        order = shares + 0.01 * random_stream(data.seed, "lowest beliefs").random(len(shares))
+        beliefs = found.beliefs.of(sets.rows, sets.values) + _TIE_BREAK * order
+
+        measures = {
+            "predictability": round(automatic.predictability(sets, data.neighbours, data.seed), 4),
+            "entanglement": round(automatic.entanglement(sets, data.neighbours, row_shares(sets, beliefs)), 4),
+            "doubt": round(1 - (found.features_agreement or 0), 4),
+        }
+        by_votes, missing = coverage_by_votes(sets, beliefs, shares), max(1 - beliefs.sum() / len(sets), 0)
+        return Scores(
+            beliefs,
+            {"vote_share": shares},
+            # Strong features can show that more may go than the votes alone allow.
+            max(by_votes, automatic.automatic_coverage(**measures)),
+            measures | {"coverage_by_votes": by_votes, "missing_truth": round(float(missing), 4)},
+            _warnings(float(missing)),
+        )
+
+
+def _warnings(missing: float) -> list[str]:
+    if missing < _MANY_MISSING:
+        return []
+    return [
+        f"About {missing:.0%} of the sets seem to lack their true label, and there may be more. Pruning only removes "
+        "labels. `hf-clsp resolve` can also choose a label that nobody proposed."
+    ]

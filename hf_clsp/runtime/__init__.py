@@ -1,0 +1,1 @@
+"""Processes, devices, progress and messages, caches, and outputs that appear whole."""

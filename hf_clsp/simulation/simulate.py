@@ -1,0 +1,228 @@
+"""Make candidate sets from true labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+from numpy.typing import ArrayLike
+
+from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.columns import (
+    CANDIDATES,
+    CHECKED_LABEL,
+    LABEL,
+    ORIGINAL_CANDIDATES,
+    TRAIN,
+    UNKNOWN_LABEL,
+    unpruned_column,
+)
+from hf_clsp.core.digests import digest
+from hf_clsp.core.errors import InputError, cell, listing, option, require_number, require_seed
+from hf_clsp.dataset.history import forget, keep_rows, note_label_columns, record
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import (
+    Splits,
+    class_names,
+    read_labels,
+    read_sets,
+    set_aside,
+    sets_column,
+    with_columns,
+    without_columns,
+)
+from hf_clsp.runtime.progress import notify
+from hf_clsp.simulation import generators
+from hf_clsp.simulation.generators import long_tail_rows, uniform_sets, with_noise, without_singletons
+from hf_clsp.simulation.groups import group_of_each_class
+from hf_clsp.sources.flip_matrix import read_flip_matrix
+from hf_clsp.sources.splits import (
+    Data,
+    as_splits,
+    like,
+    require_candidates,
+    standardise,
+    with_true_labels,
+    without_votes,
+)
+
+UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = (
+    "uniform",
+    "label-dependent",
+    "hierarchical",
+    "instance-dependent",
+    "matrix",
+)
+_EXAMPLES = "uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE"
+
+
+def simulate(
+    data: Data,
+    simulation: str | ArrayLike | None,
+    *,
+    seed: int = 0,
+    imbalance: float | None = None,
+    noise: float = 0.0,
+    label_column: str | None = None,
+    group_column: str | None = None,
+) -> Data:
+    """Give each training row a `candidates` set drawn around its true label, in place of any set that it had.
+
+    Other splits keep their sets, or get the one-label set of their true label. Votes and resolved labels that
+    belonged to the old sets are left out.
+
+    Args:
+        data: A `Dataset`, or a `DatasetDict` with a `train` split. It is not changed.
+        simulation: `"uniform:0.4"`, `"label-dependent"`, `"hierarchical:0.5"`, `"instance-dependent:0.4"`,
+            `"matrix:FILE"`, or a classes × classes matrix of chances with a row per true label. `"uniform:0"` gives
+            the true labels, and None keeps the data's own sets.
+        seed: The same seed gives the same rows and sets.
+        imbalance: First subsample `train` to a long tail, whose class 0 is this many times its last class.
+        noise: The chance that a set loses its true label, for a random label from outside it.
+        label_column: The column of true labels, if it is not `label`.
+        group_column: Each row's group of classes, for hierarchical sets, if it is not `coarse_label`.
+    """
+    check_simulation(simulation, seed=seed, imbalance=imbalance, noise=noise)
+    splits = as_splits(data)
+    splits = (
+        standardise(splits, label_column=label_column) if simulation is None else with_true_labels(splits, label_column)
+    )
+    labels, names = _every_label(splits[TRAIN], label_column), class_names(splits[TRAIN], LABEL) or []
+    # Separate streams, so that noise or a long tail does not change the other draws.
+    for_sets, for_rows, for_noise = np.random.default_rng(seed), *np.random.default_rng(seed).spawn(2)
+
+    if imbalance is not None:
+        rows = long_tail_rows(labels, len(names), imbalance, for_rows)
+        if emptied := len(np.unique(labels)) - len(np.unique(labels[rows])):
+            notify(
+                f"At an imbalance of {imbalance:g}, {emptied} of the classes keep no row. More rows would avoid that."
+            )
+        splits, labels = keep_rows(splits, rows), labels[rows]
+    if simulation is None:
+        require_candidates(splits)
+        column = unpruned_column(splits[TRAIN].column_names)
+        sets, facts = read_sets(splits[TRAIN], column), provenance_of(splits).get("candidates", {})
+    else:
+        if CANDIDATES in splits[TRAIN].column_names:
+            notify("The training split's candidate sets are replaced by simulated ones.")
+        sets, facts = _draw(splits, labels, names, simulation, group_column, seed, for_sets)
+    if noise:
+        sets = with_noise(sets, labels, noise, for_noise)
+
+    if simulation is not None or noise:
+        splits = _with_fitting_answers(without_votes(splits), names)
+    splits = {split: _without_old_sets(dataset, names) for split, dataset in splits.items()}
+    splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
+    splits = standardise(forget(note_label_columns(splits, [group_column, "superclass"]), "pruning"))
+    changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
+    return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
+
+
+def check_simulation(simulation: object, *, seed: int, imbalance: float | None, noise: float) -> None:
+    """The checks that need no data."""
+    require_seed(seed)
+    require_number("The noise", noise, least=0, most=1)
+    if imbalance is not None:
+        require_number(
+            "The imbalance (the size of the largest class divided by the smallest)", imbalance, least=1, most=1e9
+        )
+    if isinstance(simulation, str):
+        parse_simulation(simulation)
+
+
+def _draw(
+    splits: Splits,
+    labels: np.ndarray,
+    names: list[str],
+    simulation: str | ArrayLike,
+    group_column: str | None,
+    seed: int,
+    rng: np.random.Generator,
+) -> tuple[CandidateSets, dict[str, Any]]:
+    recipe = parse_simulation(simulation) if isinstance(simulation, str) else Simulation(MATRIX)
+    facts: dict[str, Any] = {"simulation": recipe.generator, "rate": recipe.rate}
+    rate, width = recipe.rate or 0.0, len(names)
+
+    def draw(chances: generators.Chances) -> CandidateSets:
+        return generators.draw_sets(labels, width, chances, rng)
+
+    if recipe.generator == UNIFORM or width == 1:
+        return uniform_sets(labels, width, rate, rng), facts
+    if recipe.generator == LABEL_DEPENDENT:
+        return draw(lambda rows: generators.label_dependent_chances(labels[rows], width)), facts
+    if recipe.generator == HIERARCHICAL:
+        groups = group_of_each_class(splits[TRAIN], labels, names, group_column)
+        return draw(lambda rows: generators.hierarchical_chances(labels[rows], groups, rate)), facts
+    if recipe.generator == MATRIX:
+        matrix = read_flip_matrix(Path(recipe.matrix_file).expanduser() if recipe.matrix_file else simulation, names)
+        return draw(lambda rows: matrix[labels[rows]]), facts | {"matrix_digest": digest(matrix)}
+
+    from hf_clsp.training.clean_model import clean_logits
+
+    logits, model = clean_logits(splits[TRAIN], labels, names, seed)
+    sets = draw(lambda rows: generators.instance_dependent_chances(logits[rows], labels[rows], rate))
+    return without_singletons(sets, rng), facts | {"clean_model": model, "reads_true_labels": True}
+
+
+def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
+    if LABEL not in train.column_names:
+        raise InputError(
+            f"Simulating needs true labels, and there is no column {LABEL!r}. "
+            f"Give {option('label_column')} one of {listing(train.column_names)}."
+        )
+    labels = read_labels(train)
+    if (unknown := np.flatnonzero(labels == UNKNOWN_LABEL)).size:
+        raise InputError(
+            f"{cell(label_column or LABEL, TRAIN, unknown[0])} has no true label, and simulating needs one in every "
+            f"training row. Label or drop the rows that have none ({len(unknown):,} in all)."
+        )
+    return labels
+
+
+def _with_fitting_answers(splits: Splits, names: list[str]) -> Splits:
+    """A person's answers are never dropped, but they count only if they are about the same classes."""
+    train = splits[TRAIN]
+    if CHECKED_LABEL not in train.column_names:
+        return splits
+    if class_names(train, CHECKED_LABEL) in (None, names):
+        notify(f"The answers in {CHECKED_LABEL!r} stay, and still decide their rows.")
+        return splits
+    notify(f"The answers in {CHECKED_LABEL!r} are about other classes. They are kept under another name, and not used.")
+    return {
+        split: set_aside(dataset, CHECKED_LABEL) if CHECKED_LABEL in dataset.column_names else dataset
+        for split, dataset in splits.items()
+    }
+
+
+def _without_old_sets(dataset: Dataset, names: list[str]) -> Dataset:
+    """A held-out split keeps its sets, unless they are over other classes than the labels now are."""
+    is_stale = CANDIDATES in dataset.column_names and class_names(dataset, CANDIDATES) not in (None, names)
+    return without_columns(dataset, ORIGINAL_CANDIDATES, *[CANDIDATES] * is_stale)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    generator: str
+    rate: float | None = None
+    matrix_file: str | None = None
+
+
+def parse_simulation(spec: str) -> Simulation:
+    name, _, argument = (part.strip() for part in spec.partition(":"))
+    generator = name.lower().replace("_", "-")
+    if generator == MATRIX and argument:
+        return Simulation(generator, matrix_file=argument)
+    if generator == LABEL_DEPENDENT and not argument:
+        return Simulation(generator)
+    if generator not in (UNIFORM, HIERARCHICAL, INSTANCE_DEPENDENT):
+        raise InputError(f"Unknown simulation {spec!r}. Write {_EXAMPLES}.")
+    try:
+        if 0 <= float(argument) <= 1:
+            return Simulation(generator, float(argument))
+    except ValueError:
+        pass
+    raise InputError(
+        f"The simulation {spec!r} needs a rate from 0 to 1, as in {generator}:0.4. "
+        "It is the chance that a false label is a candidate."
+    )

@@ -1,1 +1,0 @@
-"""Chain the steps, for the commands and for Python users alike."""
