@@ -11,13 +11,13 @@ import numpy as np
 from pruning_cases import Case, cifar10_cases, cifar100_cases, other_cases, real_cases
 
 from hf_clsp.core.pruning_methods import ADAPTIVE_K
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.ladder import Ladder
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.settings import pruning_settings
-from hf_clsp.resolving.set_beliefs import Adaptive
 
 
 def measure(case: Case) -> tuple[str, list[str]]:

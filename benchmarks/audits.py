@@ -17,13 +17,13 @@ from pruning_cases import Case, cifar10_cases, real_cases
 from hf_clsp.answers.draw import shuffled_rows
 from hf_clsp.core.pruning_methods import ADAPTIVE, ADAPTIVE_K, CLSP
 from hf_clsp.neighbours.search import nearest_neighbours
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.scoring import review_answers, scorer_of, scoring_input
 from hf_clsp.pruning.settings import pruning_settings
-from hf_clsp.resolving.set_beliefs import Adaptive
 from hf_clsp.sources.splits import with_original_candidates
 
 AUDITS, AUDITED_ROWS, BUDGETS = 200, 600, (0.05, 0.02)

@@ -10,7 +10,11 @@ if TYPE_CHECKING:
     from hf_clsp.answers.audit import draw_audit, read_audit
     from hf_clsp.answers.carry import carry_answers
     from hf_clsp.answers.review import draw_review, read_review
+    from hf_clsp.api.prune import PruningResult, prune
     from hf_clsp.api.pruner import Pruner
+    from hf_clsp.api.resolve import ResolvingResult, resolve
+    from hf_clsp.api.simulate import simulate
+    from hf_clsp.core.entries import Scores
     from hf_clsp.embedding.embed import embed
     from hf_clsp.embedding.embedder import Embedder
     from hf_clsp.embedding.train_encoder import train_encoder
@@ -19,15 +23,12 @@ if TYPE_CHECKING:
     from hf_clsp.experiments.sweep import sweep
     from hf_clsp.exporting.export import export
     from hf_clsp.exporting.export_model import export_model
-    from hf_clsp.pruning.prune import PruningResult, prune
-    from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+    from hf_clsp.pruning.scorer import Scorer, ScoringInput
     from hf_clsp.publishing.push import push
     from hf_clsp.publishing.save import save
     from hf_clsp.reporting.explanation import Explanation
     from hf_clsp.reporting.resolution import LabelExplanation
-    from hf_clsp.resolving.resolve import ResolvingResult, resolve
     from hf_clsp.resolving.voters import Voter
-    from hf_clsp.simulation.simulate import simulate
     from hf_clsp.sources.load import load
     from hf_clsp.training.predict import predict
     from hf_clsp.training.train import train
@@ -73,10 +74,10 @@ _MODULE_OF = {
     "Explanation": "reporting.explanation",
     "LabelExplanation": "reporting.resolution",
     "Pruner": "api.pruner",
-    "PruningResult": "pruning.prune",
-    "ResolvingResult": "resolving.resolve",
+    "PruningResult": "api.prune",
+    "ResolvingResult": "api.resolve",
     "Scorer": "pruning.scorer",
-    "Scores": "pruning.scorer",
+    "Scores": "core.entries",
     "ScoringInput": "pruning.scorer",
     "Voter": "resolving.voters",
     "build_benchmark": "experiments.benchmark",
@@ -89,13 +90,13 @@ _MODULE_OF = {
     "export_model": "exporting.export_model",
     "load": "sources.load",
     "predict": "training.predict",
-    "prune": "pruning.prune",
+    "prune": "api.prune",
     "push": "publishing.push",
     "read_audit": "answers.audit",
     "read_review": "answers.review",
-    "resolve": "resolving.resolve",
+    "resolve": "api.resolve",
     "save": "publishing.save",
-    "simulate": "simulation.simulate",
+    "simulate": "api.simulate",
     "sweep": "experiments.sweep",
     "train": "training.train",
     "train_encoder": "embedding.train_encoder",

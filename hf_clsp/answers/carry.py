@@ -19,8 +19,8 @@ from hf_clsp.core.manifest import config_manifest
 from hf_clsp.core.names import Spellings
 from hf_clsp.core.wording import counted
 from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.previews import previews_of
 from hf_clsp.dataset.tables import Splits, class_names
-from hf_clsp.reporting.explain import previews_of
 from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.load import load
 from hf_clsp.sources.splits import Data

@@ -5,6 +5,7 @@ from datasets import Dataset, DatasetDict
 from hf_clsp.core.columns import CANDIDATES, TRAIN
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.dataset.tables import Splits
+from hf_clsp.resolving.resolve import resolve_again
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.splits import Data, as_splits, like, require_candidates, splits_with_sets
@@ -22,7 +23,5 @@ def with_fresh_labels(given: Data, splits: Splits) -> Data:
     """The splits in the form that was `given`. Labels that were resolved before the answers came are resolved again."""
     if not is_resolved(splits[TRAIN]):
         return like(given, splits)
-    # Resolving writes folders, and that needs the modules which import this one.
-    from hf_clsp.resolving.resolve import resolve_again
 
-    return like(given, dict(resolve_again(splits).dataset))
+    return like(given, resolve_again(splits).splits)

@@ -18,9 +18,8 @@ from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import require_seed
 from hf_clsp.dataset.answer_columns import Answers
-from hf_clsp.dataset.label_tables import read_beliefs, read_checked_labels
+from hf_clsp.dataset.label_tables import current_votes, read_beliefs, read_checked_labels
 from hf_clsp.dataset.tables import read_embeddings
-from hf_clsp.pruning.scoring import current_votes
 from hf_clsp.resolving.majority import most_voted
 from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings

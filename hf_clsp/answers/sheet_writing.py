@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
+from hf_clsp.answers.labelling_page import MOST_PAGE_ROWS, PAGE_PICTURE_SIZE, write_labelling_page
 from hf_clsp.answers.row_keys import KeyMaker
 from hf_clsp.answers.sheet import (
     OWN_COLUMNS,
@@ -21,10 +22,8 @@ from hf_clsp.answers.sheet_codes import Purpose, line_codes
 from hf_clsp.answers.shown_cells import classes_of_one_value
 from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
 from hf_clsp.core.errors import InputError, listing, require_whole_number
-from hf_clsp.dataset.previews import shorten
+from hf_clsp.dataset.previews import previews_of, shorten
 from hf_clsp.dataset.tables import arrow_cell, class_names, read_sets
-from hf_clsp.reporting.explain import previews_of
-from hf_clsp.reporting.labelling_page import MOST_PAGE_ROWS, PAGE_PICTURE_SIZE, write_labelling_page
 from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import check_output_file, staging_file
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset, DatasetDict, Features
 
+from hf_clsp.api.prune import PruningResult, pruning_result
 from hf_clsp.core.arrow_types import is_list_type
 from hf_clsp.core.columns import (
     CANDIDATE_VOTES,
@@ -29,7 +30,7 @@ from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import arrow_column, class_names, read_embeddings
 from hf_clsp.dataset.traces import note_pruning
 from hf_clsp.neighbours.attached import attached_neighbours
-from hf_clsp.pruning.prune import PruningResult, check_prunable, search_for_pruning
+from hf_clsp.pruning.prune import check_prunable, search_for_pruning
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.settings import pruning_settings
 from hf_clsp.sources.splits import as_splits, standardise
@@ -108,7 +109,7 @@ class Pruner:
                 "`data.map(hf_clsp.Embedder(), batched=True)` or hf_clsp.embed, or name them with embedding_column."
             )
         neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column, approximate=True)
-        self.result = search_for_pruning(data, splits, settings, neighbours=neighbours)()
+        self.result = pruning_result(search_for_pruning(data, splits, settings, neighbours=neighbours)())
         pruned = as_splits(self.result.dataset)
         note_pruning(provenance_of(pruned)["pruning"])
         self._embedding_column = embedding_column or EMBEDDING

@@ -5,16 +5,20 @@ from pathlib import Path
 
 from datasets import DatasetDict
 
+from hf_clsp.api.simulate import simulate
+from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import InputError, flag_of
 from hf_clsp.core.manifest import DEFAULT_CONFIG
-from hf_clsp.core.presets import find_preset
+from hf_clsp.core.presets import BENCHMARKS, ENCODER, Preset, find_preset
+from hf_clsp.dataset.history import note_source
+from hf_clsp.dataset.images import find_image_column
+from hf_clsp.dataset.tables import Splits
 from hf_clsp.embedding.embed import embed
-from hf_clsp.experiments.benchmark import note_preset, preset_encoder
 from hf_clsp.neighbours.cache import caches_in
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.runtime.progress import notify
 from hf_clsp.runtime.sharing import team
-from hf_clsp.simulation.simulate import check_simulation, simulate
+from hf_clsp.simulation.simulate import check_simulation
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.locate import HUB_PREFIX, find_our_config
 from hf_clsp.sources.options import SourceOptions
@@ -122,3 +126,15 @@ def check_output(output: Output, reading: Reading, lossy: list[str], new_feature
 def caches_of(source: str, folder: Path) -> list[Path]:
     """Where a run from this source to this folder may find neighbours and scores."""
     return caches_in(folder, Path(source).expanduser())
+
+
+def preset_encoder(splits: Splits) -> str | None:
+    """BLIP-2, unless the source has embeddings and no images."""
+    if EMBEDDING in splits[TRAIN].column_names and not find_image_column(splits[TRAIN], None):
+        notify("The source has no images for BLIP-2, so its own embeddings are used.")
+        return None
+    return ENCODER
+
+
+def note_preset(splits: Splits, preset: Preset) -> Splits:
+    return note_source(splits, preset=preset.name, tables=preset.tables, credit=BENCHMARKS[preset.benchmark].credit)

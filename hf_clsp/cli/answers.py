@@ -70,8 +70,8 @@ def check_drawing(args: Namespace) -> None:
 
 def how_to_answer(args: Namespace, files: list[str], note: str, *flags: object) -> list[str]:
     """`flags` end the command that reads the sheet back."""
+    from hf_clsp.answers.labelling_page import answers_file
     from hf_clsp.answers.sheet_writing import is_page
-    from hf_clsp.reporting.labelling_page import answers_file
 
     sheet, *pictures = map(Path, files)
     lines = [f"Their pictures are in {page}." for page in pictures]

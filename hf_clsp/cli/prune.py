@@ -18,7 +18,7 @@ from hf_clsp.core.pruning_methods import ADAPTIVE_K, DEFAULT_K, DEFAULT_TAU
 from hf_clsp.pruning.settings import pruning_settings
 
 if TYPE_CHECKING:
-    from hf_clsp.pruning.prune import PruningResult
+    from hf_clsp.api.prune import PruningResult
 
 HELP = "remove probably false labels from the candidate sets, and write a dataset folder"
 
@@ -59,6 +59,7 @@ def run(args: Namespace) -> Outcome:
     chosen = {name: getattr(args, name) for name in ("method", "k", "tau", "coverage", "max_error", "ties", "seed")}
     settings = pruning_settings(**chosen, index=args.index)
 
+    from hf_clsp.api.prune import pruning_result
     from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
     from hf_clsp.pruning.prune import check_prunable, search_for_pruning
@@ -71,7 +72,7 @@ def run(args: Namespace) -> Outcome:
         stages.check_answers_kept(data, args)
         data = stages.embed_data(data, args)
         finish = search_for_pruning(data, dict(data), settings, caches_of(args.source, args.out))
-        return SILENCE if team.rank else _write(finish(), args)
+        return SILENCE if team.rank else _write(pruning_result(finish()), args)
 
 
 def _write(result: "PruningResult", args: Namespace) -> Outcome:

@@ -18,7 +18,7 @@ from hf_clsp.cli.outcome import SILENCE, Outcome
 from hf_clsp.resolving.settings import ResolvingSettings
 
 if TYPE_CHECKING:
-    from hf_clsp.resolving.resolve import ResolvingResult
+    from hf_clsp.resolving.resolve import Resolved
 
 HELP = "turn votes, scores or candidate sets into one label for each row, and write a dataset folder"
 _FEATURE_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
@@ -70,16 +70,19 @@ def run(args: Namespace) -> Outcome:
             data = stages.embed_data(data, args)
         else:
             notify("The data has no features, so only its labels are used.")
-        finish = search_for_resolving(data, dict(data), settings, caches_of(args.source, args.out))
+        finish = search_for_resolving(dict(data), settings, caches_of(args.source, args.out))
         return SILENCE if team.rank else write_resolved(finish(), args)
 
 
-def write_resolved(result: "ResolvingResult", args: Namespace, before: str = "") -> Outcome:
+def write_resolved(resolved: "Resolved", args: Namespace, before: str = "") -> Outcome:
     """Write the folder. `before` is a line that comes before the summary."""
+    from datasets import DatasetDict
+
+    from hf_clsp.api.resolve import resolving_result, save_resolved
     from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
-    from hf_clsp.resolving.resolve import save_resolved
 
+    result = resolving_result(resolved, DatasetDict(resolved.splits))
     caches = caches_of(args.source, args.out)
     save = partial(save_resolved, result, caches=caches, replace_answers=stages.may_replace_answers(args))
     summary = f"{before}\n{result}".lstrip()

@@ -16,7 +16,7 @@ from hf_clsp.cli.options import (
 )
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.experiments.grid import sweep_settings
-from hf_clsp.pruning.settings import index_name
+from hf_clsp.neighbours.settings import index_name
 
 HELP = "try many values of k and τ, or of the coverage, from one search"
 

@@ -1,4 +1,7 @@
-"""Arithmetic within each row, on arrays that hold one number per entry."""
+"""One number for each entry, which is one candidate of one row: scores, and arithmetic within rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,3 +34,22 @@ def as_matrix(sets: CandidateSets, numbers: np.ndarray) -> csr_array:
     """A sparse rows × classes matrix."""
     parts = numbers.astype(np.float32, copy=False), sets.values.astype(np.int32), sets.offsets.astype(np.int32)
     return csr_array(parts, shape=(len(sets), sets.num_classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What `Scorer.score` may return in place of a bare array, when it has more to say.
+
+    Attributes:
+        values: A finite number for each entry, or a rows × classes matrix. Higher means more likely to be true.
+        parts: Further arrays of either shape, by name, which `explain` shows beside the score.
+        coverage: How far to prune when the user does not say, from 0 to 1. None leaves it to our rule of thumb.
+        measures: Numbers by name that say how that coverage was found. They join `PruningResult.choice`.
+        warnings: Sentences for the summary, the report and the card.
+    """
+
+    values: np.ndarray
+    parts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    coverage: float | None = None
+    measures: Mapping[str, float] = field(default_factory=dict)
+    warnings: Sequence[str] = ()

@@ -9,14 +9,35 @@ from datasets import Dataset
 from scipy.sparse import csr_array
 
 from hf_clsp.core.arrow_types import is_list_type
-from hf_clsp.core.columns import CANDIDATES, LABEL, UNKNOWN_LABEL, unpruned_column
-from hf_clsp.dataset.tables import arrow_column, class_names, column_type, read_sets
+from hf_clsp.core.columns import (
+    AUDIT_DRAWN,
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    CHECKED_LABEL,
+    LABEL,
+    ORIGINAL_CANDIDATES,
+    RESOLVED_COLUMNS,
+    UNKNOWN_LABEL,
+    plain_name,
+    unpruned_column,
+)
+from hf_clsp.dataset.provenance import label_columns
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, column_type, read_sets
 
 # A copy may differ in this share of the rows in which an unrelated column would.
 _MOST_MISSES = 0.05
 # An unrelated column passes with a chance of about e to the power of minus this.
 _LEAST_EVIDENCE = 8
 _FEWEST_ROWS, _ROWS_PER_CLASS = 2000, 20
+_LABEL_COLUMNS = (
+    LABEL,
+    CANDIDATES,
+    ORIGINAL_CANDIDATES,
+    CANDIDATE_VOTES,
+    CHECKED_LABEL,
+    AUDIT_DRAWN,
+    *RESOLVED_COLUMNS,
+)
 
 
 class LabelCopies:
@@ -71,3 +92,22 @@ def _repeats(column: pa.ChunkedArray, labelling: csr_array) -> bool:
     by_chance = together.sum(axis=0)[np.ravel(together.argmax(axis=1))] / sizes.sum()
     evidence = -hits @ np.log(by_chance) - len(sizes) * np.log(num_classes)
     return bool(evidence >= _LEAST_EVIDENCE and (sizes - hits).sum() <= _MOST_MISSES * sizes @ (1 - by_chance))
+
+
+def columns_that_spell_labels(splits: Splits) -> set[str]:
+    """Columns that say something of the labels, and so must never be features."""
+    first = next(iter(splits.values()))
+    classes = [
+        name
+        for column in (CANDIDATES, LABEL)
+        if column in first.column_names
+        for name in class_names(first, column) or ()
+    ]
+    # Numbers name the columns of a bare matrix as often as they name classes.
+    class_columns = (
+        [name for name in classes if not name.isdecimal()] if set(classes) <= set(first.column_names) else []
+    )
+    # A file that `export` wrote may have been edited, and a column that was in the way is renamed to `source_…`.
+    ours = {plain_name(prefix + name) for name in _LABEL_COLUMNS for prefix in ("", "source_")}
+    spelled = [name for name in first.column_names if plain_name(name) in ours]
+    return {*_LABEL_COLUMNS, *spelled, *class_columns, *label_columns(splits)}

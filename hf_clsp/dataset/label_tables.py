@@ -83,3 +83,9 @@ def _classes_in_lists(dataset: Dataset, name: str) -> int:
     fields = getattr(dataset.info.features.get(name), "feature", None)
     label = fields.get("label") if isinstance(fields, dict) else None
     return label.num_classes if isinstance(label, ClassLabel) else 0
+
+
+def current_votes(train: Dataset) -> Votes | None:
+    """The votes, unless they are for other classes and so left over from sets that were replaced."""
+    votes, names = read_votes(train), class_names(train, CANDIDATES) if CANDIDATES in train.column_names else None
+    return votes if votes is not None and votes.num_classes == len(names or ()) else None

@@ -14,6 +14,7 @@ from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.columns import CHECKED_LABEL, FILE_NAME, RESOLVED_COLUMNS, TRAIN
 from hf_clsp.core.errors import InputError
 from hf_clsp.dataset.images import holds_images, image_files
+from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.pictures import decode_image
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import arrow_cell, arrow_column, class_names, column_type, is_id_column
@@ -105,3 +106,8 @@ def shorten(text: str, most: int) -> str:
         "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text[: 4 * most]).split()
     )
     return line if len(line) <= most and len(text) <= 4 * most else f"{line[: most - 1]}…"
+
+
+def previews_of(train: Dataset) -> Previews:
+    splits = {TRAIN: train}
+    return Previews(train, provenance_of(splits).get("embedding", {}).get("column"), columns_that_spell_labels(splits))

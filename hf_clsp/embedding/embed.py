@@ -9,24 +9,17 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import (
-    AUDIT_DRAWN,
-    CANDIDATE_VOTES,
-    CANDIDATES,
-    CHECKED_LABEL,
     EMBEDDING,
-    LABEL,
-    ORIGINAL_CANDIDATES,
-    RESOLVED_COLUMNS,
     find_column,
-    plain_name,
 )
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.dataset.history import mark_edited, record
 from hf_clsp.dataset.images import find_image_column, holds_images
+from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.media import IMAGES, TEXTS
-from hf_clsp.dataset.provenance import checked_provenance, label_columns
-from hf_clsp.dataset.tables import Splits, arrow_cell, class_names, column_type, read_embeddings, with_columns
+from hf_clsp.dataset.provenance import checked_provenance
+from hf_clsp.dataset.tables import Splits, arrow_cell, column_type, read_embeddings, with_columns
 from hf_clsp.dataset.texts import find_text_column, text_columns
 from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision
 from hf_clsp.embedding.encoder import choose_encoder, recorded_encoder
@@ -40,15 +33,6 @@ from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.own_columns import standardise_embeddings
 from hf_clsp.sources.splits import Data, as_splits, like
 
-_LABEL_COLUMNS = (
-    LABEL,
-    CANDIDATES,
-    ORIGINAL_CANDIDATES,
-    CANDIDATE_VOTES,
-    CHECKED_LABEL,
-    AUDIT_DRAWN,
-    *RESOLVED_COLUMNS,
-)
 # Half precision moves a vector by far less than this, and another encoder by far more.
 _SAME_DIRECTION = 0.98
 
@@ -166,25 +150,6 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
     ):
         return None
     return vectors[: len(texts)]
-
-
-def columns_that_spell_labels(splits: Splits) -> set[str]:
-    """Columns that say something of the labels, and so must never be features."""
-    first = next(iter(splits.values()))
-    classes = [
-        name
-        for column in (CANDIDATES, LABEL)
-        if column in first.column_names
-        for name in class_names(first, column) or ()
-    ]
-    # Numbers name the columns of a bare matrix as often as they name classes.
-    class_columns = (
-        [name for name in classes if not name.isdecimal()] if set(classes) <= set(first.column_names) else []
-    )
-    # A file that `export` wrote may have been edited, and a column that was in the way is renamed to `source_…`.
-    ours = {plain_name(prefix + name) for name in _LABEL_COLUMNS for prefix in ("", "source_")}
-    spelled = [name for name in first.column_names if plain_name(name) in ours]
-    return {*_LABEL_COLUMNS, *spelled, *class_columns, *label_columns(splits)}
 
 
 def _nothing_to_embed(columns: list[str], has_encoder: bool) -> str:

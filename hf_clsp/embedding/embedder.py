@@ -20,6 +20,7 @@ from hf_clsp.core.errors import InputError, listing, require_whole_number
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import chunks, vectors_to_arrow
 from hf_clsp.dataset.images import find_image_column
+from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.map_batches import as_dataset, require_batch, table_of, with_table_columns
 from hf_clsp.dataset.media import IMAGES, TEXTS, Medium, Shard
 from hf_clsp.dataset.pictures import as_rgb
@@ -27,7 +28,6 @@ from hf_clsp.dataset.texts import find_text_column
 from hf_clsp.dataset.traces import EmbedderNote, note_embedder
 from hf_clsp.dataset.vector_store import Store, read_vectors_file, require_one_width
 from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision, has_cuda
-from hf_clsp.embedding.embed import columns_that_spell_labels
 from hf_clsp.embedding.encoder import Encoder, check_image_size, choose_encoder
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.shards import Runner, fill_store, require_finite

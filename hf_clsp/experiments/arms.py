@@ -11,7 +11,7 @@ from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, ORIGINAL_CANDIDATES,
 from hf_clsp.core.digests import digest, sets_digest
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.methods import RESOLVED
-from hf_clsp.dataset.label_tables import is_resolved, read_beliefs, read_checked_labels
+from hf_clsp.dataset.label_tables import current_votes, is_resolved, read_beliefs, read_checked_labels
 from hf_clsp.dataset.tables import (
     Splits,
     arrow_column,
@@ -22,7 +22,6 @@ from hf_clsp.dataset.tables import (
     with_columns,
     without_columns,
 )
-from hf_clsp.pruning.scoring import current_votes
 from hf_clsp.resolving.majority import majority_labels
 from hf_clsp.runtime.progress import notify
 from hf_clsp.training.plan import Plan

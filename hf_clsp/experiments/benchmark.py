@@ -5,19 +5,17 @@ from typing import Any
 
 from datasets import DatasetDict
 
-from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.api.prune import prune
+from hf_clsp.api.simulate import simulate
+from hf_clsp.api.stages import note_preset, preset_encoder
+from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.errors import InputError, listing, require_seed
-from hf_clsp.core.presets import BENCHMARKS, ENCODER, PRESETS, Preset, source_of
-from hf_clsp.dataset.history import note_source
-from hf_clsp.dataset.images import find_image_column
-from hf_clsp.dataset.tables import Splits
+from hf_clsp.core.presets import BENCHMARKS, PRESETS, Preset, source_of
 from hf_clsp.embedding.embed import embed
 from hf_clsp.embedding.encoder import Encode
-from hf_clsp.pruning.prune import prune
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.publishing.save import save
 from hf_clsp.runtime.progress import notify
-from hf_clsp.simulation.simulate import simulate
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
 
@@ -93,15 +91,3 @@ def build_presets(
         save(sets, folder, f"{preset.config}-original")
         results[preset.config] = {"settings": result.settings, "metrics": result.metrics}
     return results
-
-
-def preset_encoder(splits: Splits) -> str | None:
-    """BLIP-2, unless the source has embeddings and no images."""
-    if EMBEDDING in splits[TRAIN].column_names and not find_image_column(splits[TRAIN], None):
-        notify("The source has no images for BLIP-2, so its own embeddings are used.")
-        return None
-    return ENCODER
-
-
-def note_preset(splits: Splits, preset: Preset) -> Splits:
-    return note_source(splits, preset=preset.name, tables=preset.tables, credit=BENCHMARKS[preset.benchmark].credit)

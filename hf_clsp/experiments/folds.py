@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
+from hf_clsp.api.prune import prune
 from hf_clsp.core.columns import CANDIDATES, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, option
 from hf_clsp.core.plugins import names_a_class
@@ -21,7 +22,6 @@ from hf_clsp.dataset.tables import (
     without_columns,
 )
 from hf_clsp.experiments.arms import is_pruned
-from hf_clsp.pruning.prune import prune
 from hf_clsp.resolving.resolve import resolve_again
 from hf_clsp.runtime.progress import progress
 
@@ -57,7 +57,7 @@ class Folds:
             settings: dict[str, Any] = self._pruning | {"k": min(self._pruning["k"], len(train) - 1)}
             train = prune(train, **settings).dataset
         if is_resolved(self._train):
-            train = resolve_again({TRAIN: train}, keep_min_accuracy=False).dataset[TRAIN]
+            train = resolve_again({TRAIN: train}, keep_min_accuracy=False).splits[TRAIN]
         return {TRAIN: train, HELD_OUT: held if with_true_labels else without_columns(held, LABEL)}
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hf_clsp.api.prune import prune
 from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, listing, require_whole_number
@@ -14,7 +15,6 @@ from hf_clsp.core.presets import BENCHMARKS, Preset
 from hf_clsp.embedding.embed import embed
 from hf_clsp.experiments.benchmark import build_presets
 from hf_clsp.experiments.paper_tables import ENCODER_TABLE, PRUNING_TABLE, TABLES, papers_figure, recipe_name
-from hf_clsp.pruning.prune import prune
 from hf_clsp.runtime.progress import notify
 from hf_clsp.sources.load import load
 

@@ -15,6 +15,7 @@ from hf_clsp.experiments.distinguishability import distinguishability
 from hf_clsp.experiments.grid import sweep_settings
 from hf_clsp.metrics import f_score
 from hf_clsp.neighbours.search import nearest_neighbours
+from hf_clsp.neighbours.settings import index_name
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.clsp import down_votes
 from hf_clsp.pruning.curve import trade_off
@@ -22,7 +23,7 @@ from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.prune import check_prunable, ready_to_prune
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.scoring import audit_of, scorer_of, scoring_input
-from hf_clsp.pruning.settings import PruningSettings, index_name
+from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.reporting.sweep import sweep_page
 from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import check_output_file, write_file

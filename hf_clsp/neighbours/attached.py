@@ -10,7 +10,7 @@ from hf_clsp.core.errors import listing
 from hf_clsp.dataset.tables import Splits, read_embeddings
 from hf_clsp.neighbours.attached_index import is_flat
 from hf_clsp.neighbours.search import Neighbours, neighbours_through
-from hf_clsp.pruning.settings import EXACT, default_k
+from hf_clsp.neighbours.settings import EXACT, default_k
 from hf_clsp.runtime.progress import notify
 
 _NOT_BY_COSINE = "it does not rank rows by cosine. For that, index vectors of length 1 by L2 distance or inner product"

@@ -10,10 +10,10 @@ import numpy as np
 
 from hf_clsp._version import __version__
 from hf_clsp.core.digests import digest
+from hf_clsp.core.entries import Scores
 from hf_clsp.core.manifest import CACHE_NAME
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.neighbours.search import Neighbours, find_neighbours
-from hf_clsp.pruning.scorer import Scores
 from hf_clsp.runtime.progress import notify
 from hf_clsp.runtime.sharing import team
 

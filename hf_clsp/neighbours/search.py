@@ -16,9 +16,9 @@ from hf_clsp.neighbours.cells import Cells
 from hf_clsp.neighbours.gpu import usable_gpus
 from hf_clsp.neighbours.indexes import FLAT, Index, check_factory
 from hf_clsp.neighbours.ranking import Tick, exact_neighbours_of, recall, sample_rows
+from hf_clsp.neighbours.settings import AUTO, EXACT
 from hf_clsp.neighbours.tiles import exact_search, expected_seconds
 from hf_clsp.neighbours.unit_copy import unit_copy
-from hf_clsp.pruning.settings import AUTO, EXACT
 from hf_clsp.runtime.apart import libraries_clash
 from hf_clsp.runtime.progress import notify, progress
 from hf_clsp.runtime.sharing import team

@@ -6,8 +6,9 @@ import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.choice import RESERVED_KEYS
+from hf_clsp.core.entries import Scores
 from hf_clsp.core.errors import InputError, cause, listing, require_number
-from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+from hf_clsp.pruning.scorer import Scorer, ScoringInput
 
 # What an explanation says of every candidate, beside its scores.
 _CANDIDATE_KEYS = ("class", "kept", "reason", "held_by")

@@ -9,13 +9,14 @@ import numpy as np
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.choice import Bound, Choice
 from hf_clsp.core.columns import UNKNOWN_LABEL
+from hf_clsp.core.entries import Scores
 from hf_clsp.core.pruning_methods import ADAPTIVE_K
 from hf_clsp.pruning import automatic
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.checking import checked_levels, checked_scores
 from hf_clsp.pruning.clsp import seeded_tie_order
 from hf_clsp.pruning.ladder import Ladder
-from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+from hf_clsp.pruning.scorer import Scorer, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
 
 # An error budget tests cuts 0.005 apart in β, unless the method moves in jumps.

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from hf_clsp.core.entries import Scores
 from hf_clsp.pruning.clsp import down_votes, quota_to_remove, removal_quota
 from hf_clsp.pruning.ladder import NEVER
-from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput, Verdict, plain_reason
+from hf_clsp.pruning.scorer import Scorer, ScoringInput, Verdict, plain_reason
 from hf_clsp.pruning.settings import PruningSettings
 
 DOWN_VOTES = "down_votes"

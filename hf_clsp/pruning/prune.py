@@ -1,47 +1,31 @@
 """Prune a dataset's candidate sets."""
 
-import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict
-from huggingface_hub import CommitInfo
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.choice import Choice
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import cell, option
-from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.provenance import PruningStep
-from hf_clsp.core.pruning_methods import CLSP, DEFAULT_K
 from hf_clsp.dataset.history import record
-from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import Splits, read_embeddings, read_sets
 from hf_clsp.embedding.embed import embed
-from hf_clsp.neighbours.attached import attached_neighbours
 from hf_clsp.neighbours.cache import Found, stored_or_new_search
 from hf_clsp.neighbours.search import Neighbours, check_index, check_k, index_for
 from hf_clsp.pruning.apply import with_pruned_sets
 from hf_clsp.pruning.evidence import Evidence, unseen
-from hf_clsp.pruning.scorer import Scorer
-from hf_clsp.pruning.scoring import audit_of, key_of_input, key_of_pruning, review_answers, scorer_of, scoring_input
-from hf_clsp.pruning.settings import PruningSettings, pruning_settings
-from hf_clsp.publishing.commit import check_push
-from hf_clsp.publishing.push import push
-from hf_clsp.publishing.save import measure, save_splits
-from hf_clsp.reporting.explain import Explainer
-from hf_clsp.reporting.explanation import Explanation
-from hf_clsp.reporting.summary import describe_pruning
+from hf_clsp.pruning.scoring import audit_of, key_of_input, review_answers, scorer_of, scoring_input
+from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.runtime.progress import notify
-from hf_clsp.sources.splits import as_splits, like, require_candidates, standardise, with_original_candidates
+from hf_clsp.sources.splits import require_candidates, with_original_candidates
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class Search:
     """All that a new cut needs."""
 
     # Results take its form: a `Dataset` or a `DatasetDict`.
@@ -53,144 +37,13 @@ class _Search:
     found: Found
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PruningResult:
-    """What `prune` returns. Printing it gives a short summary.
-
-    Attributes:
-        dataset: The data with pruned `candidates` and their `original_candidates`, of the type that was given.
-        metrics: What was removed and what that cost, as `hf_clsp.metrics.pruning_metrics` gives it.
-        settings: The `method`, `k`, `tau`, `ties` and `seed` that were used, and `coverage` or `max_error` if one
-            was given, as is an `index` other than the exact one. `tau` is None but for the paper's rule.
-        choice: How the cut was chosen: `by` is `"tau"`, `"coverage"`, `"automatic"` or `"max_error"`. The last comes
-            with `alpha_bound`; docs/pruning.md lists the other keys.
-        search: The `index` that found the neighbours and, unless that is exact, its sampled `recall`.
-        warnings: What the scorer found wrong with the data, as sentences.
-    """
-
-    dataset: Dataset | DatasetDict
-    metrics: dict[str, Any]
-    settings: dict[str, Any]
-    choice: dict[str, Any]
-    search: dict[str, Any]
-    warnings: list[str]
-    _splits: Splits = field(repr=False)
-    _search: _Search = field(repr=False)
-
-    def reprune(
-        self,
-        *,
-        tau: float | None = None,
-        ties: str | None = None,
-        coverage: float | None = None,
-        max_error: float | None = None,
-    ) -> "PruningResult":
-        """A new result for another cut or tie rule, from the original sets and without a new search.
-
-        As in `prune`, a `tau` selects the paper's rule: after another method, with 5 neighbours.
-        """
-        search, chosen = self._search, self._search.settings.as_dict()
-        chosen |= {"method": search.settings.scorer or search.settings.method} | (
-            {} if ties is None else {"ties": ties}
-        )
-        if (tau, coverage, max_error) != (None, None, None):
-            chosen |= {"tau": tau, "coverage": coverage, "max_error": max_error}
-        if tau is None or search.settings.traits.has_tau:
-            return _cut(replace(search, settings=pruning_settings(**chosen)))
-        chosen.update(method=CLSP, k=min(DEFAULT_K, search.evidence.k))
-        settings = pruning_settings(**chosen)
-        scorer, nearest = scorer_of(settings), search.evidence.neighbours[:, : settings.k]
-        data = replace(scoring_input(search.splits[TRAIN], scorer, settings.seed), neighbours=nearest)
-        # The cache keeps the wider search, with the scores that belong to it.
-        return _cut(replace(search, evidence=Evidence.score(scorer, data), settings=settings))
-
-    def explain(self, row: int) -> Explanation:
-        """Why a training row, counted from 0, lost or kept each label. Print it, or read its attributes."""
-        return self._explainer.explain(row)
-
-    def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
-        """Write the result, with its report.html, as one config of a dataset folder; see `hf_clsp.save`."""
-        found = self._search.found
-        if found.scores is self._search.evidence.scores:
-            step = provenance_of(self._splits)["pruning"]
-            found = replace(found, scores_keys=(*found.scores_keys, key_of_pruning(step)))
-        return save_splits(self._splits, folder, config_name, (self._search.evidence, found))
-
-    def push_to_hub(
-        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
-    ) -> CommitInfo:
-        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
-        check_push(repo_id, token)
-        with tempfile.TemporaryDirectory() as folder:
-            return push(self.save(folder, config_name), repo_id, token=token, **options)
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._splits[TRAIN], self._search.evidence, PruningSettings.from_stored(self.settings))
-
-    def __repr__(self) -> str:
-        return describe_pruning(self.metrics, self.settings, Choice.from_dict(self.choice), self.search, self.warnings)
-
-
-def prune(
-    data: Dataset | DatasetDict,
-    *,
-    method: str | Scorer | None = None,
-    k: int | None = None,
-    tau: float | None = None,
-    coverage: float | None = None,
-    max_error: float | None = None,
-    ties: str = "keep",
-    index: str | None = None,
-    seed: int = 0,
-    candidates_column: str | None = None,
-    label_column: str | None = None,
-    embedding_column: str | None = None,
-) -> PruningResult:
-    """Remove from the training sets the labels that the rest of the data speaks against.
-
-    Give at most one of `tau`, `coverage` and `max_error`. With none, the coverage is chosen automatically, which
-    is no guarantee. Data that was pruned before is pruned from its `original_candidates`. Images without embeddings get
-    them from `embed`, with its defaults. True labels serve the metrics and `max_error` only.
-
-    Args:
-        data: A `Dataset`, or a `DatasetDict` of which only `train` is pruned. It is not changed.
-        method: `"adaptive"`; `"clsp"`, the paper's rule; or a `Scorer` of your own, also as `"module:Class"`. The
-            default is `"clsp"` if `k` or `tau` is given.
-        k: How many neighbours count: by default 30, and 5 for the paper's rule.
-        tau: The paper's τ, from 0 to 1: up to ⌈τ (|S| − 1)⌉ labels leave a set S; 0.1 by default.
-        coverage: The largest β, from 0 to 1: the share of all spare labels to remove.
-        max_error: Go as far as keeps α at most this, with 95% confidence. It needs an audit (see `draw_audit`),
-            or a true label in every row.
-        ties: `"keep"` leaves labels that are tied at the cut. `"exact"` breaks ties at random.
-        index: `"exact"`; `"auto"`, a quicker search that misses a few neighbours; or a faiss factory string.
-            The default is `"exact"`, and for the adaptive method `"auto"` beyond 100,000 rows.
-        seed: Seeds the tie-break and the adaptive method.
-        candidates_column: The column of sets to start from.
-        label_column: The column of true labels, if it is not `label`.
-        embedding_column: The column of embeddings, if it is not `embedding`.
-    """
-    settings = pruning_settings(
-        method=method, k=k, tau=tau, ties=ties, seed=seed, coverage=coverage, max_error=max_error, index=index
-    )
-    splits = standardise(
-        as_splits(data),
-        candidates_column=candidates_column,
-        label_column=label_column,
-        embedding_column=embedding_column,
-    )
-    check_prunable(splits, settings)
-    neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column)
-    return search_for_pruning(data, splits, settings, neighbours=neighbours)()
-
-
 def search_for_pruning(
     given: Dataset | DatasetDict,
     splits: Splits,
     settings: PruningSettings,
     caches: Iterable[Path] = (),
     neighbours: Neighbours | None = None,
-) -> Callable[[], PruningResult]:
+) -> Callable[[], Search]:
     """Do the part that a launch's processes share, and return the rest, for the first.
 
     `splits` are in the dataset format and have passed `check_prunable`. `neighbours` take the place of our search.
@@ -206,11 +59,11 @@ def search_for_pruning(
     else:
         found = Found("", neighbours)
 
-    def finish() -> PruningResult:
+    def finish() -> Search:
         known, scores = replace(data, neighbours=found.neighbours.rows), found.scores_for(key)
         evidence = Evidence(scorer, known, scores) if scores else Evidence.score(scorer, known)
         scored = replace(found, scores=evidence.scores, scores_keys=(key,) if key else ())
-        return _cut(_Search(given, splits, evidence, settings, scored))
+        return Search(given, splits, evidence, settings, scored)
 
     return finish
 
@@ -233,7 +86,8 @@ def ready_to_prune(splits: Splits) -> Splits:
     return splits if EMBEDDING in splits[TRAIN].column_names else dict(embed(DatasetDict(splits)))
 
 
-def _cut(search: _Search) -> PruningResult:
+def cut_sets(search: Search) -> tuple[Splits, PruningStep]:
+    """The pruned splits, and what their provenance says of this step."""
     train, evidence, settings = search.splits[TRAIN], search.evidence, search.settings
     ladder = evidence.ladder(settings.ties)
     cut, choice = evidence.choose_cut(ladder, settings, audit_of(train))
@@ -246,9 +100,7 @@ def _cut(search: _Search) -> PruningResult:
     if answers := int(np.sum(evidence.data.answers != UNKNOWN_LABEL)):
         step["answers"] = answers
     pruned = with_pruned_sets(train, evidence.sets, list(evidence.data.class_names), ladder.kept(cut))
-    splits = record(search.splits | {TRAIN: pruned}, "pruning", step)
-    facts = measure(splits[TRAIN]), step["settings"], step["choice"], step["search"], warnings
-    return PruningResult(like(search.given, splits), *facts, splits, search)
+    return record(search.splits | {TRAIN: pruned}, "pruning", step), step
 
 
 def _warn_of_surprises(train: Dataset, original: CandidateSets) -> None:

@@ -1,8 +1,8 @@
 """The interface of a pruning method: scores, the order of removal, and the explanation of a row."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import UNKNOWN_LABEL
-from hf_clsp.core.entries import row_best
+from hf_clsp.core.entries import Scores, row_best
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.core.votes import Votes
 from hf_clsp.pruning.ladder import NEVER
@@ -56,25 +56,6 @@ class ScoringInput:
     def is_answer(self) -> np.ndarray:
         """For each entry, whether it is its row's answer."""
         return self.sets.values == self.answers[self.sets.rows]
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """What `Scorer.score` may return in place of a bare array, when it has more to say.
-
-    Attributes:
-        values: A finite number for each entry, or a rows × classes matrix. Higher means more likely to be true.
-        parts: Further arrays of either shape, by name, which `explain` shows beside the score.
-        coverage: How far to prune when the user does not say, from 0 to 1. None leaves it to our rule of thumb.
-        measures: Numbers by name that say how that coverage was found. They join `PruningResult.choice`.
-        warnings: Sentences for the summary, the report and the card.
-    """
-
-    values: np.ndarray
-    parts: Mapping[str, np.ndarray] = field(default_factory=dict)
-    coverage: float | None = None
-    measures: Mapping[str, float] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -9,19 +9,19 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, UNKNOWN_LABEL
 from hf_clsp.core.digests import digest
+from hf_clsp.core.entries import Scores
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
-from hf_clsp.core.votes import Votes
 from hf_clsp.dataset.answer_columns import Answers
-from hf_clsp.dataset.label_tables import read_votes
+from hf_clsp.dataset.label_tables import current_votes
 from hf_clsp.dataset.tables import class_names, read_embeddings, read_labels, read_sets
 from hf_clsp.neighbours.cache import Found, stored_or_new_search, stored_search
+from hf_clsp.pruning.adaptive import VoteScorer
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
-from hf_clsp.pruning.scorer import Scorer, Scores, ScoringInput
+from hf_clsp.pruning.scorer import Scorer, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
-from hf_clsp.pruning.vote_scorer import VoteScorer
 from hf_clsp.runtime.progress import notify
 from hf_clsp.runtime.sharing import team
 
@@ -60,12 +60,6 @@ def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:
     if scorer.reads_only_sets:
         return data
     return replace(data, votes=current_votes(train), answers=review_answers(train))
-
-
-def current_votes(train: Dataset) -> Votes | None:
-    """The votes, unless they are for other classes and so left over from sets that were replaced."""
-    votes, names = read_votes(train), class_names(train, CANDIDATES) if CANDIDATES in train.column_names else None
-    return votes if votes is not None and votes.num_classes == len(names or ()) else None
 
 
 def key_of_input(data: ScoringInput, settings: PruningSettings) -> str:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hf_clsp.core.errors import InputError, listing, require_number, require_seed, require_whole_number
 from hf_clsp.core.plugins import import_class, names_a_class
-from hf_clsp.core.pruning_methods import ADAPTIVE, ADAPTIVE_K, CLSP, METHODS, PruningMethod, pruning_method
+from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP, METHODS, PruningMethod, pruning_method
+from hf_clsp.neighbours.settings import EXACT, default_k, index_name
 
 if TYPE_CHECKING:
     from hf_clsp.pruning.scorer import Scorer
 
 TIE_RULES = ("keep", "exact")
-EXACT, AUTO = "exact", "auto"
 _STORED = ("method", "k", "tau", "ties", "seed", "coverage", "max_error", "index")
 # What an audit is sized for, when no budget is named.
 DEFAULT_BUDGET = 0.05
@@ -56,10 +56,6 @@ class PruningSettings:
     def as_dict(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in _STORED} | {"index": None if self.index == EXACT else self.index}
         return {name: value for name, value in named.items() if value is not None or name == "tau"}
-
-
-def default_k(num_rows: int) -> int:
-    return max(min(ADAPTIVE_K, num_rows - 1), 1)
 
 
 def pruning_settings(
@@ -125,13 +121,6 @@ def _name_and_scorer(method: Any) -> "tuple[str, Scorer | None]":
             ) from error
     # The module and not the file, so that no path of the user's machine is published with the data.
     return f"{kind.__module__}:{kind.__name__}", kind() if given is kind else given
-
-
-def index_name(index: str) -> str:
-    """faiss's factory strings, unlike our own two names, depend on their letter case."""
-    if not isinstance(index, str) or not index.strip():
-        raise InputError(f"Unknown index {index!r}. Choose exact or auto, or give a faiss factory string.")
-    return name.lower() if (name := index.strip()).lower() in (EXACT, AUTO) else name
 
 
 def require_budget(max_error: float) -> float:

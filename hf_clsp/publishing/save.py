@@ -13,13 +13,13 @@ from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, OR
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.vote_summary import VoteSummary
 from hf_clsp.dataset.answer_columns import Answers
-from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels
+from hf_clsp.dataset.label_tables import current_votes, is_resolved, read_resolved_labels
 from hf_clsp.dataset.provenance import checked_provenance
 from hf_clsp.dataset.tables import Splits, class_names, read_labels, read_sets
 from hf_clsp.metrics import pruning_metrics
 from hf_clsp.neighbours.cache import Found, caches_in, write_cache
 from hf_clsp.pruning.evidence import Evidence
-from hf_clsp.pruning.scoring import current_votes, evidence_for_report
+from hf_clsp.pruning.scoring import evidence_for_report
 from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.reporting.gathering import build_report
 from hf_clsp.reporting.resolved import Resolution, read_resolution

@@ -12,10 +12,9 @@ from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.dataset.label_tables import is_resolved
-from hf_clsp.dataset.previews import Previews
-from hf_clsp.dataset.provenance import checked_provenance, provenance_of
+from hf_clsp.dataset.previews import Previews, previews_of
+from hf_clsp.dataset.provenance import checked_provenance
 from hf_clsp.dataset.tables import arrow_cell, class_names, read_labels, read_sets
-from hf_clsp.embedding.embed import columns_that_spell_labels
 from hf_clsp.neighbours.cache import caches_in
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.scoring import is_absent, new_evidence, stored_evidence
@@ -125,11 +124,6 @@ def _explainer_of(train: Dataset, step: PruningStep, source: str, caches: list[P
             "happen after new answers, or on another machine or release. What was kept is shown as it is stored."
         )
     return explainer
-
-
-def previews_of(train: Dataset) -> Previews:
-    splits = {TRAIN: train}
-    return Previews(train, provenance_of(splits).get("embedding", {}).get("column"), columns_that_spell_labels(splits))
 
 
 def require_row(row: int, num_rows: int) -> int:

@@ -14,7 +14,7 @@ from hf_clsp.core.votes import Votes
 from hf_clsp.core.wording import sources_in_words
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import read_checked_labels
-from hf_clsp.dataset.previews import Previews
+from hf_clsp.dataset.previews import Previews, previews_of
 from hf_clsp.dataset.tables import class_names, read_embeddings, read_labels, read_sets
 from hf_clsp.pruning.clsp import down_votes
 from hf_clsp.pruning.curve import trade_off
@@ -22,7 +22,7 @@ from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.scoring import audit_of
 from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.reporting.checks import duplicates
-from hf_clsp.reporting.explain import Explainer, previews_of
+from hf_clsp.reporting.explain import Explainer
 from hf_clsp.reporting.pruned_rows import doubtful_removals, lonely_rows, overruled_rows, voters_after_pruning
 from hf_clsp.reporting.pruning_report import Insights, PruningReport
 from hf_clsp.reporting.report import CloseCall, Findings, RowList, report_page

@@ -15,11 +15,10 @@ from hf_clsp.core.unit_vectors import normalise
 from hf_clsp.core.vectors import row_blocks
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.dataset.answer_columns import Answers
-from hf_clsp.dataset.label_tables import read_beliefs, read_checked_labels, read_resolved_labels
+from hf_clsp.dataset.label_tables import current_votes, read_beliefs, read_checked_labels, read_resolved_labels
 from hf_clsp.dataset.previews import Previews
 from hf_clsp.dataset.provenance import checked_provenance
 from hf_clsp.dataset.tables import arrow_column, class_names, read_embeddings, read_labels, read_sets
-from hf_clsp.pruning.scoring import current_votes
 from hf_clsp.reporting.resolution import LabelExplanation, describe_resolving
 from hf_clsp.resolving.calibration import Calibration
 from hf_clsp.resolving.majority import as_votes, majority_credit, most_voted

@@ -13,12 +13,12 @@ from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
 from hf_clsp.core.entries import row_shares
 from hf_clsp.core.errors import InputError, option
 from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.dataset.label_tables import current_votes
 from hf_clsp.dataset.tables import Splits, class_names, read_embeddings, read_sets
 from hf_clsp.embedding.embed import embed_like_the_rows
 from hf_clsp.neighbours.cache import Found, stored_or_new_search
 from hf_clsp.neighbours.search import Neighbours, index_for
-from hf_clsp.pruning.scoring import current_votes
-from hf_clsp.pruning.settings import default_k
+from hf_clsp.neighbours.settings import default_k
 from hf_clsp.resolving.bare_sets import are_single_labels, beliefs_by_class_size
 from hf_clsp.resolving.features import Features
 from hf_clsp.resolving.majority import as_votes

@@ -1,5 +1,6 @@
 """Make candidate sets from true labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,9 +39,6 @@ from hf_clsp.simulation.generators import long_tail_rows, uniform_sets, with_noi
 from hf_clsp.simulation.groups import group_of_each_class
 from hf_clsp.sources.flip_matrix import read_flip_matrix
 from hf_clsp.sources.splits import (
-    Data,
-    as_splits,
-    like,
     require_candidates,
     standardise,
     with_true_labels,
@@ -55,36 +53,22 @@ UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = (
     "matrix",
 )
 _EXAMPLES = "uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE"
+# From the training rows, their true labels, the classes and a seed, to the rows' logits and the model's description.
+CleanModel = Callable[[Dataset, np.ndarray, list[str], int], tuple[np.ndarray, str]]
 
 
-def simulate(
-    data: Data,
+def simulate_splits(
+    splits: Splits,
     simulation: str | ArrayLike | None,
+    clean_model: CleanModel,
     *,
-    seed: int = 0,
-    imbalance: float | None = None,
-    noise: float = 0.0,
-    label_column: str | None = None,
-    group_column: str | None = None,
-) -> Data:
-    """Give each training row a `candidates` set drawn around its true label, in place of any set that it had.
-
-    Other splits keep their sets, or get the one-label set of their true label. Votes and resolved labels that
-    belonged to the old sets are left out.
-
-    Args:
-        data: A `Dataset`, or a `DatasetDict` with a `train` split. It is not changed.
-        simulation: `"uniform:0.4"`, `"label-dependent"`, `"hierarchical:0.5"`, `"instance-dependent:0.4"`,
-            `"matrix:FILE"`, or a classes × classes matrix of chances with a row per true label. `"uniform:0"` gives
-            the true labels, and None keeps the data's own sets.
-        seed: The same seed gives the same rows and sets.
-        imbalance: First subsample `train` to a long tail, whose class 0 is this many times its last class.
-        noise: The chance that a set loses its true label, for a random label from outside it.
-        label_column: The column of true labels, if it is not `label`.
-        group_column: Each row's group of classes, for hierarchical sets, if it is not `coarse_label`.
-    """
-    check_simulation(simulation, seed=seed, imbalance=imbalance, noise=noise)
-    splits = as_splits(data)
+    seed: int,
+    imbalance: float | None,
+    noise: float,
+    label_column: str | None,
+    group_column: str | None,
+) -> Splits:
+    """As `hf_clsp.simulate`, after `check_simulation`."""
     splits = (
         standardise(splits, label_column=label_column) if simulation is None else with_true_labels(splits, label_column)
     )
@@ -106,7 +90,7 @@ def simulate(
     else:
         if CANDIDATES in splits[TRAIN].column_names:
             notify("The training split's candidate sets are replaced by simulated ones.")
-        sets, facts = _draw(splits, labels, names, simulation, group_column, seed, for_sets)
+        sets, facts = _draw(splits, labels, names, simulation, clean_model, group_column, seed, for_sets)
     if noise:
         sets = with_noise(sets, labels, noise, for_noise)
 
@@ -116,7 +100,7 @@ def simulate(
     splits[TRAIN] = with_columns(splits[TRAIN], sets_column(CANDIDATES, sets, names))
     splits = standardise(forget(note_label_columns(splits, [group_column, "superclass"]), "pruning"))
     changes = {name: float(value) for name, value in {"imbalance": imbalance, "noise": noise}.items() if value}
-    return like(data, record(splits, "candidates", facts | changes | {"seed": int(seed)}))
+    return record(splits, "candidates", facts | changes | {"seed": int(seed)})
 
 
 def check_simulation(simulation: object, *, seed: int, imbalance: float | None, noise: float) -> None:
@@ -136,6 +120,7 @@ def _draw(
     labels: np.ndarray,
     names: list[str],
     simulation: str | ArrayLike,
+    clean_model: CleanModel,
     group_column: str | None,
     seed: int,
     rng: np.random.Generator,
@@ -158,9 +143,7 @@ def _draw(
         matrix = read_flip_matrix(Path(recipe.matrix_file).expanduser() if recipe.matrix_file else simulation, names)
         return draw(lambda rows: matrix[labels[rows]]), facts | {"matrix_digest": digest(matrix)}
 
-    from hf_clsp.training.clean_model import clean_logits
-
-    logits, model = clean_logits(splits[TRAIN], labels, names, seed)
+    logits, model = clean_model(splits[TRAIN], labels, names, seed)
     sets = draw(lambda rows: generators.instance_dependent_chances(logits[rows], labels[rows], rate))
     return without_singletons(sets, rng), facts | {"clean_model": model, "reads_true_labels": True}
 

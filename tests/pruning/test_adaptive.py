@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.neighbours import graph
 from hf_clsp.neighbours.search import nearest_neighbours
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit
 from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.scorer import ScoringInput
 from hf_clsp.pruning.settings import pruning_settings
 from hf_clsp.resolving import probes
-from hf_clsp.resolving.set_beliefs import Adaptive
 
 
 def clusters(rows=300, classes=6, distance=4.0, rate=0.4):

@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_clsp.core.candidates import CandidateSets
+from hf_clsp.core.entries import Scores
 from hf_clsp.metrics import pruning_metrics
+from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.clsp import cut, seeded_tie_order
 from hf_clsp.pruning.ladder import Ladder
 from hf_clsp.pruning.paper_rule import PaperRule
-from hf_clsp.pruning.scorer import Scores, ScoringInput
-from hf_clsp.resolving.set_beliefs import Adaptive
+from hf_clsp.pruning.scorer import ScoringInput
 from tests.support.data import as_lists
 
 

@@ -10,10 +10,11 @@ import pytest
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.core.entries import Scores
 from hf_clsp.core.votes import Votes
 from hf_clsp.dataset.label_tables import labels_column, votes_column
 from hf_clsp.dataset.tables import with_columns
-from hf_clsp.pruning.scorer import Scorer, Scores
+from hf_clsp.pruning.scorer import Scorer
 from tests.support.data import CLASSES, blobs
 
 WARNING = "Made-up <b>warning</b>."

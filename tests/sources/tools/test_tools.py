@@ -7,8 +7,8 @@ import pytest
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.texts import find_text_column
-from hf_clsp.embedding.embed import columns_that_spell_labels
 from tests.sources.reading import features_of, named_votes, read
 from tests.support.data import named_labels, named_sets, written
 

@@ -1,19 +1,55 @@
-"""The adaptive method on data that has votes: the beliefs of `resolve`, within each set."""
+"""The adaptive method as a scorer: the beliefs that `resolving` has of bare sets or of votes, within each set."""
 
-from hf_clsp.core.entries import row_shares
+from dataclasses import replace
+
+import numpy as np
+
+from hf_clsp.core.entries import Scores, class_totals, row_best, row_shares
 from hf_clsp.core.seeds import random_stream
 from hf_clsp.pruning import automatic
-from hf_clsp.pruning.scorer import Scores, ScoringInput
+from hf_clsp.pruning.scorer import ABOVE_THE_CUT, Scorer, ScoringInput, Verdict
+from hf_clsp.pruning.settings import PruningSettings
 from hf_clsp.resolving.coverage import coverage_by_votes, vote_shares
 from hf_clsp.resolving.features import Features
 from hf_clsp.resolving.model import ROUNDS, fit
-from hf_clsp.resolving.set_beliefs import Adaptive
+from hf_clsp.resolving.set_beliefs import taught_beliefs
 from hf_clsp.resolving.settings import check_size
 from hf_clsp.runtime.progress import progress
 
 _MANY_MISSING = 0.03
 # Just above the lowest belief that there is.
 _TIE_BREAK = 1e-24
+# A class is rare below this part of the mean size. Its beliefs are too low, and each lost label costs it more, so
+# they are multiplied by this power of how much rarer it is.
+_RARE, _SPARING = 2 / 3, 6
+
+
+class Adaptive(Scorer):
+    score_name = "belief"
+
+    def score(self, data: ScoringInput) -> Scores:
+        parts = taught_beliefs(data.sets, data.vectors, data.neighbours, data.seed, data.answers)
+        return Scores(parts.pop("belief"), parts)
+
+    def order(self, data: ScoringInput, scores: Scores, tie_order: np.ndarray | None) -> np.ndarray:
+        """A rare class needs a lower belief to lose a label. Each row keeps its best."""
+        sets, values = data.sets, scores.values.astype(float)
+        sizes = class_totals(sets, values)
+        rarity = np.clip(_RARE * sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1e-30), 1, 1e30) ** _SPARING
+        levels = np.where(values < row_best(sets, values), values * rarity[sets.values], 2 * rarity.max())
+        return super().order(data, replace(scores, values=levels), tie_order)
+
+    def explain(
+        self, data: ScoringInput, scores: Scores, kept: np.ndarray, entries: np.ndarray, settings: PruningSettings
+    ) -> Verdict:
+        verdict = super().explain(data, scores, kept, entries, settings)
+        if (cut := verdict.cut["belief"]) is None:
+            return verdict
+        reasons = [
+            "its class is rare" if reason == ABOVE_THE_CUT and scores.values[entry] <= cut else reason
+            for entry, reason in zip(entries, verdict.reasons, strict=True)
+        ]
+        return replace(verdict, rule=f"{verdict.rule} Rare classes were spared.", reasons=reasons)
 
 
 class VoteScorer(Adaptive):
