@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hf_clsp._version import __version__
 from hf_clsp.core.errors import InputError
+from hf_clsp.runtime import messages  # noqa: F401 (a user may set up the logger right after the import)
 
 if TYPE_CHECKING:
     from hf_clsp.answers.audit import draw_audit, read_audit

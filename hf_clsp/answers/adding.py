@@ -15,7 +15,7 @@ from hf_clsp.dataset.answer_columns import AUDIT_COVERS, Answers
 from hf_clsp.dataset.history import note_source
 from hf_clsp.dataset.label_tables import labels_column
 from hf_clsp.dataset.tables import class_names, one_column, read_labels, set_aside, with_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 
 def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_settle: str) -> Dataset:
@@ -25,14 +25,14 @@ def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_s
     labels = agreed_labels(train, sides, choice, how_to_settle)
     answers = replace(reduce(Answers.joined, (side.answers for side in sides)), labels=labels)
     if answers.equals(earlier):
-        notify(f"Nothing new in {origin}.")
+        logger.info(f"Nothing new in {origin}.")
     if (dropped := np.any([side.answers.drawn for side in sides], axis=0) & ~answers.drawn).any():
-        notify(
+        logger.warning(
             "Two audits were drawn from different rows, and only the one that covers more rows counts in a bound. "
             f"The other's {int(np.sum(dropped & answers.given)):,} answers are kept, and still decide their rows."
         )
     if CHECKED_LABEL in train.column_names and not class_names(train, CHECKED_LABEL):
-        notify(f"The data's own column {CHECKED_LABEL!r} is renamed to 'source_{CHECKED_LABEL}'.")
+        logger.warning(f"The data's own column {CHECKED_LABEL!r} is renamed to 'source_{CHECKED_LABEL}'.")
         train = set_aside(train, CHECKED_LABEL)
     columns = [labels_column(CHECKED_LABEL, answers.labels, names)]
     if answers.drawn.any():
@@ -43,9 +43,9 @@ def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_s
     return with_columns(train, *columns)
 
 
-def notify_of_uncovered(train: Dataset) -> None:
+def log_uncovered(train: Dataset) -> None:
     if count := int(Answers.of(train).uncovered.sum()):
-        notify(
+        logger.warning(
             f"The audit covers the old rows only. {count:,} of {len(train):,} rows are new, or may be. "
             "`resolve --min-accuracy` does not accept them, and `prune --max-error` counts each that loses a label as "
             "an error. To cover them, run `hf-clsp audit` again: it asks for a sample of the new rows."
@@ -58,5 +58,5 @@ def _true_labels(train: Dataset, earlier: Answers, answers: Answers, origin: str
     kept = np.where(earlier.drawn & ~answers.drawn & np.any(known == UNKNOWN_LABEL), UNKNOWN_LABEL, known)
     labels = np.where(answers.drawn & answers.given, answers.labels, kept)
     if (changed := np.flatnonzero((kept != UNKNOWN_LABEL) & (labels != kept) & ~earlier.given)).size:
-        notify(f"The answers from {origin} replace `label` in these rows: {listing(changed.tolist(), most=5)}.")
+        logger.warning(f"The answers from {origin} replace `label` in these rows: {listing(changed.tolist(), most=5)}.")
     return labels

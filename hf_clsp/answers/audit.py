@@ -20,7 +20,7 @@ from hf_clsp.dataset.tables import read_labels
 from hf_clsp.pruning.budget import rows_needed
 from hf_clsp.pruning.scoring import audit_of
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.splits import Data
 
 # An audit of the least size ends pruning at its first error, which may come early by bad luck.
@@ -59,7 +59,7 @@ def draw_audit(
     train = splits_to_answer(data)[TRAIN]
     audit, answers, recommended = audit_of(train), Answers.of(train), rows_needed(max_error, _ERRORS_TO_SURVIVE)
     if rows is not None and rows > len(train):
-        notify(f"There are only {len(train):,} training rows, so all are drawn.")
+        logger.info(f"There are only {len(train):,} training rows, so all are drawn.")
     # A true label in every row serves an error budget, but calibrates nothing.
     counted = answers.drawn & answers.given if is_resolved(train) else audit.answers != UNKNOWN_LABEL
     drawn = _draw(counted, answers, rows, recommended, seed) if path else np.empty(0, dtype=int)

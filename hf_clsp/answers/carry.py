@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.parquet as pq
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.adding import log_uncovered, with_answers
 from hf_clsp.answers.conflicts import OnConflict, Side
 from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
 from hf_clsp.answers.row_keys import Block, KeyMaker
-from hf_clsp.answers.row_matching import NAMELESS, Match, match_rows, notify_of_match
+from hf_clsp.answers.row_matching import NAMELESS, Match, log_match, match_rows
 from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.manifest import config_manifest
@@ -21,7 +21,7 @@ from hf_clsp.core.wording import counted
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.previews import previews_of
 from hf_clsp.dataset.tables import Splits, class_names
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.load import load
 from hf_clsp.sources.splits import Data
 
@@ -55,7 +55,7 @@ def with_carried_answers(splits: Splits, earlier: Earlier, choice: OnConflict, *
     old = splits_to_answer(load(earlier) if is_place else earlier)[TRAIN]
     train, answers, origin = splits[TRAIN], Answers.of(old), str(earlier) if is_place else "the earlier data"
     if not (answers.given | answers.drawn).any():
-        notify(f"There are no answers in {origin} to carry over.")
+        logger.info(f"There are no answers in {origin} to carry over.")
         return splits
     if not (match := _match(old, train, trust_ids=trust_ids)).found.any():
         raise InputError(
@@ -74,12 +74,12 @@ def with_carried_answers(splits: Splits, earlier: Earlier, choice: OnConflict, *
     carried = Side(origin, _moved(replace(answers, labels=labels), match, len(train)))
     train = with_answers(train, [carried], choice, _HOW_TO_SETTLE)
     found, kept = int(match.found.sum()), int(carried.answers.given.sum())
-    notify(
+    logger.info(
         f"Carried over {kept:,} of {int(answers.given.sum()):,} answers from {origin}. Of {len(train):,} rows, "
         f"{len(train) - found:,} are new; {len(old) - found:,} earlier rows were not found."
     )
-    notify_of_match(match, answers.given, np.arange(len(old)), origin)
-    notify_of_uncovered(train)
+    log_match(match, answers.given, np.arange(len(old)), origin)
+    log_uncovered(train)
     return splits | {TRAIN: train}
 
 

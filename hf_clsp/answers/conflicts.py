@@ -16,7 +16,7 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.wording import counted
 from hf_clsp.dataset.answer_columns import Answers
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ def agreed_labels(train: Dataset, sides: list[Side], choice: OnConflict, how_to_
         if not (choice.keep_answers or choice.replace_answers):
             raise _conflict_error(RowView(train), sides, rows, choice.folder, how_to_settle)
         kept = "latest" if choice.replace_answers else "earliest"
-        notify(f"Took the {kept} of the different answers in {counted(len(rows), 'row')}: {listing(rows.tolist(), 5)}.")
+        logger.info(
+            f"Took the {kept} of the different answers in {counted(len(rows), 'row')}: {listing(rows.tolist(), 5)}."
+        )
     return labels
 
 

@@ -24,7 +24,8 @@ from hf_clsp.resolving.majority import most_voted
 from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.worth import by_worth, first_distinct
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.sources.splits import Data
 
 DEFAULT_ROWS = 100
@@ -64,7 +65,7 @@ def draw_review(
     view = RowView(splits_to_answer(data)[TRAIN])
     answers, picks = Answers.of(view.train), pick_rows(view, rows, seed)
     if 0 < len(picks.rows) < rows:
-        notify(f"Only {len(picks.rows):,} rows are left to review, so all are drawn.")
+        logger.info(f"Only {len(picks.rows):,} rows are left to review, so all are drawn.")
     files = write_sheet(view, picks.rows, path, Purpose.REVIEW, seed=seed, advice=picks.advice) if picks.advice else []
     reasons = [advice.why for advice in picks.advice]
     counts = {"rows": len(view.train), "checked_rows": int(answers.given.sum()), "rows_drawn": len(reasons)}
@@ -117,5 +118,5 @@ def _beliefs(train: Dataset, seed: int) -> Beliefs:
     if (stored := read_beliefs(train)) is not None:
         return stored
     basis = "its labels and embeddings" if EMBEDDING in train.column_names else "its labels alone"
-    notify(f"This data is not resolved, so the doubtful rows are found from {basis}.")
+    logger.info(f"This data is not resolved, so the doubtful rows are found from {basis}.")
     return Resolver({TRAIN: train}, ResolvingSettings(seed=seed)).believe(read_checked_labels(train))

@@ -14,7 +14,7 @@ from scipy.special import bdtrc
 from hf_clsp.answers.row_keys import Block, DataKeys, Known, RowKeys
 from hf_clsp.core.errors import listing
 from hf_clsp.core.wording import counted
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 GONE = -1
 NAMELESS = "Rows without an id or content cannot be found again once they move or get new votes."
@@ -65,7 +65,7 @@ def match_rows(old: RowKeys, positions: np.ndarray, block: Block, new: DataKeys,
     return Match(rows, found & (old.contents != new.contents[rows]), ~found & is_like_some)
 
 
-def notify_of_match(match: Match, is_answered: np.ndarray, positions: np.ndarray, origin: str) -> None:
+def log_match(match: Match, is_answered: np.ndarray, positions: np.ndarray, origin: str) -> None:
     """Say which answers of `origin` found no row, and which an edited one."""
     reasons = {
         "their rows are gone, or have changed": ~match.found & ~match.is_doubtful,
@@ -73,12 +73,12 @@ def notify_of_match(match: Match, is_answered: np.ndarray, positions: np.ndarray
     }
     for reason, is_lost in reasons.items():
         if lost := positions[is_lost & is_answered].tolist():
-            notify(
+            logger.warning(
                 f"Not carried over: {counted(len(lost), 'answer')}, since {reason}. Keep {origin}, which has them in "
                 f"rows {listing(lost, most=20)}."
             )
     if edited := sorted(match.rows[match.is_edited & is_answered].tolist()):
-        notify(
+        logger.warning(
             f"{len(edited):,} rows have the same id and other content than when they were labelled. Their answers "
             f"follow the id. Check that they still fit: rows {listing(edited, most=20)}."
         )

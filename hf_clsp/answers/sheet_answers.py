@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_clsp.answers.adding import notify_of_uncovered, with_answers
+from hf_clsp.answers.adding import log_uncovered, with_answers
 from hf_clsp.answers.conflicts import OnConflict, Side
 from hf_clsp.answers.draw import PositionalDraw, shuffled_rows
 from hf_clsp.answers.row_keys import Content, DataKeys, Known, RowKeys
-from hf_clsp.answers.row_matching import NAMELESS, Match, match_rows, notify_of_match
+from hf_clsp.answers.row_matching import NAMELESS, Match, log_match, match_rows
 from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, Purpose, SheetCode, keys_of_lines, surely_old_rows
 from hf_clsp.answers.sheet_lines import Line, read_sheet
 from hf_clsp.answers.sheet_writing import RowView
@@ -21,7 +21,7 @@ from hf_clsp.core.digests import sets_digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.tables import Splits
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _SAME_SOURCE = "Give the source that it was drawn from, with the same flags."
 _THEN_CARRY = "After that, `hf-clsp carry` takes the answers over to changed data."
@@ -50,7 +50,7 @@ def with_sheets(splits: Splits, paths: list[Path], choice: OnConflict, *, is_aud
     sides = [side for path in paths for side in _sides_in(path, view, is_audit=is_audit)]
     train = with_answers(view.train, sides, choice, "and give it as one more sheet (--read {})")
     if is_audit:
-        notify_of_uncovered(train)
+        log_uncovered(train)
     return splits | {TRAIN: train}
 
 
@@ -107,7 +107,7 @@ def _coded_part(lines: list[tuple[Line, LineCode]], view: RowView, path: Path) -
     id_column = maker.id_column_for(np.array([code.id for code in codes], dtype=np.uint64))
     old, keys, match = _match(codes, id_column, view, path)
     positions, answered = np.array([code.row for code in codes]), [line.row for line, _ in lines if line.label >= 0]
-    notify_of_match(match, np.isin(positions, answered), positions, str(path))
+    log_match(match, np.isin(positions, answered), positions, str(path))
     rows = dict(zip((code.row for code in codes), match.rows.tolist(), strict=True))
 
     def lines_where(is_same: np.ndarray) -> list[tuple[Line, int]]:
@@ -162,13 +162,13 @@ def _drawn_again(sheet: SheetCode, keys: RowKeys, deleted: int, path: Path) -> n
             f"{path} lacks {deleted:,} of the drawn rows. They must count as left blank, and they cannot be found "
             "again because the data has changed. Put the deleted lines back, with or without an answer."
         )
-    _notify_of_deleted(deleted, path)
+    _log_deleted(deleted, path)
     return rows
 
 
-def _notify_of_deleted(deleted: int, path: Path) -> None:
+def _log_deleted(deleted: int, path: Path) -> None:
     if deleted:
-        notify(f"{path.name} lacks {deleted:,} of the drawn rows. They count as left blank.")
+        logger.warning(f"{path.name} lacks {deleted:,} of the drawn rows. They count as left blank.")
 
 
 def _positional_part(lines: list[Line], draws: dict[PositionalDraw, Line], view: RowView, path: Path) -> _Part:
@@ -188,7 +188,7 @@ def _positional_part(lines: list[Line], draws: dict[PositionalDraw, Line], view:
         )
     placed = [(line, line.row) for line in lines]
     _check_shown(placed, view, [*view.columns.values(), CANDIDATES], is_strict=True)
-    _notify_of_deleted(int(drawn.sum()) - len({line.row for line in lines}), path)
+    _log_deleted(int(drawn.sum()) - len({line.row for line in lines}), path)
     return _Part(placed, drawn, np.ones(len(drawn), dtype=bool))
 
 

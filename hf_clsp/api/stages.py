@@ -16,7 +16,7 @@ from hf_clsp.dataset.tables import Splits
 from hf_clsp.embedding.embed import embed
 from hf_clsp.neighbours.cache import caches_in
 from hf_clsp.publishing.folder import check_dataset_folder
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 from hf_clsp.simulation.simulate import check_simulation
 from hf_clsp.sources.load import load_splits
@@ -64,7 +64,7 @@ def read_source(reading: Reading, features: Features) -> DatasetDict:
     if simulation is not None and options.ways_to_sets:
         raise InputError(f"--simulate and {options.ways_to_sets[0]} each give the candidate sets. Choose one.")
     if features.encoder is not None and features.ready_made:
-        notify("--encoder was given, so the ready-made embeddings are not used.")
+        logger.info("--encoder was given, so the ready-made embeddings are not used.")
     splits = load_splits(
         reading.source, options, with_sets=simulation is None, with_embeddings=features.encoder is None
     )
@@ -131,7 +131,7 @@ def caches_of(source: str, folder: Path) -> list[Path]:
 def preset_encoder(splits: Splits) -> str | None:
     """BLIP-2, unless the source has embeddings and no images."""
     if EMBEDDING in splits[TRAIN].column_names and not find_image_column(splits[TRAIN], None):
-        notify("The source has no images for BLIP-2, so its own embeddings are used.")
+        logger.info("The source has no images for BLIP-2, so its own embeddings are used.")
         return None
     return ENCODER
 

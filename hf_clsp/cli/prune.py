@@ -78,14 +78,14 @@ def run(args: Namespace) -> Outcome:
 def _write(result: "PruningResult", args: Namespace) -> Outcome:
     from hf_clsp.cli import stages
     from hf_clsp.reporting.summary import describe_choice
-    from hf_clsp.runtime.progress import notify
+    from hf_clsp.runtime.messages import logger
 
     next_step = ("train", "--out", "model")
     outcome = stages.write_data(result.dataset, args, str(result), next_step, result.save)
     if args.json:
         # The caveats are for people, who do not read the JSON.
         for note in describe_choice(result.metrics, result.settings, Choice.from_dict(result.choice)) + result.warnings:
-            notify(note)
+            logger.warning(note)
     added = {"choice": result.choice, "alpha_bound": result.choice.get("alpha_bound"), "warnings": result.warnings}
     return Outcome(
         outcome.facts | added | {"search": result.search, "recall": result.search.get("recall")}, outcome.text

@@ -55,7 +55,7 @@ def run(args: Namespace) -> Outcome:
     from hf_clsp.cli import stages
     from hf_clsp.embedding.embed import has_features
     from hf_clsp.resolving.resolve import checked_settings, search_for_resolving
-    from hf_clsp.runtime.progress import notify
+    from hf_clsp.runtime.messages import logger
     from hf_clsp.runtime.sharing import together
     from hf_clsp.sources.splits import require_candidates
 
@@ -69,7 +69,7 @@ def run(args: Namespace) -> Outcome:
         if any(getattr(args, flag) for flag in _FEATURE_FLAGS) or has_features(data):
             data = stages.embed_data(data, args)
         else:
-            notify("The data has no features, so only its labels are used.")
+            logger.info("The data has no features, so only its labels are used.")
         finish = search_for_resolving(dict(data), settings, caches_of(args.source, args.out))
         return SILENCE if team.rank else write_resolved(finish(), args)
 

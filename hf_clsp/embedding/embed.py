@@ -28,7 +28,7 @@ from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.numeric import embed_numbers
 from hf_clsp.embedding.shards import embed_column
 from hf_clsp.embedding.train_encoder import train_encoder
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.own_columns import standardise_embeddings
 from hf_clsp.sources.splits import Data, as_splits, like
@@ -81,7 +81,7 @@ def embed(
         splits = standardise_embeddings(splits, None)
         if EMBEDDING in next(iter(splits.values())).column_names:
             if image_size is not None or prompt is not None:
-                notify(f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}.")
+                logger.info(f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}.")
             return like(data, splits)
 
     # Splits that cannot share their columns are better refused before the slow work.
@@ -91,7 +91,7 @@ def embed(
     numbers = [] if images or encoder is not None else find_feature_columns(first, feature_columns, spell_labels)
     texts = None if images or feature_columns else find_text_column(first, text_column, spell_labels, eager=not numbers)
     if texts and numbers:
-        notify(
+        logger.info(
             f"Features: the text in {texts!r}. The numeric columns {listing(numbers)} are not used; "
             "--feature-columns chooses them."
         )
@@ -104,7 +104,7 @@ def embed(
     elif numbers and prompt:
         raise InputError(f"--prompt is for texts, and none were found. Name them with {option('text_column')}.")
     elif numbers:
-        notify(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
+        logger.info(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
         embeddings, facts = embed_numbers(splits, numbers)
     else:
         raise InputError(_nothing_to_embed(first.column_names, encoder is not None))
@@ -142,7 +142,7 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
             return None
         vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder)["names"])[:]
     except InputError as error:
-        notify(f"The class names are not used, because the text encoder of this data failed. {error}")
+        logger.warning(f"The class names are not used, because the text encoder of this data failed. {error}")
         return None
     own = read_embeddings(first)[:1]
     if own.shape[1] != vectors.shape[1] or (

@@ -32,7 +32,7 @@ from hf_clsp.embedding.encoder import Encoder, check_image_size, choose_encoder
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.shards import Runner, fill_store, require_finite
 from hf_clsp.runtime.apart import libraries_clash
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 # `map` does not say which split a batch is from. This stands in for its name in an error.
 _SOME_SPLIT = "?"
@@ -205,7 +205,7 @@ def _choose_column(rows: Dataset, names: list[str], settings: _Settings) -> tupl
             "hf_clsp.embed, which standardises them over the whole dataset."
         )
     if len(names) > 1 and not (settings.image_column or settings.text_column):
-        notify(f"Embedding the column {column!r}.")
+        logger.info(f"Embedding the column {column!r}.")
     return column, IMAGES if images else TEXTS
 
 

@@ -30,7 +30,7 @@ from hf_clsp.embedding.choices import (
 from hf_clsp.embedding.model import Encode, FunctionModel, Model, choose_prompt, read_config
 from hf_clsp.hub.client import fetch_model_config, looks_like_hub_id
 from hf_clsp.runtime.cache import cache_folder, caching
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _PIXELS_SIZE = 32
 # The authors' program shows ResNet-I the whole image at this size, and not a centre crop.
@@ -81,7 +81,7 @@ def choose_encoder(
     if callable(choice):
         return _from_callable(choice, image_size)
     if choice is None and for_text:
-        notify(f"Encoder: {MINILM}, the default for text. --encoder chooses another.")
+        logger.info(f"Encoder: {MINILM}, the default for text. --encoder chooses another.")
     if choice is None:
         choice = MINILM if for_text else _default_encoder()
     if not isinstance(choice, str | Path):
@@ -109,7 +109,7 @@ def folder_used_before(weights: str | None) -> Path | None:
 def _default_encoder() -> str:
     on_gpu = has_cuda()
     name = BLIP2 if on_gpu else DINOV2_SMALL
-    notify(
+    logger.info(
         f"Encoder: {name}, the default {'with' if on_gpu else 'without'} a CUDA GPU. "
         "--encoder chooses another, and a smaller --image-size, such as 140, is faster."
     )
@@ -190,7 +190,7 @@ def _hash_callable(function: Encode) -> str:
         )
         return Hasher.hash((function, body))
     except Exception:  # Pickling the user's object can raise anything.
-        notify("The encoder cannot be pickled, so its embeddings will not be reused by a later run.")
+        logger.warning("The encoder cannot be pickled, so its embeddings will not be reused by a later run.")
         return uuid.uuid4().hex
 
 

@@ -25,7 +25,7 @@ from hf_clsp.core.columns import (
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.dataset.label_copies import LabelCopies
 from hf_clsp.dataset.tables import arrow_column, class_names, column_type, holds_fractions, holds_numbers, is_id_column
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _IDS, _LABELS, _COPIES = "ids", "labels", "copies of the labels"
 _LABEL_WORD = "labels?|class|target|truth|candidates?|majority|consensus"
@@ -50,13 +50,13 @@ def find_feature_columns(dataset: Dataset, named: Sequence[str] | None, spell_la
     return [name for name, objection in _numeric_columns(dataset, spell_labels).items() if objection is None]
 
 
-def notify_of_left_out(dataset: Dataset, features: Collection[str], spell_labels: Collection[str]) -> None:
+def log_left_out(dataset: Dataset, features: Collection[str], spell_labels: Collection[str]) -> None:
     objections = _numeric_columns(dataset, {*spell_labels, LABEL, AUDIT_DRAWN, *RESOLVED_COLUMNS})
     for kind in (_IDS, _LABELS, _COPIES):
         if names := [name for name, objection in objections.items() if objection == kind and name not in features]:
-            notify(f"Not used as features, because they seem to be {kind}: {listing(names)}.")
+            logger.info(f"Not used as features, because they seem to be {kind}: {listing(names)}.")
     if copies := [name for name in features if objections.get(name) == _COPIES]:
-        notify(f"The features {listing(copies)} seem to be {_COPIES}. Results with them will be too good.")
+        logger.warning(f"The features {listing(copies)} seem to be {_COPIES}. Results with them will be too good.")
 
 
 def _numeric_columns(dataset: Dataset, spell_labels: Collection[str]) -> dict[str, str | None]:

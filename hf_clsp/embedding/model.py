@@ -11,7 +11,7 @@ from hf_clsp.core.errors import InputError
 from hf_clsp.dataset.pictures import resize
 from hf_clsp.hub.client import hub_errors
 from hf_clsp.runtime.apart import made_apart
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 # Takes a list of RGB images or of texts, and returns an array, tensor or list with one vector for each.
 Encode = Callable[[list[Any]], Any]
@@ -92,5 +92,5 @@ def choose_prompt(location: str, revision: str | None, given: str | None) -> str
     name, prompts = given or config.get("default_prompt_name"), config.get("prompts") or {}
     if name not in prompts:
         return given or ""
-    notify(f"Prompt: {prompts[name]!r}, which the encoder calls {name!r}. --prompt chooses another.")
+    logger.info(f"Prompt: {prompts[name]!r}, which the encoder calls {name!r}. --prompt chooses another.")
     return prompts[name] or ""

@@ -14,8 +14,8 @@ from hf_clsp.core.vectors import read_numbers, read_vectors
 from hf_clsp.dataset.places import places_of_column
 from hf_clsp.dataset.provenance import label_columns, provenance_of
 from hf_clsp.dataset.tables import Splits, arrow_column, vectors_column
-from hf_clsp.embedding.feature_columns import notify_of_left_out
-from hf_clsp.runtime.progress import notify
+from hf_clsp.embedding.feature_columns import log_left_out
+from hf_clsp.runtime.messages import logger
 
 # With more independent directions than this, rows have nearly one length, and their angles tell their distances.
 _FEW_DIRECTIONS = 24
@@ -28,7 +28,7 @@ def embed_numbers(splits: Splits, columns: list[str]) -> tuple[Splits, dict[str,
     Neighbours are found by angle, and of one feature an angle keeps only the sign. So a few features get a `constant`
     as a last number, twice the length of a usual row: seen from that far, the angle grows with the distance.
     """
-    notify_of_left_out(next(iter(splits.values())), columns, label_columns(splits))
+    log_left_out(next(iter(splits.values())), columns, label_columns(splits))
     matrices = _matrices(splits, dict.fromkeys(splits, columns))
     first = next(iter(matrices.values()))
     mean, spread = first.mean(axis=0), first.std(axis=0)
@@ -89,7 +89,7 @@ def _numbers(splits: Splits, split: str, name: str, mark: str | None) -> np.ndar
     is_in_doubt = mark is None and is_text(column.type) and not proven_marks(column)
     # If every cell has a point, standardising gives the same result either way.
     if is_in_doubt and all(pc.any(matches(column, cells)).as_py() for cells in (r"-?\d+", r"-?\d+\.\d{3}")):
-        notify(
+        logger.warning(
             f"The points in column {name!r} are read as decimal marks. If they separate thousands, give "
             f"{option('decimal')} ','."
         )

@@ -22,7 +22,8 @@ from hf_clsp.dataset.vector_store import Store, require_one_width
 from hf_clsp.embedding.encoder import Encoder
 from hf_clsp.embedding.model import Model, ModelApart
 from hf_clsp.runtime.apart import torch_would_clash
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.sharing import ahead, shared, shared_stream, team
 
 ROWS_PER_SHARD = 1000
@@ -51,7 +52,7 @@ class Halving:
                         "encoder or --image-size, or stop other programs that use the device."
                     ) from error
                 self._most = len(part) // 2
-                notify(f"The encoder ran out of memory. It continues with {self._most} rows at a time.")
+                logger.warning(f"The encoder ran out of memory. It continues with {self._most} rows at a time.")
         return parts
 
 
@@ -136,7 +137,7 @@ def fill_store(
     total, to_embed = sum(shard.length for shard in shards), sum(map(len, new_rows.values()))
     plural = shards[0].medium.plural
     if to_embed < total and not quiet:
-        notify(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} {plural}.")
+        logger.info(f"Reusing cached embeddings for {total - to_embed:,} of {total:,} {plural}.")
     doubtful = [_Batch(shards[n], rows[~surveys[n].looks_whole[rows]]) for n, rows in new_rows.items()]
     list(shared(_require_whole, [batch for batch in doubtful if len(batch.rows)]))
 

@@ -16,7 +16,7 @@ from hf_clsp.embedding.choices import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCOD
 from hf_clsp.embedding.encoder import check_image_size
 from hf_clsp.hub.model_folder import check_model_folder, write_model_folder
 from hf_clsp.runtime.cache import cache_folder, caching, is_cached
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 from hf_clsp.sources.splits import as_splits, with_true_labels
 
@@ -75,7 +75,9 @@ def train_encoder(
         if labels is None:
             network = fit_simclr(pixels, resnet_18(width), epochs, seed)
         else:
-            notify(f"{method} reads the true labels, so α and β will be better than partial labels alone allow.")
+            logger.warning(
+                f"{method} reads the true labels, so α and β will be better than partial labels alone allow."
+            )
             classes = len(class_names(train, LABEL) or ())
             network = fit_supervised(pixels, labels, classes, resnet_18(width), epochs, seed)
         write_model_folder(lambda staging: network.save_encoder(staging, size, facts), record, target, "encoder")

@@ -23,7 +23,7 @@ from hf_clsp.dataset.tables import (
     without_columns,
 )
 from hf_clsp.resolving.majority import majority_labels
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.training.plan import Plan
 from hf_clsp.training.targets import resolved_targets
 from hf_clsp.training.train import input_column
@@ -82,7 +82,7 @@ def find_arms(configs: Mapping[str, Splits], plan: Plan, *, skip_true_labels: bo
             "Prune or resolve them first."
         )
     if unchanged := [name for name in trains if name not in (*pruned, *resolved)]:
-        notify(f"No label has been pruned from {listing(unchanged)}, so it has no arm besides the original sets.")
+        logger.info(f"No label has been pruned from {listing(unchanged)}, so it has no arm besides the original sets.")
     voted = [name for name, train in trains.items() if current_votes(train) is not None]
     labelled = [name for name, train in trains.items() if (read_labels(train) != UNKNOWN_LABEL).all()]
     taken = (ORIGINAL, MAJORITY, RESOLVED, TRUE_LABELS)

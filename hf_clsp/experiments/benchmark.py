@@ -15,7 +15,7 @@ from hf_clsp.embedding.embed import embed
 from hf_clsp.embedding.encoder import Encode
 from hf_clsp.publishing.folder import check_dataset_folder
 from hf_clsp.publishing.save import save
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
 
@@ -80,12 +80,12 @@ def build_presets(
     data = embed(DatasetDict(splits), encoder or preset_encoder(splits), image_size=image_size)
     results = {}
     for preset in presets:
-        notify(f"Config {preset.config}")
+        logger.info(f"Config {preset.config}")
         sets = DatasetDict(note_preset(data, preset))
         if preset.simulation:
             sets = simulate(sets, preset.simulation, seed=seed, imbalance=preset.imbalance)
         if (k := max(min(preset.k, len(sets[TRAIN]) - 1), 1)) < preset.k:
-            notify(f"There are only {len(sets[TRAIN])} rows, so k is {k} and not the paper's {preset.k}.")
+            logger.warning(f"There are only {len(sets[TRAIN])} rows, so k is {k} and not the paper's {preset.k}.")
         result = prune(sets, method="clsp", k=k, tau=preset.tau)
         result.save(folder, preset.config)
         save(sets, folder, f"{preset.config}-original")

@@ -20,7 +20,7 @@ from hf_clsp.experiments.arms import PRUNED, Arm, find_arms
 from hf_clsp.experiments.folds import Folds
 from hf_clsp.reporting.comparison import comparison_page, summarise
 from hf_clsp.runtime.cache import cache_folder
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.staging import check_output_folder, write_file
 from hf_clsp.sources.frames import is_split_mapping, is_table
 from hf_clsp.sources.splits import splits_with_sets, with_original_candidates
@@ -116,14 +116,14 @@ class Comparison:
         plans = self._plans(on_resolved_data=any(is_resolved(splits[TRAIN]) for splits in standard.values()))
         first = next(iter(plans.values()))
         if self.folds and any(len(splits) > 1 for splits in standard.values()):
-            notify("The folds are made from the split 'train'. The other splits are not used.")
+            logger.info("The folds are made from the split 'train'. The other splits are not used.")
         used = {name: {TRAIN: splits[TRAIN]} if self.folds else splits for name, splits in standard.items()}
         ready = {name: splits_to_use(splits, first[0]) for name, splits in used.items()}
         arms = find_arms(ready, first[0], skip_true_labels=self.skip_true_labels)
         folds = {name: Folds(splits[TRAIN], self.folds, self.seed) for name, splits in ready.items() if self.folds}
         has_test = all(folds[name].has_true_labels if folds else len(ready[name]) > 1 for name in ready)
         if not has_test:
-            notify(_why_no_test(ready, has_folds=bool(folds)))
+            logger.warning(_why_no_test(ready, has_folds=bool(folds)))
         runs = self._train(self._rounds(ready, folds, has_test), plans, arms, holds_out_a_tenth=not (has_test or folds))
 
         last = [run["by_epoch"][-1] for each in runs.values() for run in each]
@@ -168,7 +168,7 @@ class Comparison:
         if not self.folds:
             yield ready
         for fold in range(self.folds or 0):
-            notify(f"Fold {fold + 1} of {self.folds}: preparing the training rows without the held-out ones.")
+            logger.info(f"Fold {fold + 1} of {self.folds}: preparing the training rows without the held-out ones.")
             yield {name: each.splits(fold, with_true_labels=has_test) for name, each in folds.items()}
 
     def _train(
@@ -186,7 +186,7 @@ class Comparison:
             for (method, seeded), arm in product(plans.items(), arms):
                 for plan in seeded:
                     number += 1
-                    notify(f"Run {number} of {total}: {method} on {arm.name}, seed {plan.settings['seed']}")
+                    logger.info(f"Run {number} of {total}: {method} on {arm.name}, seed {plan.settings['seed']}")
                     train, suited = arm.run(configs[arm.config][TRAIN], plan)
                     splits = configs[arm.config] | {TRAIN: train}
                     runs[method, arm.name].append(measure_run(splits, suited, kept, defaults))

@@ -15,7 +15,7 @@ from hf_clsp.core.presets import BENCHMARKS, Preset
 from hf_clsp.embedding.embed import embed
 from hf_clsp.experiments.benchmark import build_presets
 from hf_clsp.experiments.paper_tables import ENCODER_TABLE, PRUNING_TABLE, TABLES, papers_figure, recipe_name
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.load import load
 
 _PRUNING_MEASURES = ("mean_candidates_before", "mean_candidates_after", "alpha", "beta")
@@ -132,7 +132,7 @@ def _pruning(request: Request, preset: Preset, manifest: Manifest, column: str) 
 
 def _with_encoder(request: Request, preset: Preset, manifest: Manifest, encoder: str) -> Measures:
     """Embeddings and trained encoders stay in the cache."""
-    notify(f"{preset.name}, with the encoder {encoder}")
+    logger.info(f"{preset.name}, with the encoder {encoder}")
     train = load(_data_folder(request, preset.benchmark), preset.config)[TRAIN]
     rule = {name: manifest["settings"][name] for name in ("k", "tau")}
     yield "f_half", _percent(prune(embed(train, encoder, image_size=request.image_size), **rule).metrics["f_half"])
@@ -157,7 +157,7 @@ def _training(request: Request, preset: Preset, manifest: Manifest, method: str)
     from hf_clsp.experiments.arms import ORIGINAL, PRUNED
     from hf_clsp.experiments.compare import compare
 
-    notify(f"{preset.name}, with the method {method}")
+    logger.info(f"{preset.name}, with the method {method}")
     comparison = compare(
         load(_data_folder(request, preset.benchmark), preset.config),
         request.folder / preset.name / method,

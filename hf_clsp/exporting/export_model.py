@@ -18,7 +18,7 @@ from hf_clsp.exporting.portable.form import CannotExportError, Form, Takes
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.loading import without_transformers_bars
 from hf_clsp.hub.model_folder import read_record, write_model_folder
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.staging import check_output_folder, disk_errors
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.predict import TOP_CONFIDENCES, TOP_LABELS, predict, record_of, saved_model
@@ -114,7 +114,7 @@ def _our_probabilities(name: str, portable: Portable, encoder: str | Path | None
 def _write_first_that_works(name: str, portable: Portable, ours: np.ndarray, staging: Path, folder: Path) -> _Export:
     reasons = []
     for form in portable.forms:
-        notify(f"Exporting for {form.runtime}, and checking the result.")
+        logger.info(f"Exporting for {form.runtime}, and checking the result.")
         try:
             difference = _write_and_check(form, portable, ours, staging, folder)
         except CannotExportError as error:

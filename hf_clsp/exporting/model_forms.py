@@ -20,7 +20,7 @@ from hf_clsp.exporting.portable.onnx_forms import Columns, OnnxForNumbers, OnnxF
 from hf_clsp.exporting.portable.pipeline_forms import EncoderPipelineForm, PipelineForm, fits_a_pipeline
 from hf_clsp.exporting.portable.resizing import colour_scale
 from hf_clsp.hub.processors import square_processor
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.training.models.common import classes_of, set_classes
 from hf_clsp.training.models.embedding import EmbeddingClassifier
 from hf_clsp.training.models.image import ImageClassifier
@@ -150,7 +150,7 @@ def _for_columns(classes: list[str], head: Head, facts: dict[str, Any]) -> Porta
 
 
 def _for_embeddings(classes: list[str], head: Head) -> Portable:
-    notify(
+    logger.info(
         "The model was trained on embeddings that came with the data, so the exported model takes such embeddings. "
         f"To make it take texts or pictures, name their encoder with {option('encoder')}."
     )

@@ -14,7 +14,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import CANDIDATE_VOTES, RESOLVED_BELIEFS
 from hf_clsp.core.errors import InputError
 from hf_clsp.exporting.rows import plain_rows, readable_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.spreadsheets import write_delimited
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -32,7 +32,7 @@ def write_json_lines(table: Dataset, path: Path) -> None:
 def write_csv(table: Dataset, path: Path, delimiter: str = ",") -> None:
     columns = _sheet_columns(table)
     if escaped := write_delimited(chain([columns], _sheet_rows(table, columns)), path, delimiter):
-        notify(
+        logger.warning(
             f"A spreadsheet would run {escaped:,} of the cells as formulas, so they begin with an apostrophe (') in "
             f"{path.name}. hf-clsp reads them back without it, and a .xlsx or .jsonl file needs none."
         )

@@ -13,7 +13,7 @@ from typing import TypeVar
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from huggingface_hub.utils import parse_ratelimit_headers
 
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 try:
     from huggingface_hub.utils import httpx
@@ -46,7 +46,7 @@ def with_retries(attempt: Callable[[], Result], *, was_reached: bool = False) ->
             failure = error.__cause__ if isinstance(error, LocalEntryNotFoundError) else error
             status = failure.response.status_code if isinstance(failure, HfHubHTTPError) else None
             if status in CONFLICTS and (conflicts := conflicts + 1) <= _MOST_CONFLICTS:
-                notify("Someone has just changed the repository. Trying again on top of that change.")
+                logger.warning("Someone has just changed the repository. Trying again on top of that change.")
                 # Unequal waits keep two runs from colliding again.
                 sleep(random.SystemRandom().random())
                 continue
@@ -55,7 +55,7 @@ def with_retries(attempt: Callable[[], Result], *, was_reached: bool = False) ->
             if (wait := max(wait, _wait_asked_for(failure))) > _LONGEST_WAIT:
                 raise
             problem = f"answered HTTP {status}" if status else "did not answer properly"
-            notify(f"The Hub {problem}. Trying again in {wait} s.")
+            logger.warning(f"The Hub {problem}. Trying again in {wait} s.")
             sleep(wait)
 
 

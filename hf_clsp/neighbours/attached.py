@@ -11,7 +11,7 @@ from hf_clsp.dataset.tables import Splits, read_embeddings
 from hf_clsp.neighbours.attached_index import is_flat
 from hf_clsp.neighbours.search import Neighbours, neighbours_through
 from hf_clsp.neighbours.settings import EXACT, default_k
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _NOT_BY_COSINE = "it does not rank rows by cosine. For that, index vectors of length 1 by L2 distance or inner product"
 
@@ -34,7 +34,7 @@ def attached_neighbours(
         neighbours = neighbours_through(attached, vectors, k or default_k(len(vectors)), is_of_these=own is not None)
         problem = _NOT_BY_COSINE
     used = f"Searched through the index {name!r}" if neighbours else f"The index {name!r} is not used: {problem}"
-    notify(f"{used}. The result has no index, so that it can be saved. Your dataset keeps {listing(names)}.")
+    logger.info(f"{used}. The result has no index, so that it can be saved. Your dataset keeps {listing(names)}.")
     return neighbours
 
 

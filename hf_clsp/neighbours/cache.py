@@ -14,7 +14,7 @@ from hf_clsp.core.entries import Scores
 from hf_clsp.core.manifest import CACHE_NAME
 from hf_clsp.core.vectors import Matrix
 from hf_clsp.neighbours.search import Neighbours, find_neighbours
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 
 _FILE_NAME = "evidence.npz"
@@ -49,7 +49,7 @@ def stored_or_new_search(vectors: Matrix, k: int, index: str, folders: Iterable[
     found = _best(key, folders, scores_key) if processes.rank == 0 else None
     if not processes.gather(found is not None)[0]:
         return Found(key, find_neighbours(vectors, k, index))
-    notify("Reusing the stored search.")
+    logger.info("Reusing the stored search.")
     return found or Found(key, Neighbours(np.empty((0, k)), {}))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hf_clsp.neighbours.ties import SPARE_HITS
 from hf_clsp.runtime.apart import libraries_clash
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 
 # faiss returns at most 2,048 hits on a GPU, and a row is its own first.
@@ -52,7 +52,7 @@ def usable_gpus(k: int, *, with_torch: bool) -> Gpus:
 
 
 def say_faiss_cannot(problem: str, where: str = "on the CPU") -> None:
-    notify(f"faiss cannot use the GPU: {problem}. Searching {where}.")
+    logger.warning(f"faiss cannot use the GPU: {problem}. Searching {where}.")
 
 
 def _torch_device(own: int) -> str | None:

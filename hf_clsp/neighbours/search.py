@@ -20,7 +20,8 @@ from hf_clsp.neighbours.settings import AUTO, EXACT
 from hf_clsp.neighbours.tiles import exact_search, expected_seconds
 from hf_clsp.neighbours.unit_copy import unit_copy
 from hf_clsp.runtime.apart import libraries_clash
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.sharing import team
 
 ATTACHED = "attached"
@@ -62,7 +63,7 @@ def index_for(num_rows: int) -> str:
     """The search of the adaptive method and of resolving, where the user named none."""
     if num_rows <= MANY_ROWS:
         return EXACT
-    notify(f"With more than {MANY_ROWS:,} rows the default is --index auto, which may miss a few neighbours.")
+    logger.info(f"With more than {MANY_ROWS:,} rows the default is --index auto, which may miss a few neighbours.")
     return AUTO
 
 
@@ -81,7 +82,9 @@ def find_neighbours(vectors: Matrix, k: int, index: str) -> Neighbours:
             return _exact(vectors, k, gpus.faiss_cards, tick)
         found = _approximate(vectors, k, index, gpus.faiss_cards, tick)
     if found.facts.get("recall", 1) < _POOR_RECALL:
-        notify(f"The index found only {found.facts['recall']:.0%} of the true neighbours. Try --index auto or exact.")
+        logger.warning(
+            f"The index found only {found.facts['recall']:.0%} of the true neighbours. Try --index auto or exact."
+        )
     return found
 
 
@@ -101,7 +104,9 @@ def neighbours_through(attached: Any, vectors: Matrix, k: int, *, is_of_these: b
     if is_flat(attached):
         return Neighbours(rows, {"index": EXACT})
     if (reached := recall(rows[sample], true, sample, vectors)) < _POOR_RECALL:
-        notify(f"The attached index found only {reached:.0%} of the true neighbours. Raise its nprobe or efSearch.")
+        logger.warning(
+            f"The attached index found only {reached:.0%} of the true neighbours. Raise its nprobe or efSearch."
+        )
     return Neighbours(rows, {"index": ATTACHED, "recall": round(reached, 4)})
 
 
@@ -125,7 +130,7 @@ def _search_with_torch(vectors: Matrix, k: int, device: str, tick: Tick) -> np.n
         built = TorchIndex(vectors, device)
     # The vectors do not fit, or torch has no kernels for the card either.
     except RuntimeError as error:
-        notify(f"torch cannot use the GPU: {cause(error):.200}. Searching on the CPU.")
+        logger.warning(f"torch cannot use the GPU: {cause(error):.200}. Searching on the CPU.")
     if not all(team().gather(built is not None)) or built is None:
         return None
     return Index(vectors, built.search, is_exact=True).search(k, tick)
@@ -138,7 +143,7 @@ def _exact(vectors: Matrix, k: int, cards: list[int], tick: Tick) -> Neighbours:
     if len(unit) > MANY_ROWS:
         minutes = math.ceil(expected_seconds(unit) / 60)
         duration = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes} minute{'s' * (minutes > 1)}"
-        notify(
+        logger.info(
             f"An exact search of {len(unit):,} rows will take about {duration}. On most data --index auto is much "
             "faster, and misses few neighbours."
         )

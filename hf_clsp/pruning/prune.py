@@ -20,7 +20,7 @@ from hf_clsp.pruning.apply import with_pruned_sets
 from hf_clsp.pruning.evidence import Evidence, unseen
 from hf_clsp.pruning.scoring import audit_of, key_of_input, review_answers, scorer_of, scoring_input
 from hf_clsp.pruning.settings import PruningSettings
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.splits import require_candidates, with_original_candidates
 
 
@@ -106,12 +106,12 @@ def cut_sets(search: Search) -> tuple[Splits, PruningStep]:
 def _warn_of_surprises(train: Dataset, original: CandidateSets) -> None:
     current, vectors = read_sets(train, CANDIDATES), read_embeddings(train)
     if (edited := current.rows_not_within(original)).size:
-        notify(
+        logger.warning(
             f"{cell(CANDIDATES, TRAIN, edited[0])} holds a label that {ORIGINAL_CANDIDATES!r} lacks, and pruning "
             f"starts from the latter. To start from your edit, give {CANDIDATES!r} as {option('candidates_column')}."
         )
     if (zero := np.flatnonzero(np.concatenate([~block.any(axis=1) for block in vectors.blocks]))).size:
-        notify(
+        logger.warning(
             f"{len(zero):,} embeddings are all zeros, the first in row {zero[0]}. They have no direction, so their "
             "neighbours are arbitrary."
         )

@@ -22,7 +22,7 @@ from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import Scorer, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 
 _OUR_SCORERS: dict[str, type[Scorer]] = {CLSP: PaperRule, ADAPTIVE: VoteScorer}
@@ -92,7 +92,7 @@ def new_evidence(
     train: Dataset, step: PruningStep, settings: PruningSettings, caches: Iterable[Path]
 ) -> tuple[Evidence, Found]:
     """The same, found again. The scorer must not be absent."""
-    notify("There was no usable cache, so the neighbours and scores are found again.")
+    logger.info("There was no usable cache, so the neighbours and scores are found again.")
     scorer = scorer_of(settings)
     data = _input_of_pruning(train, step, scorer, settings.seed)
     found = stored_or_new_search(data.vectors, settings.k_for(len(train)), settings.index, caches)

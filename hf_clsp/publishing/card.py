@@ -9,7 +9,7 @@ from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG, Manifest, shard_names, shard_pattern
 from hf_clsp.hub.cards import SECTION, Card, as_list, find_section, put_section, with_our_tags
 from hf_clsp.publishing.card_text import about_text, citation_text, config_text
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _COMPARISON = "comparison:"
 
@@ -74,7 +74,7 @@ def with_own_parts(card: Card, folder_card: Card) -> Card:
         key: value for key, value in folder_card.header.items() if key not in ("configs", "dataset_info", "tags")
     }
     if differing := [key for key, value in own_keys.items() if card.header.get(key, value) != value]:
-        notify(
+        logger.warning(
             f"The repository's card keeps its own {listing(differing)}. The folder's card has other values, which were "
             "not pushed. To change them, edit the card on the Hub."
         )
@@ -120,7 +120,7 @@ def _config_entries(card: Card, name: str, manifest: Manifest) -> list[dict[str,
     # Configs that the owner left without a default stay so; ours, whose default was deleted, get a new one.
     default = card.default_config or (name if all(_is_ours(entry) for entry in card.configs.values()) else None)
     if name == DEFAULT_CONFIG and default not in (name, None):
-        notify(f"{name!r} replaces {default!r} as the default config, because `datasets` prefers that name.")
+        logger.warning(f"{name!r} replaces {default!r} as the default config, because `datasets` prefers that name.")
     default = name if name == DEFAULT_CONFIG else default
 
     files = [{"split": split, "path": shard_pattern(name, split, manifest)} for split in manifest["splits"]]

@@ -16,7 +16,7 @@ from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.client import LOG_IN, hub_errors
 from hf_clsp.hub.retries import ErrorPage, with_retries
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 # From the repository's full name, card and files to the changes to make.
 Changes = Callable[[str, Card, list[str]], list[CommitOperation]]
@@ -46,7 +46,7 @@ def commit(
     except BaseException:
         push.remove_empty_repository()
         raise
-    notify(push.visibility())
+    logger.info(push.visibility())
     return made
 
 
@@ -111,7 +111,7 @@ class _Push:
                 if {sibling.rfilename for sibling in getattr(repo, "siblings", None) or []} <= {".gitattributes"}:
                     self.api.delete_repo(self.created, repo_type=self.repo_type)
         except InputError as error:
-            notify(str(error))
+            logger.warning(str(error))
 
     def _find_or_create(self) -> str:
         create = partial(

@@ -22,7 +22,7 @@ from hf_clsp.publishing.card import config_using, foreign_configs, with_comparis
 from hf_clsp.publishing.commit import commit
 from hf_clsp.publishing.folder import check_config_name, settle
 from hf_clsp.publishing.other_data import with_other_data
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.staging import folder_lock
 
 
@@ -42,7 +42,9 @@ def push_configs(
         if gone := next((path for path in uploads.values() if not path.is_file()), None):
             raise InputError(f"{gone} has just been replaced, so nothing was pushed. Push again.")
         if replaced := foreign_configs(card, manifests):
-            notify(f"The repository's own config {listing(replaced)} is replaced. Its earlier commits still hold it.")
+            logger.warning(
+                f"The repository's own config {listing(replaced)} is replaced. Its earlier commits still hold it."
+            )
         card = with_other_data(card, remote_files, manifests, repo_name)
         card = with_configs(with_comparisons_of(with_own_parts(card, local_card), local_card), manifests, repo_name)
         reports = [f"{name}/{REPORT_NAME}" for name in manifests if f"{name}/{MANIFEST_NAME}" in remote_files]

@@ -9,7 +9,7 @@ from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.dataset.internals import DataFilesDict, get_data_patterns
 from hf_clsp.hub.cards import Card
 from hf_clsp.publishing.card import config_using
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _TABLES = (".arrow", ".csv", ".json", ".jsonl", ".parquet", ".tar", ".tsv", ".zip")
 _MEDIA = (".bmp", ".flac", ".jpeg", ".jpg", ".mp3", ".png", ".tif", ".tiff", ".wav", ".webp")
@@ -24,7 +24,9 @@ def with_other_data(card: Card, remote_files: list[str], pushed: Collection[str]
         staying = Card({"configs": [entry for name, entry in card.configs.items() if name not in pushed]})
         _require_none([path for path in others if config_using(path, staying, "")], repo_id)
     elif data and DEFAULT_CONFIG in pushed:
-        notify(f"{listing(data, most=3)} stay in the repository, but `load_dataset` now reads the pushed config.")
+        logger.warning(
+            f"{listing(data, most=3)} stay in the repository, but `load_dataset` now reads the pushed config."
+        )
     elif parquet:
         config = {"config_name": DEFAULT_CONFIG, "data_files": _inferred_splits(parquet)}
         return Card(card.header | {"configs": [config]}, card.text)

@@ -23,7 +23,7 @@ from hf_clsp.publishing.dataset_push import Config, push_configs, whole_configs
 from hf_clsp.publishing.model_push import push_model_folder
 from hf_clsp.publishing.pseudonyms import Pseudonyms
 from hf_clsp.publishing.save import save_splits
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.parquet import read_parquet
 from hf_clsp.sources.people import People, find_people, may_name_people
 
@@ -99,7 +99,7 @@ def _anonymous(
     classes = {name for train in with_sets for name in class_names(train, CANDIDATES) or ()}
     pseudonyms = Pseudonyms([] if voter_names else [name for each in people.values() for name in each.names], classes)
     if pseudonyms.of:
-        notify(
+        logger.info(
             f"Voters who get a pseudonym on the Hub: {len(pseudonyms.of):,}. {option('voter_names')} keeps the names."
         )
 
@@ -107,7 +107,7 @@ def _anonymous(
     for name, found in people.items():
         allowed = {*kept, *(found.name_columns if voter_names else ())}
         if left_out := [column for column in found.columns if column not in allowed]:
-            notify(
+            logger.warning(
                 f"These columns of {name!r} seem to be about the voters or their work, and are not uploaded: "
                 f"{listing(left_out, most=40)}. {option('keep_columns')} names any to upload as they are."
             )

@@ -23,7 +23,7 @@ from hf_clsp.pruning.scoring import evidence_for_report
 from hf_clsp.publishing.folder import check_dataset_folder, write_config
 from hf_clsp.reporting.gathering import build_report
 from hf_clsp.reporting.resolved import Resolution, read_resolution
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.splits import as_splits, standardise, with_original_candidates
 
@@ -85,7 +85,9 @@ def _resolution_of(train: Dataset) -> Resolution | None:
     if not is_resolved(train):
         return None
     if lacking := int(np.sum(read_resolved_labels(train) == UNKNOWN_LABEL)):
-        notify(f"{lacking:,} training rows have no resolved label, so the card does not describe the resolved labels.")
+        logger.warning(
+            f"{lacking:,} training rows have no resolved label, so the card does not describe the resolved labels."
+        )
         return None
     return read_resolution(train)
 

@@ -22,7 +22,7 @@ from hf_clsp.pruning.settings import PruningSettings, pruning_settings
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.reporting.resolved import read_resolution
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.load import load
 
 _MOST_CHARACTERS = 120
@@ -119,7 +119,7 @@ def _explainer_of(train: Dataset, step: PruningStep, source: str, caches: list[P
         )
     explainer = Explainer(train, evidence := new_evidence(train, step, settings, caches)[0], settings)
     if differing := int(np.sum(evidence.ladder(settings.ties).kept(int(np.sum(~explainer.kept))) != explainer.kept)):
-        notify(
+        logger.warning(
             f"The new scores would decide {differing:,} of {len(explainer.kept):,} candidates differently. That can "
             "happen after new answers, or on another machine or release. What was kept is shown as it is stored."
         )

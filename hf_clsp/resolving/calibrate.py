@@ -22,7 +22,7 @@ from hf_clsp.resolving.calibration import (
 )
 from hf_clsp.resolving.cross_fitting import Believe, cross_fitted
 from hf_clsp.resolving.majority import majority_credit, most_voted
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def calibrate(
     answers, checked = Answers.of(train), read_checked_labels(train)
     is_checked = checked != UNKNOWN_LABEL
     if answers.given.any() and not is_checked.any():
-        notify(
+        logger.warning(
             "The audit's answers are in `label` only, so they measure the labels and do not correct them. To correct "
             "them too, run `hf-clsp resolve SOURCE --answers SOURCE --out DIR`."
         )

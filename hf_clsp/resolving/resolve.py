@@ -27,7 +27,7 @@ from hf_clsp.neighbours.settings import index_name
 from hf_clsp.resolving.calibrate import Calibrated, calibrate, check_min_accuracy
 from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.class_descriptions import read_class_descriptions
 from hf_clsp.sources.splits import require_candidates, with_original_candidates
 
@@ -46,7 +46,7 @@ def resolve_again(splits: Splits, caches: Iterable[Path] = (), *, keep_min_accur
     try:
         check_min_accuracy(splits[TRAIN], settings.min_accuracy if keep_min_accuracy else None)
     except InputError as error:
-        notify(f"No row is marked as accepted any longer. {error}")
+        logger.warning(f"No row is marked as accepted any longer. {error}")
         keep_min_accuracy = False
     settings = settings if keep_min_accuracy else replace(settings, min_accuracy=None)
     return search_for_resolving(splits, settings, caches)()
@@ -70,7 +70,7 @@ def checked_settings(
     if descriptions is not None:
         return replace(settings, class_descriptions=read_class_descriptions(descriptions, names))
     if earlier := stored_settings(splits).class_descriptions:
-        notify("Using the class descriptions that this data was resolved with before.")
+        logger.info("Using the class descriptions that this data was resolved with before.")
     return replace(settings, class_descriptions=earlier)
 
 
@@ -104,7 +104,7 @@ def _without_resolved_columns(splits: Splits) -> Splits:
         return {split: without_columns(dataset, *RESOLVED_COLUMNS) for split, dataset in splits.items()}
     for name in RESOLVED_COLUMNS:
         if having := [split for split, dataset in splits.items() if name in dataset.column_names]:
-            notify(f"The data's own column {name!r} is kept as 'source_{name}'.")
+            logger.warning(f"The data's own column {name!r} is kept as 'source_{name}'.")
             splits = splits | {split: set_aside(splits[split], name) for split in having}
     return dict(splits)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import datasets
 
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.staging import become, disk_errors, scratch_folder
 
 _WAY_OUT = "Set HF_DATASETS_CACHE to a folder that can be written and has room"
@@ -34,7 +34,7 @@ def is_cached(path: Path) -> bool:
             return True
     except OSError:
         return False
-    notify(f"{path} is damaged, and is made again.")
+    logger.warning(f"{path} is damaged, and is made again.")
     return False
 
 

@@ -1,6 +1,5 @@
-"""Progress bars and notices, both on standard error."""
+"""Progress bars, on standard error."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,11 +7,6 @@ import datasets
 from tqdm.auto import tqdm
 
 from hf_clsp.runtime.processes import is_first_process
-
-
-def notify(message: str) -> None:
-    if is_first_process():
-        tqdm.write(message, file=sys.stderr)
 
 
 @contextmanager

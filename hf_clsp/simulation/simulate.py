@@ -33,7 +33,7 @@ from hf_clsp.dataset.tables import (
     with_columns,
     without_columns,
 )
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.simulation import generators
 from hf_clsp.simulation.generators import long_tail_rows, uniform_sets, with_noise, without_singletons
 from hf_clsp.simulation.groups import group_of_each_class
@@ -79,7 +79,7 @@ def simulate_splits(
     if imbalance is not None:
         rows = long_tail_rows(labels, len(names), imbalance, for_rows)
         if emptied := len(np.unique(labels)) - len(np.unique(labels[rows])):
-            notify(
+            logger.warning(
                 f"At an imbalance of {imbalance:g}, {emptied} of the classes keep no row. More rows would avoid that."
             )
         splits, labels = keep_rows(splits, rows), labels[rows]
@@ -89,7 +89,7 @@ def simulate_splits(
         sets, facts = read_sets(splits[TRAIN], column), provenance_of(splits).get("candidates", {})
     else:
         if CANDIDATES in splits[TRAIN].column_names:
-            notify("The training split's candidate sets are replaced by simulated ones.")
+            logger.warning("The training split's candidate sets are replaced by simulated ones.")
         sets, facts = _draw(splits, labels, names, simulation, clean_model, group_column, seed, for_sets)
     if noise:
         sets = with_noise(sets, labels, noise, for_noise)
@@ -169,9 +169,11 @@ def _with_fitting_answers(splits: Splits, names: list[str]) -> Splits:
     if CHECKED_LABEL not in train.column_names:
         return splits
     if class_names(train, CHECKED_LABEL) in (None, names):
-        notify(f"The answers in {CHECKED_LABEL!r} stay, and still decide their rows.")
+        logger.info(f"The answers in {CHECKED_LABEL!r} stay, and still decide their rows.")
         return splits
-    notify(f"The answers in {CHECKED_LABEL!r} are about other classes. They are kept under another name, and not used.")
+    logger.warning(
+        f"The answers in {CHECKED_LABEL!r} are about other classes. They are kept under another name, and not used."
+    )
     return {
         split: set_aside(dataset, CHECKED_LABEL) if CHECKED_LABEL in dataset.column_names else dataset
         for split, dataset in splits.items()

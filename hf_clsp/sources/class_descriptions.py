@@ -9,7 +9,7 @@ import yaml
 from hf_clsp.core.columns import first_column
 from hf_clsp.core.errors import PLACE, InputError, cause, listing
 from hf_clsp.core.names import Spellings
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import FormatOptions
 from hf_clsp.sources.tables import format_suffix, read_file
@@ -45,7 +45,7 @@ def read_class_descriptions(given: str | Path | Mapping[str, str], classes: list
     if not (described := {name: text for name, text in found.items() if text}):
         raise InputError(f"{origin}: no class is described. {_FORM}")
     if lacking := [name for name in classes if name not in described]:
-        notify(f"These classes have no description, so their names are used: {listing(lacking)}.")
+        logger.warning(f"These classes have no description, so their names are used: {listing(lacking)}.")
     return described
 
 
@@ -78,7 +78,7 @@ def _pairs_in_lines(path: Path, spellings: Spellings) -> Pairs:
 
     pairs = [pair(line) for line in lines]
     if not any(pairs) and len(lines) == len(spellings.classes):
-        notify(f"{path.name} names no class, so its lines are taken in the order {listing(spellings.classes)}.")
+        logger.warning(f"{path.name} names no class, so its lines are taken in the order {listing(spellings.classes)}.")
         return list(zip(spellings.classes, lines, strict=True))
     if None in pairs:
         line = lines[pairs.index(None)]

@@ -13,7 +13,7 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, tidy, without_zero_decimal
 from hf_clsp.core.paths import names_a_file
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.labels import Labels, Spelling
 from hf_clsp.sources.sense import refuse_suspect_classes
@@ -160,13 +160,15 @@ def _classes_in_use(columns: list[Labels]) -> list[str]:
     if "-1" in uses and not _is_scale(list(uses)):
         del uses["-1"]
         if any(labels.voters is not None and "-1" in map(str, labels.spellings) for labels in columns):
-            notify("A vote of -1 is read as no vote. If it is a class, list all classes, as in --classes=-1,0,1.")
+            logger.warning(
+                "A vote of -1 is read as no vote. If it is a class, list all classes, as in --classes=-1,0,1."
+            )
     if len(uses) > MOST_CLASSES:
         raise InputError(f"There are {len(uses):,} classes, and the limit is {MOST_CLASSES:,}. Check the columns.")
     refuse_suspect_classes(columns)
     commonest = {key: max(alike, key=lambda name: (alike[name], name == key, name)) for key, alike in uses.items()}
     if merged := {name: commonest[key] for key, alike in uses.items() for name in alike if name != commonest[key]}:
-        notify(
+        logger.warning(
             f"Read {listing(merged, most=5)} as {listing(merged.values(), most=5)}. "
             f"To keep such classes apart, list them with {option('classes')}."
         )

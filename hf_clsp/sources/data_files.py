@@ -12,7 +12,7 @@ from hf_clsp.core.columns import TRAIN, first_column
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.numbers import as_text
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.files import split_named
 from hf_clsp.sources.names import ANSWER_NAMES, ITEM_NAMES, VOTER_NAMES
 from hf_clsp.sources.options import FormatOptions
@@ -47,7 +47,7 @@ def group_by_split(folder: Path, paths: list[Path]) -> dict[str, list[Path]]:
         elif format_suffix(path) in PARQUET and _series(path).stem in ("extra", "unlabeled", "unlabelled"):
             splits[_series(path).stem].append(path)
         else:
-            notify(f"{path} names no split, and is not read.")
+            logger.warning(f"{path} names no split, and is not read.")
     for split, found in splits.items():
         kind = next(kind for kind in _KINDS if any(format_suffix(path) in kind for path in found))
         splits[split] = members = [path for path in found if format_suffix(path) in kind]
@@ -92,5 +92,5 @@ def read_file_per_voter(paths: list[Path], options: FormatOptions, *, is_asked: 
         and not doccano.has_its_columns(tables[0].column_names)
     ):
         return None
-    notify(f"Each of the {len(tables):,} files is read as one annotator's answers.")
+    logger.info(f"Each of the {len(tables):,} files is read as one annotator's answers.")
     return Dataset(join_tables(tables), fingerprint=digest(files_key(paths, options), *map(stem, paths)))

@@ -14,7 +14,7 @@ from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import PLACE, InputError, cell
 from hf_clsp.dataset.internals import fingerprint_of
 from hf_clsp.dataset.tables import arrow_column, column_type, one_column, set_aside, with_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels
 from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decision import NAMED, Decision
@@ -130,7 +130,7 @@ def _counted(way: Way, dataset: Dataset, decision: Decision, context: Context) -
     statuses = [status.counts(dataset) for status in decision.statuses if status.column in dataset.info.features]
     if not statuses or (counts := np.all(statuses, axis=0)).all():
         return labels
-    notify(f"Cancelled, rejected or ignored answers, which are no votes: {np.count_nonzero(~counts):,}.")
+    logger.info(f"Cancelled, rejected or ignored answers, which are no votes: {np.count_nonzero(~counts):,}.")
     return labels.keep(counts[labels.rows])
 
 

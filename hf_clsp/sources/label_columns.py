@@ -24,7 +24,7 @@ from hf_clsp.core.names import fold, without_zero_decimal
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.dataset.label_tables import labels_column, votes_column
 from hf_clsp.dataset.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.classes import Classes, choose_classes
 from hf_clsp.sources.items import Gathered, gather, read_truth
 from hf_clsp.sources.labels import Labels
@@ -73,7 +73,7 @@ def standardise_labels(
     if classes.are_found and options.skip_unknown_labels:
         raise InputError(f"{option('skip_unknown_labels')} needs to know the classes. List them with --classes.")
     if classes.are_found and Role.RULED_OUT in decision.roles:
-        notify(
+        logger.warning(
             f"The classes are taken to be {listing(classes.names)}. If one is never ruled out, list all with --classes."
         )
 
@@ -85,7 +85,9 @@ def standardise_labels(
     }
     if writer.skipped:
         commonest = listing([f"{name:.40}" for name, _ in writer.skipped.most_common()], most=5)
-        notify(f"Answers outside the classes, which are read as no vote: {writer.skipped.total():,} ({commonest}).")
+        logger.warning(
+            f"Answers outside the classes, which are read as no vote: {writer.skipped.total():,} ({commonest})."
+        )
     return Labelled(standard, classes, has_checked)
 
 
@@ -161,7 +163,9 @@ class _Writer:
                 "For a model's scores, give --top-k."
             )
         if (silent := np.flatnonzero(sets.sizes == 0)).size:
-            notify(f"{len(silent):,} of {len(sets):,} rows have no vote, and get every class (first: row {silent[0]}).")
+            logger.warning(
+                f"{len(silent):,} of {len(sets):,} rows have no vote, and get every class (first: row {silent[0]})."
+            )
 
     def _original(self, part: Gathered, split: str, truth: np.ndarray) -> CandidateSets:
         given = [part.original] if part.original else []

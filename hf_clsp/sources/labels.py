@@ -14,7 +14,7 @@ from hf_clsp.core.errors import InputError, cell
 from hf_clsp.core.names import is_placeholder, tidy
 from hf_clsp.core.votes import NO_VOTER
 from hf_clsp.dataset.tables import arrow_column, class_names
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 Spelling = str | int | float
 
@@ -105,7 +105,9 @@ def spell(
         if not is_placeholder(text := str(spelling)) or text in classes:
             codes[position] = code_of.setdefault(spelling, len(code_of))
         elif text.isalpha() and not classes:
-            notify(f"In column {name!r}, {text!r} is read as no label. If it is a class, list all with --classes.")
+            logger.warning(
+                f"In column {name!r}, {text!r} is read as no label. If it is a class, list all with --classes."
+            )
     if (present := (codes := codes[positions]) >= 0).all():
         return Labels(name, split, rows, codes, list(code_of), declared)
     return Labels(name, split, rows[present], codes[present], list(code_of), declared)

@@ -14,7 +14,7 @@ from hf_clsp.dataset.history import note_source, record, with_provenance
 from hf_clsp.dataset.places import remember_places
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import Splits, class_names, without_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns, with_first_spellings
 from hf_clsp.sources.classes import read_class_list
 from hf_clsp.sources.formats.arrays import with_embeddings_from
@@ -177,7 +177,7 @@ def _with_labels(
         done = carry_out(decision, splits, spelling, listed, truth_file)
     if decision.replaces_sets or not _has_standard_sets(train):
         truth = truth_file.path.name if truth_file else None
-        notify(decision.describe(train.column_names, done.classes, has_checked=done.has_checked, truth_file=truth))
+        logger.info(decision.describe(train.column_names, done.classes, has_checked=done.has_checked, truth_file=truth))
     is_new = "candidates" not in provenance_of(splits) and ORIGINAL_CANDIDATES not in train.column_names
     is_unrecorded = is_new and decision.ways and not decision.replaces_sets
     return record(done.splits, "candidates", decision.facts) if is_unrecorded else done.splits

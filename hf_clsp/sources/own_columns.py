@@ -30,7 +30,7 @@ from hf_clsp.dataset.tables import (
     vectors_feature,
     with_columns,
 )
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _IN_LISTS = {CANDIDATE_VOTES: {"voter", "label", "score"}, RESOLVED_BELIEFS: {"label", "belief"}}
 
@@ -75,7 +75,9 @@ def with_classes(dataset: Dataset, split: str, classes: list[str], *, with_sets:
                     f"{cell(name, split, row_of_each(sizes)[lost[0]])} holds {own[labels[lost[0]]]!r}, which is "
                     f"outside the classes ({listing(classes)}). Add it to the class list."
                 )
-            notify(f"The answers in {name!r} of split {split!r} name other classes, so they move to 'source_{name}'.")
+            logger.warning(
+                f"The answers in {name!r} of split {split!r} name other classes, so they move to 'source_{name}'."
+            )
             dataset = set_aside(dataset, name)
         else:
             dataset = with_columns(dataset, _renumbered(dataset, name, renumbered, classes))

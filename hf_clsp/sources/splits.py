@@ -19,7 +19,7 @@ from hf_clsp.dataset.history import forget, note_label_columns, record, with_tra
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
 from hf_clsp.dataset.traces import with_traced_steps
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns, with_first_spellings
 from hf_clsp.sources.frames import as_datasets, is_split_mapping
 from hf_clsp.sources.label_columns import Labelled, standardise_labels
@@ -43,7 +43,7 @@ def as_splits(data: Any, *, needs_train: bool = True) -> Splits:
     for split in [split for split, dataset in splits.items() if len(dataset) == 0]:
         if split == TRAIN:
             raise InputError("The training split has no rows.")
-        notify(f"Split {split!r} has no rows, and is left out.")
+        logger.warning(f"Split {split!r} has no rows, and is left out.")
         del splits[split]
     if not splits:
         raise InputError("The data has no rows.")
@@ -85,7 +85,7 @@ def without_votes(splits: Splits) -> Splits:
     """For sets that are about to be replaced: the votes, and the labels resolved from them, would not fit."""
     if not (stale := made_from_votes(splits[TRAIN])):
         return splits
-    notify(f"The candidate sets are replaced, so the columns {listing(stale)} are left out.")
+    logger.warning(f"The candidate sets are replaced, so the columns {listing(stale)} are left out.")
     return forget({split: without_columns(dataset, *stale) for split, dataset in splits.items()}, "resolving")
 
 

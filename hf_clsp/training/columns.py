@@ -22,7 +22,7 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, cause, cell, listing
 from hf_clsp.dataset.tables import arrow_column, class_names, column_type, read_labels, read_sets
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 
 _MOST_CLASSES = 100_000
 _WAY_OUT = "hf_clsp.load(data) reads more kinds of table, and gives their splits."
@@ -69,7 +69,7 @@ def read_class_column(dataset: Dataset, column: str, classes: list[str]) -> np.n
     """The training rows' resolved labels or checked labels, with -1 where there is none."""
     if not isinstance(feature := dataset.info.features.get(column), ClassLabel):
         if feature is not None:
-            notify(f"Column {column!r} is not a ClassLabel, so training ignores it. To use it, cast it to one.")
+            logger.warning(f"Column {column!r} is not a ClassLabel, so training ignores it. To use it, cast it to one.")
         return np.full(len(dataset), UNKNOWN_LABEL)
     require_classes(feature.names, classes, column, TRAIN)
     labels = np.asarray(arrow_column(dataset, column).fill_null(UNKNOWN_LABEL), dtype=np.int64)

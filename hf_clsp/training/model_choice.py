@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.defaults import LINEAR, MLP, MOMENTUM, suited_decay
 from hf_clsp.training.functional import cross_entropy, set_likelihood_loss
@@ -54,7 +55,7 @@ class ModelChoice:
 def choose_model(rows: Dataset, targets: Targets, args: PartialLabelConfig) -> tuple[str, ModelChoice | None]:
     """The best model's name. Its regularisation goes into `args`, where the user left that open."""
     if len(rows) < _FEWEST_ROWS:
-        notify(f"{len(rows)} rows are too few to choose a model on, so the model is linear.")
+        logger.warning(f"{len(rows)} rows are too few to choose a model on, so the model is linear.")
         return "linear", None
     vectors = EmbeddingReader().read(rows, TRAIN)
     with torch.random.fork_rng(devices=[]):
@@ -65,7 +66,7 @@ def choose_model(rows: Dataset, targets: Targets, args: PartialLabelConfig) -> t
     args.feature_noise = best.feature_noise
     if args.is_open("weight_decay"):
         args.weight_decay = suited_decay(args, best.weight_decay)
-    notify(
+    logger.info(
         f"Chose {best.model}, with weight decay {args.weight_decay:g} and feature noise {best.feature_noise:g}. It was "
         f"the best of {len(choice.trials)} settings in cross-validation, which reads no true label."
     )

@@ -20,7 +20,7 @@ from hf_clsp.embedding.encoder import Encoder, recorded_encoder
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.numeric import standardise_as_before
 from hf_clsp.embedding.shards import embed_column
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.own_columns import standardise_embeddings
 
 _IDENTIFYING = ("encoder", "revision", "weights")
@@ -65,7 +65,7 @@ def with_matrix_as_trained(splits: Splits, record: dict[str, Any]) -> Splits:
         as_raw = (((matrix - facts["mean"]) / spread) ** 2 + 2 * np.log(spread)).mean()
         is_raw = as_raw <= (matrix**2).mean()
     columns = listing(facts["standardised"], most=4)
-    notify(
+    logger.info(
         f"The numbers are taken as raw values of {columns}. To give embeddings, name their column {EMBEDDING!r}."
         if is_raw
         else f"The numbers are taken as embeddings, already standardised. To give raw values, name them {columns}."

@@ -32,7 +32,8 @@ from hf_clsp.embedding.embed import embed
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.loading import without_transformers_bars
 from hf_clsp.hub.model_folder import check_model_folder, write_model_folder
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import disk_errors, write_file
 from hf_clsp.sources.splits import splits_with_sets
 from hf_clsp.training.callbacks import KeepLastCheckpoints, ShowProgress
@@ -107,7 +108,7 @@ def train_by_plan(
     splits = splits_to_use(splits, plan)
     rows = splits.pop(TRAIN)
     if is_resolved(rows) and on_named_sets:
-        notify("A column of sets was named, so the resolved labels are not used.")
+        logger.info("A column of sets was named, so the resolved labels are not used.")
         rows = without_columns(rows, *RESOLVED_COLUMNS)
     elif is_resolved(rows):
         plan = plan.with_resolved_method().with_resolved_model()
@@ -145,7 +146,7 @@ def measure_run(splits: Splits, plan: Plan, kept: Path, defaults: dict[str, Any]
             stored = json.loads((kept / f"{name}.json").read_bytes())
     # The first process wrote it, and the others may not see its disk.
     if stored := broadcast_object_list([stored])[0]:
-        notify("This run was finished before, so its results are reused.")
+        logger.info("This run was finished before, so its results are reused.")
         return stored
     trainer = _make_trainer(plan, splits[TRAIN], evaluated) if is_auto else trainer
     results = _run(trainer, plan, kept / name)
@@ -183,7 +184,7 @@ def splits_to_use(splits: Splits, plan: Plan) -> Splits:
     if test and (
         column not in splits[test].column_names or arrow_column(splits[test], column).null_count == len(splits[test])
     ):
-        notify(f"Split {test!r} has no {plan.kind}, so there is no test accuracy.")
+        logger.warning(f"Split {test!r} has no {plan.kind}, so there is no test accuracy.")
         del splits[test]
     return splits
 
@@ -222,7 +223,7 @@ def _explain_no_checkpoint(fingerprint: Fingerprint, root: Path) -> None:
 
 def _train_with_progress(trainer: PartialLabelTrainer, checkpoint: Path | None) -> None:
     if checkpoint:
-        notify(f"Continuing the stopped run from {checkpoint}.")
+        logger.info(f"Continuing the stopped run from {checkpoint}.")
     with progress("Training", 1, unit="steps", delay=0.2) as bar:
         trainer.add_callback(ShowProgress(bar))
         trainer.train(str(checkpoint) if checkpoint else None)

@@ -20,7 +20,7 @@ from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.core.methods import ACCURACIES, AUTO
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.hub.model_folder import write_record
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.training.callbacks import MethodEvents
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.checkpoints import Tensors, snapshot
@@ -154,13 +154,13 @@ class PartialLabelTrainer(MeasuredLoop):
 
     def _say_what_is_learned_from(self) -> None:
         if (source := self._targets.learned_from) != CANDIDATES:
-            notify(f"Learning from the column {source!r}.")
+            logger.info(f"Learning from the column {source!r}.")
         elif self._used_beliefs:
-            notify("Learning from the candidate sets. The label weights start from the resolved beliefs.")
+            logger.info("Learning from the candidate sets. The label weights start from the resolved beliefs.")
         elif is_resolved(self._given_data):
-            notify("Learning from the candidate sets. The resolved labels are not used.")
+            logger.info("Learning from the candidate sets. The resolved labels are not used.")
         if count := self._targets.is_checked.sum():
-            notify(f"Rows that train on a person's answer, from the column {CHECKED_LABEL!r}: {count:,}.")
+            logger.info(f"Rows that train on a person's answer, from the column {CHECKED_LABEL!r}: {count:,}.")
 
     # Describing the run.
 

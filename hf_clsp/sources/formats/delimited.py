@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.runtime.progress import notify, progress
+from hf_clsp.runtime.messages import logger
+from hf_clsp.runtime.progress import progress
 from hf_clsp.sources.formats.grid import (
     ROWS_TO_SAMPLE,
     Row,
@@ -91,7 +92,7 @@ def _with_notice_of_joined_rows(rows: Iterator[Row], delimiter: str, path: Path)
         yield number, cells
         # A text that only ends with a line break has swallowed no row.
         if _holds_whole_rows(cells, delimiter) and _holds_whole_rows([cell.rstrip() for cell in cells], delimiter):
-            notify(
+            logger.warning(
                 f"A quoted cell in line {number} of {path.name} goes on over lines that look like rows. They are read "
                 "as one cell. If they are rows, remove the quotation mark that starts the cell."
             )

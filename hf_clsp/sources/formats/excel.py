@@ -17,7 +17,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from hf_clsp.core.columns import TRAIN, plain_name
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.files import splits_among
 from hf_clsp.sources.formats.archives import decompressed
 from hf_clsp.sources.formats.grid import (
@@ -166,7 +166,7 @@ def _sheets_with_data(workbook: CalamineWorkbook, path: Path, options: FormatOpt
     elif len(best) > 1:
         raise InputError(f"In {path}, the sheets {listing(best)} could each be the data. Choose with --source-config.")
     if unread := [name for name in scores if name not in chosen.values()]:
-        notify(
+        logger.warning(
             f"The rows of {path.name} are read from {listing(chosen.values())}. Sheets not read: {listing(unread)}. "
             "--source-config chooses a sheet."
         )

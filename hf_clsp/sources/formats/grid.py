@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import PLACE, InputError
 from hf_clsp.core.numbers import as_numbers, looks_like_number, proven_marks
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.options import FormatOptions
 
 # A row's number in its file, counted from 1, and its cells.
@@ -85,7 +85,7 @@ def text_table(rows: Iterable[Row], options: FormatOptions, place: str) -> pa.Ta
     header_place = _worded(place, header_number)
     _check_header(header, sample[header.position + 1 :], header_place)
     if header.position:
-        notify(f"The header is {header_place}. The text above it is skipped.")
+        logger.info(f"The header is {header_place}. The text above it is skipped.")
 
     below = itertools.chain((row for row in first_rows if row[0] > header_number), rows)
     body, chunks = _data_rows(below, header, options, place), []
@@ -105,7 +105,7 @@ def text_table(rows: Iterable[Row], options: FormatOptions, place: str) -> pa.Ta
             named[name] = column
     table = pa.table(named | {PLACE: places_column})
     if _ends_with_totals(table, options):
-        notify(f"The totals in {places_column[-1].as_py()} are skipped.")
+        logger.info(f"The totals in {places_column[-1].as_py()} are skipped.")
         return table.slice(0, len(table) - 1)
     return table
 
@@ -158,7 +158,7 @@ def _data_rows(rows: Iterator[Row], header: Header, options: FormatOptions, plac
     for what, numbers in skipped.items():
         if numbers:
             more = f", and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
-            notify(f"Skipped the {what} in {_worded(place, numbers[0])}{more}.")
+            logger.warning(f"Skipped the {what} in {_worded(place, numbers[0])}{more}.")
 
 
 def _may_be_note(cells: list[str], header: Header, options: FormatOptions) -> bool:

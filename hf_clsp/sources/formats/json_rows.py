@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hf_clsp.core.columns import TEXT_NAMES, plain_name
 from hf_clsp.core.errors import PLACE, InputError, listing
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.files import splits_among
 from hf_clsp.sources.formats.grid import MOST_COLUMNS
 from hf_clsp.sources.formats.text import read_text
@@ -35,7 +35,7 @@ def read_json(path: Path, options: FormatOptions, *, is_lines: bool = False) -> 
         return {None: _table(values, path, lines)}
     if isinstance(content := values[0], dict):
         if splits := splits_among([key for key, value in content.items() if _may_be_table(value)], path):
-            _notify_of_unread_keys(content, splits.values(), path)
+            _log_unread_keys(content, splits.values(), path)
             return {split: _table(_records(content[key], path, options), path) for split, key in splits.items()}
         if is_lines and _has_name(content, options.known_names) and not _are_columns(content):
             return {None: _table(values, path, lines)}
@@ -81,14 +81,14 @@ def _records(content: Any, path: Path, options: FormatOptions) -> Any:
     is_about_rows = _has_name(content, {*options.set_names, *TEXT_NAMES})
     holders = [key for key, value in content.items() if _is_list_of(dict, value)]
     if len(holders) == 1 and not is_about_rows:
-        _notify_of_unread_keys(content, holders, path)
+        _log_unread_keys(content, holders, path)
         return content[holders[0]]
     has_names = _has_name(content, options.known_names)
     if _are_columns(content) and (has_names or len(content) <= len(next(iter(content.values())))):
         return [dict(zip(content, row, strict=True)) for row in zip(*content.values(), strict=True)]
     if has_names or any(isinstance(value, dict) for value in content.values()):
         return [content]
-    notify(f"Each key in {path.name} is read as a row's id, and its value goes to the column {VALUES!r}.")
+    logger.info(f"Each key in {path.name} is read as a row's id, and its value goes to the column {VALUES!r}.")
     return [{"id": key, VALUES: value} for key, value in content.items()]
 
 
@@ -116,7 +116,7 @@ def _table(records: Any, path: Path, lines: list[int] | None = None) -> pa.Table
     unit, numbers = ("line", lines) if lines else ("record", range(1, len(records) + 1))
     places = [f"{unit} {number} of {path.name}" for number, record in zip(numbers, records, strict=True) if record]
     if empty := len(records) - len(places):
-        notify(f"Skipped {empty:,} empty record{'s' * (empty > 1)} in {path.name}.")
+        logger.warning(f"Skipped {empty:,} empty record{'s' * (empty > 1)} in {path.name}.")
         records = list(filter(None, records))
     names = list(dict.fromkeys(name for record in records for name in record))
     if len(names) > MOST_COLUMNS:
@@ -159,10 +159,10 @@ def _cell_text(value: Any) -> str | None:
     return text.encode(errors="replace").decode()
 
 
-def _notify_of_unread_keys(content: dict[str, Any], read: Iterable[str], path: Path) -> None:
+def _log_unread_keys(content: dict[str, Any], read: Iterable[str], path: Path) -> None:
     read = list(read)
     if unread := [key for key in content if key not in read]:
-        notify(f"The rows of {path.name} are read from {listing(read)}. Not read: {listing(unread)}.")
+        logger.warning(f"The rows of {path.name} are read from {listing(read)}. Not read: {listing(unread)}.")
 
 
 def _may_be_table(value: Any) -> bool:

@@ -16,7 +16,7 @@ from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, FEATURES, LABEL, UNKNOWN_LABEL, first_column
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.dataset.tables import one_column, sets_column
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.archives import decompressed
 
 MOST_CELLS = 1 << 29
@@ -56,7 +56,7 @@ def read_mat(path: Path) -> Dataset:
     labels, num_classes = _labels(by_rows[LABEL], sets, path) if LABEL in by_rows else (None, 0)
     num_classes = sets.num_classes if sets is not None else num_classes
     if names is not None and not len(names) == len(set(filter(None, names))) == num_classes:
-        notify(
+        logger.warning(
             f"In {path.name}, 'class_names' is not a cell array of {num_classes} different names, so the classes are "
             "numbered from 0. --classes gives them names."
         )

@@ -13,7 +13,7 @@ from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import FILE_NAME, LABEL, TRAIN, find_column
 from hf_clsp.core.errors import PLACE, InputError, cell, listing
 from hf_clsp.dataset.tables import Splits, arrow_column, column_type, one_column, set_aside, with_columns
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.source import places_of
@@ -63,7 +63,7 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
         starts = usual_starts + _other_start(relatives[:20], usual_starts, subfolders, column)
         paths = [locate(relative, starts) for relative in relatives]
         if not any(paths):
-            notify(
+            logger.warning(
                 f"Column {column!r} names pictures, but none is in {beside.absolute()} or a folder in it. "
                 "The column is read as text."
             )
@@ -80,7 +80,7 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
         elif IMAGE in dataset.column_names:
             dataset = set_aside(dataset, IMAGE)
         if len(columns) > 1:
-            notify(f"Of the columns {listing(columns)}, {column!r} gives the pictures.")
+            logger.info(f"Of the columns {listing(columns)}, {column!r} gives the pictures.")
         return with_columns(dataset, image_column(IMAGE, [path for path in paths if path]))
     return dataset
 
@@ -94,7 +94,7 @@ def _other_start(relatives: list[Path], usual_starts: list[Path], subfolders: li
     if having(usual_starts) or not (found := having(subfolders)):
         return []
     if len(found) == 1:
-        notify(f"The pictures that column {column!r} names are read from {found[0]}.")
+        logger.info(f"The pictures that column {column!r} names are read from {found[0]}.")
     elif twice := next((path for path in relatives if sum(_is_file(each / path) for each in found) > 1), None):
         names = listing(folder.name for folder in found)
         raise InputError(

@@ -5,7 +5,7 @@ from pathlib import Path
 from bs4.dammit import UnicodeDammit
 
 from hf_clsp.core.errors import InputError, option
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.archives import decompressed
 
 MOST_TEXT_BYTES = 1 << 30
@@ -45,7 +45,7 @@ def _as_stated(content: bytes, encoding: str, path: Path) -> str:
 def _as_usual(content: bytes, path: Path) -> str:
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
     if not (decoded.original_encoding or "utf").startswith("utf"):
-        notify(
+        logger.warning(
             f"{path.name} is read as {decoded.original_encoding}. If its letters look wrong, give {option('encoding')}."
         )
     return decoded.unicode_markup or ""

@@ -19,7 +19,7 @@ from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.core.names import fold
 from hf_clsp.dataset.pictures import decode_image
 from hf_clsp.dataset.tables import Splits
-from hf_clsp.runtime.progress import notify
+from hf_clsp.runtime.messages import logger
 from hf_clsp.sources import files
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.options import SourceOptions
@@ -92,7 +92,7 @@ def _annotations_by_split(devkit: Path) -> dict[str, list[Path]]:
         ids = [line.split()[0] for line in read_text(path).splitlines() if line.strip()]
         missing = [each for each in ids if each not in annotations]
         if split == "test" and missing:
-            notify(f"{len(missing):,} test photographs have no annotations, as in VOC 2012, and are left out.")
+            logger.warning(f"{len(missing):,} test photographs have no annotations, as in VOC 2012, and are left out.")
         elif missing:
             raise InputError(
                 f"{path} lists {missing[0]!r}, but Annotations has no {missing[0]}.xml. Get the devkit again."
