@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold
 from vote_cases import Case, other_real_sets, simulated_sets, six_sets, votes_of
 
 import hf_clsp
-from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import normalise
 from hf_clsp.core.votes import NO_VOTER
 from hf_clsp.dataset.tables import read_embeddings, read_labels, read_sets
 from hf_clsp.resolving.majority import first_choices, majority_labels

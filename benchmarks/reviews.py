@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.label_tables import read_votes
 from hf_clsp.dataset.tables import read_embeddings
 from hf_clsp.reporting.charts import WIDTH, Series, line_chart, percent

@@ -18,7 +18,7 @@ from hf_clsp.dataset.tables import read_embeddings
 from hf_clsp.embedding.choices import computing_in, default_precision
 from hf_clsp.embedding.encoder import Encoder, choose_encoder
 from hf_clsp.embedding.shards import embed_column
-from hf_clsp.hub.processors import square_processor
+from hf_clsp.hub.loading import square_processor
 
 TARGET = 0.9
 SIDE, PHOTO_SIZE, DISTINCT_PHOTOS = 224, (500, 375), 16

@@ -12,8 +12,8 @@ from hf_clsp.core.columns import AUDIT_DRAWN, CANDIDATES, CHECKED_LABEL, LABEL, 
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import listing
 from hf_clsp.dataset.answer_columns import AUDIT_COVERS, Answers
-from hf_clsp.dataset.history import note_source
 from hf_clsp.dataset.label_tables import labels_column
+from hf_clsp.dataset.provenance import note_source
 from hf_clsp.dataset.tables import class_names, one_column, read_labels, set_aside, with_columns
 from hf_clsp.runtime.messages import logger
 

@@ -10,8 +10,8 @@ from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import InputError, flag_of
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.presets import BENCHMARKS, ENCODER, Preset, find_preset
-from hf_clsp.dataset.history import note_source
 from hf_clsp.dataset.images import find_image_column
+from hf_clsp.dataset.provenance import note_source
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.embedding.embed import embed
 from hf_clsp.neighbours.cache import caches_in

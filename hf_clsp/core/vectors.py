@@ -1,4 +1,4 @@
-"""Numbers and vectors, between Arrow columns and NumPy."""
+"""Numbers and vectors: between Arrow columns and NumPy, and scaled to length 1."""
 
 from collections.abc import Iterator
 
@@ -130,3 +130,17 @@ def _as_floats(values: pa.ChunkedArray, rows: np.ndarray, name: str, split: str,
 def row_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Each row's inner product with its counterpart. In float64, where the squares of all float32 numbers fit."""
     return np.einsum("ij,ij->i", first, second, dtype=np.float64)
+
+
+def normalise(vectors: Matrix, places: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+    """Rows scaled to length 1, in a copy, each in its own place or that in `places`. A row of zeros stays zero.
+
+    Among such rows cosine, inner product and Euclidean distance all find the same neighbours.
+    """
+    unit, start = np.empty(vectors.shape, dtype=np.float32) if out is None else out, 0
+    for block in row_blocks(vectors):
+        lengths = np.sqrt(row_products(block, block))[:, None]
+        rows = slice(start, start := start + len(block))
+        scaled = np.divide(block, np.where(lengths > 0, lengths, 1), out=np.empty(block.shape, dtype=np.float32))
+        unit[rows if places is None else places[rows]] = scaled
+    return unit

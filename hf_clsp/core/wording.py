@@ -3,6 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+CLSP_CITATION = """\
+@inproceedings{he2024candidate,
+  title     = {Candidate Label Set Pruning: A Data-centric Perspective for Deep Partial-label Learning},
+  author    = {He, Shuo and Wang, Chaojie and Yang, Guowu and Feng, Lei},
+  booktitle = {International Conference on Learning Representations},
+  year      = {2024}
+}"""
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)

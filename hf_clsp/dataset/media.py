@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hf_clsp.dataset.images import image_files
-from hf_clsp.dataset.pictures import decode_image
+from hf_clsp.dataset.images import decode_image, image_files
 from hf_clsp.dataset.texts import text_contents
 from hf_clsp.dataset.vector_store import KEY
 

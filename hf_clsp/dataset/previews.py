@@ -13,9 +13,8 @@ from datasets import Dataset
 from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.columns import CHECKED_LABEL, FILE_NAME, RESOLVED_COLUMNS, TRAIN
 from hf_clsp.core.errors import InputError
-from hf_clsp.dataset.images import holds_images, image_files
+from hf_clsp.dataset.images import decode_image, holds_images, image_files
 from hf_clsp.dataset.label_copies import columns_that_spell_labels
-from hf_clsp.dataset.pictures import decode_image
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import arrow_cell, arrow_column, class_names, column_type, is_id_column
 from hf_clsp.dataset.texts import text_columns

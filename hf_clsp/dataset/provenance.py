@@ -1,18 +1,24 @@
-"""Read a dataset's provenance, and check it against the columns that it describes."""
+"""Read a dataset's provenance, keep it up to date as steps run, and honest when the user's own came between."""
 
-from typing import cast
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset
+from huggingface_hub import constants
 
 from hf_clsp.core.candidates import unpack_lists
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, unpruned_column
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column, unpruned_column
 from hf_clsp.core.digests import digest
-from hf_clsp.core.provenance import Provenance, read_provenance, steps_of
+from hf_clsp.core.manifest import CARD_NAME
+from hf_clsp.core.provenance import Provenance, read_provenance, steps_of, write_provenance
 from hf_clsp.core.vectors import Vectors
 from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels
-from hf_clsp.dataset.tables import Splits, arrow_column
+from hf_clsp.dataset.tables import Splits, arrow_column, plain
+from hf_clsp.hub.cards import Card
 
 
 def provenance_of(splits: Splits) -> Provenance:
@@ -49,3 +55,83 @@ def _sizes_and_values(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray |
     sizes, values = unpack_lists(column)
     is_plain = len(values) and not values.null_count
     return sizes, Vectors([np.asarray(chunk) for chunk in values.chunks]) if is_plain else np.asarray(values)
+
+
+def with_traced_source(splits: Splits) -> Splits:
+    """Note where `load_dataset` got the data, before a step moves its rows to other files."""
+    provenance = provenance_of(splits)
+    if "source" in provenance or not (source := trace_source(next(iter(splits.values())))):
+        return splits
+    return with_provenance(splits, {"source": source, **provenance})
+
+
+def with_provenance(splits: Splits, provenance: Mapping[str, Any]) -> Splits:
+    noted = {split: plain(dataset) for split, dataset in splits.items()}
+    for dataset in noted.values():
+        dataset.info.description = write_provenance(dataset.info.description, provenance)
+    return noted
+
+
+def record(splits: Splits, step: str, facts: Mapping[str, Any]) -> Splits:
+    """Note how a step was done, with a digest of what it made. The steps stand in the order in which they ran."""
+    made = digest_of_step(step, next(iter(splits.values())))
+    earlier = {name: known for name, known in provenance_of(splits).items() if name != step}
+    return with_provenance(splits, earlier | {step: {**facts, "digest": made}})
+
+
+def forget(splits: Splits, *steps: str) -> Splits:
+    return with_provenance(splits, {step: facts for step, facts in provenance_of(splits).items() if step not in steps})
+
+
+def note_source(splits: Splits, **facts: Any) -> Splits:
+    """Add to what is known of the source."""
+    provenance = provenance_of(splits)
+    return with_provenance(splits, provenance | {"source": provenance.get("source", {}) | facts})
+
+
+def note_label_columns(splits: Splits, columns: list[str | None]) -> Splits:
+    present = next(iter(splits.values())).info.features
+    found = {find_column(name, present) for name in columns if name} - {None, LABEL, CANDIDATES, ORIGINAL_CANDIDATES}
+    if not found:
+        return splits
+    return note_source(splits, label_columns=sorted({*label_columns(splits), *map(str, found)}))
+
+
+def keep_rows(splits: Splits, rows: np.ndarray) -> Splits:
+    """Subsample `train` as a step of ours, so that embeddings that were as recorded do not count as edited."""
+    embedding = checked_provenance(splits).get("embedding")
+    splits = splits | {TRAIN: splits[TRAIN].select(rows, keep_in_memory=True)}
+    return record(splits, "embedding", embedding) if embedding else splits
+
+
+def mark_edited(splits: Splits, step: str) -> Splits:
+    provenance = steps_of(provenance_of(splits))
+    return (
+        with_provenance(splits, provenance | {step: provenance[step] | {"edited": True}})
+        if step in provenance
+        else splits
+    )
+
+
+def hub_facts(repo_id: str, config_name: str | None, revision: str | None, header: dict[str, Any]) -> dict[str, Any]:
+    return {"name": repo_id, "on_hub": True, "config": config_name, "revision": revision, "license": licence_in(header)}
+
+
+def licence_in(header: Mapping[str, Any]) -> str | None:
+    """The licence that a card's header states."""
+    stated = header.get("license")
+    return ", ".join(map(str, stated)) if isinstance(stated, list) else stated and str(stated)
+
+
+def trace_source(dataset: Dataset) -> dict[str, Any]:
+    """Where the user's own `load_dataset` got this dataset, as far as the local caches tell.
+
+    Its `info` does not name the repository, but its files lie in a folder named after the commit.
+    """
+    folders = {Path(file["filename"]).parent.name for file in dataset.cache_files}
+    if len(folders) == 1 and re.fullmatch(r"[0-9a-f]{40}", revision := folders.pop()):
+        snapshots = list(Path(constants.HF_HUB_CACHE).glob(f"datasets--*/snapshots/{revision}"))
+        if len(snapshots) == 1:
+            repo_id = snapshots[0].parents[1].name.removeprefix("datasets--").replace("--", "/")
+            return hub_facts(repo_id, dataset.info.config_name, revision, Card.read(snapshots[0] / CARD_NAME).header)
+    return {"license": dataset.info.license} if dataset.info.license else {}

@@ -18,10 +18,9 @@ from datasets import Dataset
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.dataset.history import record
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.media import IMAGES, TEXTS, Shard
-from hf_clsp.dataset.provenance import digest_of_step, provenance_of
+from hf_clsp.dataset.provenance import digest_of_step, provenance_of, record
 from hf_clsp.dataset.tables import Splits, arrow_cell
 from hf_clsp.dataset.vector_store import Store
 from hf_clsp.runtime.cache import cache_folder, caching, is_cached

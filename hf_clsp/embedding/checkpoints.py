@@ -11,12 +11,11 @@ import transformers
 from accelerate import PartialState
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.dataset.pictures import resize
+from hf_clsp.dataset.images import resize
 from hf_clsp.embedding.choices import BLIP2, computing_in
 from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model
 from hf_clsp.embedding.resnet.network import SmallImageResNetConfig
-from hf_clsp.hub.loading import loading, require_weights
-from hf_clsp.hub.processors import load_image_processor
+from hf_clsp.hub.loading import load_image_processor, loading, require_weights
 
 _BATCH_SIZE_ON_CUDA = 128
 

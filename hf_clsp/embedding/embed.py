@@ -13,12 +13,11 @@ from hf_clsp.core.columns import (
     find_column,
 )
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.dataset.history import mark_edited, record
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.images import find_image_column, holds_images
 from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.media import IMAGES, TEXTS
-from hf_clsp.dataset.provenance import checked_provenance
+from hf_clsp.dataset.provenance import checked_provenance, mark_edited, record
 from hf_clsp.dataset.tables import Splits, arrow_cell, column_type, read_embeddings, with_columns
 from hf_clsp.dataset.texts import find_text_column, text_columns
 from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision

@@ -17,13 +17,11 @@ from filelock import FileLock, Timeout
 from hf_clsp._version import __version__
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import InputError, listing, require_whole_number
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import chunks, vectors_to_arrow
-from hf_clsp.dataset.images import find_image_column
+from hf_clsp.core.vectors import chunks, normalise, vectors_to_arrow
+from hf_clsp.dataset.images import as_rgb, find_image_column
 from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.map_batches import as_dataset, require_batch, table_of, with_table_columns
 from hf_clsp.dataset.media import IMAGES, TEXTS, Medium, Shard
-from hf_clsp.dataset.pictures import as_rgb
 from hf_clsp.dataset.texts import find_text_column
 from hf_clsp.dataset.traces import EmbedderNote, note_embedder
 from hf_clsp.dataset.vector_store import Store, read_vectors_file, require_one_width

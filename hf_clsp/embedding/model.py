@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
 from hf_clsp.core.errors import InputError
-from hf_clsp.dataset.pictures import resize
+from hf_clsp.dataset.images import resize
 from hf_clsp.hub.client import hub_errors
 from hf_clsp.runtime.apart import made_apart
 from hf_clsp.runtime.messages import logger

@@ -14,8 +14,7 @@ from tqdm import tqdm
 
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, cause, cell
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import chunks
+from hf_clsp.core.vectors import chunks, normalise
 from hf_clsp.dataset.media import IMAGES, TEXTS, Medium, Shard, Survey
 from hf_clsp.dataset.tables import Splits, read_embeddings, vectors_column
 from hf_clsp.dataset.vector_store import Store, require_one_width

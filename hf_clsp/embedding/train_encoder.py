@@ -8,8 +8,7 @@ from datasets import Dataset, DatasetDict
 from hf_clsp.core.columns import LABEL, TRAIN
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, listing, option, require_seed, require_whole_number
-from hf_clsp.dataset.images import find_image_column
-from hf_clsp.dataset.pixels import decoded_pixels, square
+from hf_clsp.dataset.images import decoded_pixels, find_image_column, square
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import class_names, read_labels
 from hf_clsp.embedding.choices import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS

@@ -13,8 +13,7 @@ from datasets import Dataset
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.exporting.model_forms import Portable, portable_forms
-from hf_clsp.exporting.portable.check import largest_difference
-from hf_clsp.exporting.portable.form import CannotExportError, Form, Takes
+from hf_clsp.exporting.portable.form import CannotExportError, Form, Takes, largest_difference
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.loading import without_transformers_bars
 from hf_clsp.hub.model_folder import read_record, write_model_folder

@@ -13,13 +13,11 @@ from torch import nn
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, option
 from hf_clsp.embedding.encoder import PIXELS, Encoder, check_image_size, recorded_encoder
-from hf_clsp.exporting.portable import check
-from hf_clsp.exporting.portable.form import Form, Takes
-from hf_clsp.exporting.portable.head import Head
+from hf_clsp.exporting.portable.form import Form, Head, Takes, trial_numbers, trial_pictures, trial_texts
 from hf_clsp.exporting.portable.onnx_forms import Columns, OnnxForNumbers, OnnxForPictures, PictureNetwork
 from hf_clsp.exporting.portable.pipeline_forms import EncoderPipelineForm, PipelineForm, fits_a_pipeline
 from hf_clsp.exporting.portable.resizing import colour_scale
-from hf_clsp.hub.processors import square_processor
+from hf_clsp.hub.loading import square_processor
 from hf_clsp.runtime.messages import logger
 from hf_clsp.training.models.common import classes_of, set_classes
 from hf_clsp.training.models.embedding import EmbeddingClassifier
@@ -130,19 +128,19 @@ def _find_encoder(facts: dict[str, Any], given: str | Path | None, *, for_text: 
 
 
 def _for_text(classes: list[str], *forms: Form) -> Portable:
-    texts = check.trial_texts(classes)
+    texts = trial_texts(classes)
     return Portable(classes, "text", list(forms), texts, Dataset.from_dict({"text": texts}))
 
 
 def _for_pictures(classes: list[str], *forms: Form) -> Portable:
-    pictures = check.trial_pictures()
+    pictures = trial_pictures()
     return Portable(classes, "images", list(forms), pictures, Dataset.from_dict({"image": pictures}))
 
 
 def _for_columns(classes: list[str], head: Head, facts: dict[str, Any]) -> Portable:
     mean, spread = (np.array(facts[name], dtype=float) for name in ("mean", "spread"))
     columns = Columns(facts["standardised"], mean, spread, facts.get("constant"))
-    rows = check.trial_numbers(columns.mean, columns.spread)
+    rows = trial_numbers(columns.mean, columns.spread)
     # The record does not say which columns held lists. Any way of dividing the numbers gives the same embedding.
     parts = np.array_split(rows, len(columns.names), axis=1)
     table = {name: part if part.shape[1] > 1 else part[:, 0] for name, part in zip(columns.names, parts, strict=True)}
@@ -154,5 +152,5 @@ def _for_embeddings(classes: list[str], head: Head) -> Portable:
         "The model was trained on embeddings that came with the data, so the exported model takes such embeddings. "
         f"To make it take texts or pictures, name their encoder with {option('encoder')}."
     )
-    rows = check.trial_numbers(head.mean.numpy(), head.spread.numpy())
+    rows = trial_numbers(head.mean.numpy(), head.spread.numpy())
     return Portable(classes, "embeddings", [OnnxForNumbers(classes, head)], rows, Dataset.from_dict({EMBEDDING: rows}))

@@ -1,14 +1,19 @@
-"""A README.md as a YAML header and a text, in which marked sections are ours."""
+"""A README.md as a YAML header and a text, in which marked sections are ours; and the templates for those."""
 
+import html
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import jinja2
 import yaml
 
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.manifest import DEFAULT_CONFIG
+from hf_clsp.core.pruning_methods import pruning_method
+from hf_clsp.core.wording import sources_in_words
+from hf_clsp.hub.client import HUB_ID
 
 _HEADER = re.compile(r"\A\s*---\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 # What a card's examples load, until the folder is pushed.
@@ -84,3 +89,24 @@ def with_our_tags(header: dict[str, Any]) -> dict[str, Any]:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def card_templates(package: str) -> jinja2.Environment:
+    """The templates of `package` and those that all cards share. Users' text must pass through the filter `text`."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, "hf_clsp.hub")])
+    templates = jinja2.Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
+    templates.filters.update(
+        text=_as_text,
+        number="{:,}".format,
+        percent="{:.2%}".format,
+        decimals=lambda value, places: f"{value:.{places}f}",
+    )
+    templates.tests["hub_id"] = lambda name: bool(HUB_ID.fullmatch(str(name)))
+    templates.globals.update(pruning_method=pruning_method, sources_in_words=sources_in_words)
+    return templates
+
+
+def _as_text(value: object) -> str:
+    """Users' text on one line, with nothing left that Markdown or HTML would act on."""
+    one_line = " ".join(str(value).split())
+    return re.sub(r"([\\`*_\[\]|~$]|:(?=//))", r"\\\1", html.escape(one_line, quote=False))

@@ -1,8 +1,11 @@
-"""What loading any pretrained model needs."""
+"""What loading any pretrained model and its image processor needs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
+import PIL.Image
+import transformers
 from safetensors import SafetensorError
 from transformers.utils import logging
 
@@ -42,3 +45,20 @@ def require_weights(name: str, missing: Collection[str], advice: str = "Choose a
             f"{name!r} has no weights for {listing(sorted(missing), most=2)}, so its embeddings would be partly "
             f"random. {advice}"
         )
+
+
+def square_processor(size: int, mean: Iterable[float], std: Iterable[float]) -> Any:
+    """Resizes whole images, and normalises them."""
+    return transformers.ViTImageProcessorPil(
+        size={"height": size, "width": size},
+        resample=PIL.Image.Resampling.BICUBIC,
+        image_mean=list(mean),
+        image_std=list(std),
+    )
+
+
+def load_image_processor(name: str, revision: str | None = None, **options: Any) -> Any:
+    # The other backend gives slightly different pixels, and is picked by what happens to be installed.
+    return transformers.AutoImageProcessor.from_pretrained(
+        name, backend="pil", revision=revision, trust_remote_code=False, **options
+    )

@@ -8,7 +8,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import EMBEDDING, TRAIN, find_column
 from hf_clsp.core.errors import listing
 from hf_clsp.dataset.tables import Splits, read_embeddings
-from hf_clsp.neighbours.attached_index import is_flat
+from hf_clsp.neighbours.indexes import is_flat
 from hf_clsp.neighbours.search import Neighbours, neighbours_through
 from hf_clsp.neighbours.settings import EXACT, default_k
 from hf_clsp.runtime.messages import logger

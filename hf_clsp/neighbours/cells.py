@@ -12,10 +12,8 @@ from typing import Self
 import numpy as np
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks
-from hf_clsp.neighbours.ranking import Tick, keys_of, rows_of
-from hf_clsp.neighbours.unit_copy import unit_copy
+from hf_clsp.core.vectors import Matrix, chunks, normalise
+from hf_clsp.neighbours.ranking import Tick, keys_of, rows_of, unit_copy
 from hf_clsp.runtime.sharing import shared, team
 
 _CELLS_PER_ROOT = 1.2

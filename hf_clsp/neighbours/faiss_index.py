@@ -9,8 +9,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.core.vectors import Matrix, chunks, normalise
 from hf_clsp.neighbours.gpu import say_faiss_cannot
 
 _MOST_TRAINING_ROWS = 262_144

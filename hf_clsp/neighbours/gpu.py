@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from hf_clsp.neighbours.ties import SPARE_HITS
+from hf_clsp.neighbours.ranking import SPARE_HITS
 from hf_clsp.runtime.apart import libraries_clash
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team

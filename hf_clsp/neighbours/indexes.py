@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.core.vectors import Matrix, chunks, row_blocks, row_products
 from hf_clsp.neighbours.cells import WANTED_RECALL
-from hf_clsp.neighbours.ranking import Tick, exact_neighbours_of, recall, unit_rows
-from hf_clsp.neighbours.ties import SPARE_HITS, settle
+from hf_clsp.neighbours.ranking import SPARE_HITS, Tick, exact_neighbours_of, recall, settle, unit_rows
 from hf_clsp.runtime.apart import libraries_clash, made_apart
 from hf_clsp.runtime.sharing import shared
 
@@ -20,6 +19,8 @@ _EFFORTS = {"nprobe": (1, 2048), "efSearch": (16, 4096)}
 
 # From unit vectors and a count to the similarities and the rows of that many hits each, nearest first.
 Search = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+_INNER_PRODUCT = 0
+_LENGTH_TOLERANCE = 2e-6
 
 
 class Index:
@@ -97,3 +98,24 @@ def _build(vectors: Matrix, factory: str, cards: list[int]) -> Any:
     from hf_clsp.neighbours.faiss_index import FaissIndex
 
     return FaissIndex(vectors, factory, cards)
+
+
+def is_flat(attached: Any) -> bool:
+    """Whether it compares a query with every row."""
+    return type(attached.faiss_index).__name__.removeprefix("Gpu").startswith("IndexFlat")
+
+
+def index_of(attached: Any, vectors: Matrix) -> Index:
+    """Its settings are the user's, so it is not tuned."""
+
+    def search(queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        scores, hits = attached.search_batch(queries, count)
+        # Between unit vectors, the squared distance is 2 − 2 × the similarity.
+        return scores if attached.faiss_index.metric_type == _INNER_PRODUCT else 1 - scores / 2, hits
+
+    return Index(vectors, search, is_exact=is_flat(attached))
+
+
+def have_unit_length(vectors: Matrix) -> bool:
+    squares = (row_products(block, block) for block in row_blocks(vectors))
+    return all(np.abs(block - 1).max() < _LENGTH_TOLERANCE for block in squares)

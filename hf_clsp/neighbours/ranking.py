@@ -1,14 +1,20 @@
-"""Unit vectors, and their similarities as keys that put any hits in one order, whoever found them."""
+"""Unit vectors, and one order for any hits, whichever search found them.
 
+Searches round differently and break ties differently. With duplicate rows, that alone would change the pruned sets.
+"""
+
+import os
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 import numpy as np
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks
-from hf_clsp.neighbours.ties import SPARE_HITS, settle
-from hf_clsp.runtime.sharing import on_threads
+from hf_clsp.core.vectors import Matrix, chunks, normalise
+from hf_clsp.runtime.cache import cache_folder, is_worth_mapping, matrix_in
+from hf_clsp.runtime.processes import is_first_process
+from hf_clsp.runtime.sharing import on_threads, team
+from hf_clsp.runtime.staging import scratch_folder
 
 # Told how much of a search, from 0 to 1, has just been done.
 Tick = Callable[[float], object]
@@ -19,6 +25,11 @@ _LAST_ROW = 2**31 - 1
 _ROWS_PER_BLOCK = 8192
 _QUERIES_AT_ONCE = 1024
 _SAMPLED_ROWS = 500
+# An exact search finds this many more than it needs, to see what is tied with its last hit.
+SPARE_HITS = 4
+# Similarities in float32 that are closer than this may be in the wrong order.
+_ROUNDING = 4e-6
+_PAIRS_PER_BATCH = 2048
 
 
 def unit_rows(vectors: Matrix) -> Callable[[np.ndarray], np.ndarray]:
@@ -110,3 +121,42 @@ def recall(found: np.ndarray, true: np.ndarray, rows: np.ndarray, vectors: Matri
         similarities = unit[1:] @ unit[0]
         hits += len(own) - int(np.sum(similarities[1:] < similarities[0] - 1e-6))
     return hits / true.size
+
+
+def settle(
+    rows: np.ndarray, hits: np.ndarray, similarities: np.ndarray, unit_of: Callable[[np.ndarray], np.ndarray], k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first k of each row's `hits`, and whether the last of them is tied with hits beyond those given.
+
+    Hits come nearest first. Tied ones are compared again in float64, and among equals the earlier row wins.
+    """
+    starts_group = np.ones((len(rows), hits.shape[1] + 1), dtype=bool)
+    starts_group[:, 1:-1] = similarities[:, :-1] - similarities[:, 1:] >= _ROUNDING
+    asker, place = np.nonzero(~(starts_group[:, :-1] & starts_group[:, 1:]))
+    tied, precise = hits[asker, place], np.empty(len(asker))
+    for pairs in chunks(len(asker), _PAIRS_PER_BATCH):
+        askers, which = np.unique(rows[asker[pairs]], return_inverse=True)
+        precise[pairs] = (unit_of(askers).astype(np.float64)[which] * unit_of(tied[pairs])).sum(axis=1)
+    settled = hits.copy()
+    settled[asker, place] = tied[np.lexsort((tied, -precise, np.cumsum(starts_group[asker, place])))]
+    return settled[:, :k], starts_group[:, k:-1].sum(axis=1) == 0
+
+
+def unit_copy(vectors: Matrix, places: np.ndarray | None = None) -> np.ndarray:
+    """As `normalise`. In a launch, every process must call it. Without room on the disk, the copy is in memory."""
+    if not is_worth_mapping(vectors.shape):
+        return normalise(vectors, places)
+    processes, path = team(), None
+    with ExitStack() as stack:
+        if is_first_process():
+            with suppress(OSError):
+                made = stack.enter_context(scratch_folder(cache_folder("search"))) / "unit"
+                with made.open("w+b") as file:
+                    normalise(vectors, places, matrix_in(file, vectors.shape))
+                path = made
+        # A launch numbers the processes of one machine consecutively.
+        path = processes.gather(path)[processes.rank - int(os.environ["LOCAL_RANK"]) if processes.size > 1 else 0]
+        mapped = np.memmap(path, np.float32, "r", shape=vectors.shape) if path and path.exists() else None
+        # The file loses its name once all have opened it, and is gone when the last has let go of it.
+        processes.gather(None)
+    return normalise(vectors, places) if mapped is None else np.asarray(mapped)

@@ -9,16 +9,13 @@ from typing import Any
 import numpy as np
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix
-from hf_clsp.neighbours.attached_index import have_unit_length, index_of, is_flat
+from hf_clsp.core.vectors import Matrix, normalise
 from hf_clsp.neighbours.cells import Cells
 from hf_clsp.neighbours.gpu import usable_gpus
-from hf_clsp.neighbours.indexes import FLAT, Index, check_factory
-from hf_clsp.neighbours.ranking import Tick, exact_neighbours_of, recall, sample_rows
+from hf_clsp.neighbours.indexes import FLAT, Index, check_factory, have_unit_length, index_of, is_flat
+from hf_clsp.neighbours.ranking import Tick, exact_neighbours_of, recall, sample_rows, unit_copy
 from hf_clsp.neighbours.settings import AUTO, EXACT
 from hf_clsp.neighbours.tiles import exact_search, expected_seconds
-from hf_clsp.neighbours.unit_copy import unit_copy
 from hf_clsp.runtime.apart import libraries_clash
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.progress import progress

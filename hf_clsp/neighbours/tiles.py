@@ -6,8 +6,7 @@ from threading import Lock
 import numpy as np
 
 from hf_clsp.core.vectors import chunks
-from hf_clsp.neighbours.ranking import NO_HIT, Tick, best_keys, merged, settled_rows_of
-from hf_clsp.neighbours.ties import SPARE_HITS
+from hf_clsp.neighbours.ranking import NO_HIT, SPARE_HITS, Tick, best_keys, merged, settled_rows_of
 from hf_clsp.runtime.sharing import on_threads, team
 
 _ROWS_PER_BLOCK = 2048

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks
+from hf_clsp.core.vectors import Matrix, chunks, normalise
 
 # The most by which half precision moves the similarity of two unit vectors.
 _HALF_ROUNDING = 2e-3

@@ -11,7 +11,7 @@ from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import cell, option
 from hf_clsp.core.provenance import PruningStep
-from hf_clsp.dataset.history import record
+from hf_clsp.dataset.provenance import record
 from hf_clsp.dataset.tables import Splits, read_embeddings, read_sets
 from hf_clsp.embedding.embed import embed
 from hf_clsp.neighbours.cache import Found, stored_or_new_search

@@ -7,11 +7,15 @@ from typing import Any
 
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG, Manifest, shard_names, shard_pattern
-from hf_clsp.hub.cards import SECTION, Card, as_list, find_section, put_section, with_our_tags
-from hf_clsp.publishing.card_text import about_text, citation_text, config_text
+from hf_clsp.core.provenance import with_every_step
+from hf_clsp.core.votes import VoteSummary
+from hf_clsp.core.wording import CLSP_CITATION
+from hf_clsp.hub.cards import SECTION, Card, as_list, card_templates, find_section, put_section, with_our_tags
+from hf_clsp.metrics import hardest_hit
 from hf_clsp.runtime.messages import logger
 
 _COMPARISON = "comparison:"
+_TEMPLATES = card_templates("hf_clsp.publishing")
 
 
 def with_configs(card: Card, manifests: dict[str, Manifest], location: str) -> Card:
@@ -134,3 +138,20 @@ def _config_entries(card: Card, name: str, manifest: Manifest) -> list[dict[str,
 
 def _config_of(info: Any) -> str:
     return str(info.get("config_name", DEFAULT_CONFIG)) if isinstance(info, dict) else DEFAULT_CONFIG
+
+
+def about_text() -> str:
+    return _TEMPLATES.get_template("about.md.jinja").render()
+
+
+def citation_text() -> str:
+    return _TEMPLATES.get_template("citation.md.jinja").render(citation=CLSP_CITATION)
+
+
+def config_text(config_name: str, manifest: Manifest, location: str) -> str:
+    """One config's section. `location` is what a reader passes to `load_dataset`."""
+    steps = with_every_step(manifest["provenance"])
+    worst = hardest_hit(manifest["metrics"], most=5) if manifest["metrics"] else []
+    values = manifest | steps | {"config": config_name, "location": location, "hardest_hit": worst}
+    values["vote_sentences"] = VoteSummary(**votes).sentences() if (votes := manifest.get("votes")) else []
+    return _TEMPLATES.get_template("config.md.jinja").render(values)

@@ -12,8 +12,7 @@ from hf_clsp.core.columns import CANDIDATES, TRAIN
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.manifest import CARD_NAME, REPORT_NAME, Manifest, read_manifests, shard_paths
 from hf_clsp.core.provenance import without_voters_columns
-from hf_clsp.dataset.history import with_provenance
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import provenance_of, with_provenance
 from hf_clsp.dataset.tables import Splits, class_names, without_columns
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.model_folder import read_record

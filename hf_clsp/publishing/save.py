@@ -11,7 +11,7 @@ from datasets import Dataset, DatasetDict
 from hf_clsp.answers.carry import require_answers_kept
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.manifest import DEFAULT_CONFIG
-from hf_clsp.core.vote_summary import VoteSummary
+from hf_clsp.core.votes import VoteSummary
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes, is_resolved, read_resolved_labels
 from hf_clsp.dataset.provenance import checked_provenance

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hf_clsp.core.methods import AUTO, DEFAULT_METHOD, RESOLVED
-from hf_clsp.hub.markdown import card_templates
+from hf_clsp.hub.cards import card_templates
 from hf_clsp.reporting.charts import Series, line_chart, percent
 from hf_clsp.reporting.explanation import aligned
 from hf_clsp.reporting.pages import render_page

@@ -10,7 +10,7 @@ from datasets import Dataset
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.core.provenance import PruningStep
-from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.dataset.previews import Previews, previews_of
 from hf_clsp.dataset.provenance import checked_provenance

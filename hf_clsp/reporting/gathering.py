@@ -9,8 +9,7 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import CANDIDATES, ORIGINAL_CANDIDATES
 from hf_clsp.core.provenance import PruningStep
-from hf_clsp.core.vote_summary import VoteSummary
-from hf_clsp.core.votes import Votes
+from hf_clsp.core.votes import Votes, VoteSummary
 from hf_clsp.core.wording import sources_in_words
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import read_checked_labels

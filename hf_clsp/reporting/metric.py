@@ -6,7 +6,7 @@ from typing import Any
 import evaluate
 from datasets import Features, List, Value
 
-from hf_clsp.core.citations import CLSP_CITATION
+from hf_clsp.core.wording import CLSP_CITATION
 from hf_clsp.metrics import pruning_metrics
 
 

@@ -11,8 +11,7 @@ from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, RESOLVED_CONFIDENCE, TRAIN, UNKNOWN_LABEL, unpruned_column
 from hf_clsp.core.errors import InputError, listing, require_whole_number
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import row_blocks
+from hf_clsp.core.vectors import normalise, row_blocks
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes, read_beliefs, read_checked_labels, read_resolved_labels

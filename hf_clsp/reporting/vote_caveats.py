@@ -1,6 +1,6 @@
 """What a report says of votes that are few or noisy."""
 
-from hf_clsp.core.vote_summary import VoteSummary
+from hf_clsp.core.votes import VoteSummary
 from hf_clsp.core.wording import share_in_words
 from hf_clsp.reporting.report import Caveat
 

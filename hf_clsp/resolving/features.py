@@ -6,11 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks, row_blocks
+from hf_clsp.core.vectors import Matrix, chunks, normalise, row_blocks
 from hf_clsp.neighbours.graph import Graph
 from hf_clsp.resolving.shortlist import as_shares, dense_rows, row_chunks
-from hf_clsp.runtime.mapped import scratch_matrix
+from hf_clsp.runtime.cache import scratch_matrix
 
 # A ridge that follows the rows closely, and a smoother one.
 _PENALTIES = np.array([0.3, 3], dtype=np.float32)

@@ -8,9 +8,8 @@ from scipy.special import softmax
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.entries import as_matrix, class_totals, row_softmax
-from hf_clsp.core.unit_vectors import normalise
-from hf_clsp.core.vectors import Matrix, chunks
-from hf_clsp.runtime.mapped import scratch_matrix
+from hf_clsp.core.vectors import Matrix, chunks, normalise
+from hf_clsp.runtime.cache import scratch_matrix
 
 SOFTMAX_STEPS = 100
 _ROWS_PER_STEP = 8192

@@ -17,9 +17,8 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
-from hf_clsp.dataset.history import record
 from hf_clsp.dataset.label_tables import beliefs_column, is_resolved, labels_column
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import provenance_of, record
 from hf_clsp.dataset.tables import Splits, class_names, one_column, set_aside, with_columns, without_columns
 from hf_clsp.neighbours.cache import Found
 from hf_clsp.neighbours.search import Neighbours, check_index

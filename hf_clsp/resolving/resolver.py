@@ -12,7 +12,7 @@ from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
 from hf_clsp.core.entries import row_shares
 from hf_clsp.core.errors import InputError, option
-from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.label_tables import current_votes
 from hf_clsp.dataset.tables import Splits, class_names, read_embeddings, read_sets
 from hf_clsp.embedding.embed import embed_like_the_rows

@@ -1,19 +1,24 @@
-"""Disposable files and folders, each with a checksum by which a damaged one is found and made again."""
+"""Disposable files: kept ones, with a checksum that shows damage, and temporary ones that hold large matrices."""
 
+import math
 import os
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import datasets
+import numpy as np
 
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.staging import become, disk_errors, scratch_folder
 
 _WAY_OUT = "Set HF_DATASETS_CACHE to a folder that can be written and has room"
 _BYTES_PER_READ = 1 << 20
+_MOST_BYTES_IN_MEMORY = 1 << 27
 
 
 def cache_folder(purpose: str) -> Path:
@@ -71,3 +76,21 @@ def _checksum(path: Path) -> bytes:
             while block := file.read(_BYTES_PER_READ):
                 checksum = zlib.crc32(block, checksum)
     return f"{checksum:08x}".encode()
+
+
+def is_worth_mapping(shape: tuple[int, ...]) -> bool:
+    # A mapped file that outgrows the disk kills the process, so its room must be reserved. Not every system can.
+    return 4 * math.prod(shape) > _MOST_BYTES_IN_MEMORY and hasattr(os, "posix_fallocate")
+
+
+def matrix_in(file: IO[bytes], shape: tuple[int, ...]) -> np.ndarray:
+    os.posix_fallocate(file.fileno(), 0, 4 * math.prod(shape))
+    return np.asarray(np.memmap(file, np.float32, shape=shape))
+
+
+def scratch_matrix(shape: tuple[int, ...]) -> np.ndarray:
+    """As `np.empty`. It is in memory if it is small, or if the disk has no room."""
+    if is_worth_mapping(shape):
+        with suppress(OSError), tempfile.TemporaryFile(dir=cache_folder("search")) as file:
+            return matrix_in(file, shape)
+    return np.empty(shape, dtype=np.float32)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from datasets import Dataset
 from numpy.typing import ArrayLike
 
@@ -17,14 +18,15 @@ from hf_clsp.core.columns import (
     ORIGINAL_CANDIDATES,
     TRAIN,
     UNKNOWN_LABEL,
+    choose_column,
     unpruned_column,
 )
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, cell, listing, option, require_number, require_seed
-from hf_clsp.dataset.history import forget, keep_rows, note_label_columns, record
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import forget, keep_rows, note_label_columns, provenance_of, record
 from hf_clsp.dataset.tables import (
     Splits,
+    arrow_column,
     class_names,
     read_labels,
     read_sets,
@@ -36,7 +38,6 @@ from hf_clsp.dataset.tables import (
 from hf_clsp.runtime.messages import logger
 from hf_clsp.simulation import generators
 from hf_clsp.simulation.generators import long_tail_rows, uniform_sets, with_noise, without_singletons
-from hf_clsp.simulation.groups import group_of_each_class
 from hf_clsp.sources.flip_matrix import read_flip_matrix
 from hf_clsp.sources.splits import (
     require_candidates,
@@ -55,6 +56,14 @@ UNIFORM, LABEL_DEPENDENT, HIERARCHICAL, INSTANCE_DEPENDENT, MATRIX = (
 _EXAMPLES = "uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE"
 # From the training rows, their true labels, the classes and a seed, to the rows' logits and the model's description.
 CleanModel = Callable[[Dataset, np.ndarray, list[str], int], tuple[np.ndarray, str]]
+# CIFAR-100's coarse label for each fine one. A sample of its rows may not show every class.
+_CIFAR100_GROUPS = np.fromstring(
+    "4 1 14 8 0 6 7 7 18 3 3 14 9 18 7 11 3 9 7 11 6 11 5 10 7 6 13 15 3 15 0 11 1 10 12 14 16 9 11 5 5 19 8 8 15 13 "
+    "14 17 18 10 16 4 17 4 2 0 17 4 18 17 10 3 2 12 12 16 12 1 9 19 2 10 0 1 16 12 9 13 15 13 16 19 2 4 6 19 5 5 8 19 "
+    "18 1 2 15 6 0 17 8 14 13",
+    dtype=np.int64,
+    sep=" ",
+)
 
 
 def simulate_splits(
@@ -211,3 +220,30 @@ def parse_simulation(spec: str) -> Simulation:
         f"The simulation {spec!r} needs a rate from 0 to 1, as in {generator}:0.4. "
         "It is the chance that a false label is a candidate."
     )
+
+
+def group_of_each_class(train: Dataset, labels: np.ndarray, classes: list[str], named: str | None) -> np.ndarray:
+    """From the rows' coarse labels. A class that no row has is in a group of its own."""
+    is_cifar100 = len(classes) == len(_CIFAR100_GROUPS) and classes[:2] == ["apple", "aquarium_fish"]
+    name = choose_column(named, ("coarse_label", "superclass"), train.column_names, "group_column")
+    if name is None:
+        if is_cifar100:
+            return _CIFAR100_GROUPS
+        raise InputError(
+            "Hierarchical sets need each row's group of classes, and there is no column 'coarse_label'. "
+            f"Give {option('group_column')} one of {listing(train.column_names)}."
+        )
+    column = arrow_column(train, name)
+    if column.null_count:
+        raise InputError(f"{cell(name, TRAIN, pc.index(column.is_null(), True).as_py())} has no group. Fill it in.")
+    if is_cifar100 and np.array_equal(np.asarray(column), _CIFAR100_GROUPS[labels]):
+        return _CIFAR100_GROUPS
+    of_row = np.asarray(pc.index_in(column, pc.unique(column)))
+    groups = -1 - np.arange(len(classes))
+    groups[labels[::-1]] = of_row[::-1]
+    if (torn := np.flatnonzero(groups[labels] != of_row)).size:
+        raise InputError(
+            f"{cell(name, TRAIN, torn[0])} puts class {classes[labels[torn[0]]]!r} in a second group, "
+            f"{column[torn[0]].as_py()!r}. A class belongs to one group."
+        )
+    return groups

@@ -10,9 +10,8 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, find_column
 from hf_clsp.core.errors import PLACE
-from hf_clsp.dataset.history import note_source, record, with_provenance
 from hf_clsp.dataset.places import remember_places
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import note_source, provenance_of, record, with_provenance
 from hf_clsp.dataset.tables import Splits, class_names, without_columns
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns, with_first_spellings

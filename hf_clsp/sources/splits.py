@@ -15,8 +15,7 @@ from hf_clsp.core.columns import (
     find_column,
 )
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.dataset.history import forget, note_label_columns, record, with_traced_source
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import forget, note_label_columns, provenance_of, record, with_traced_source
 from hf_clsp.dataset.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
 from hf_clsp.dataset.traces import with_traced_steps
 from hf_clsp.runtime.messages import logger

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from hf_clsp._version import __version__
-from hf_clsp.core.citations import CLSP_CITATION
 from hf_clsp.core.provenance import Facts, with_every_step
-from hf_clsp.hub.cards import LOCAL_LOCATION, Card, put_section, with_our_tags
+from hf_clsp.core.wording import CLSP_CITATION
+from hf_clsp.hub.cards import LOCAL_LOCATION, Card, card_templates, put_section, with_our_tags
 from hf_clsp.hub.client import HUB_ID, looks_like_hub_id
-from hf_clsp.hub.markdown import card_templates
 
 _TEMPLATES = card_templates("hf_clsp.training")
 _TASKS = {"images": "image-classification", "text": "text-classification"}

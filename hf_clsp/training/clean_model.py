@@ -5,8 +5,7 @@ from datasets import Dataset
 
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING
-from hf_clsp.dataset.images import find_image_column
-from hf_clsp.dataset.pixels import decoded_pixels, square
+from hf_clsp.dataset.images import decoded_pixels, find_image_column, square
 from hf_clsp.dataset.tables import sets_column, with_columns
 from hf_clsp.embedding.embed import embed
 from hf_clsp.embedding.resnet.fit import SMALL_RESNET, fit_supervised, predict

@@ -13,7 +13,7 @@ from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.dataset.images import find_image_column
 from hf_clsp.dataset.provenance import label_columns
 from hf_clsp.dataset.texts import find_text_column
-from hf_clsp.hub.processors import square_processor
+from hf_clsp.hub.loading import square_processor
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.inputs.embeddings import EmbeddingReader
 from hf_clsp.training.inputs.images import ImageReader, describe_images

@@ -21,7 +21,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from hf_clsp.core.columns import EMBEDDING, find_column
 from hf_clsp.core.errors import PLACE, InputError, cause, require_whole_number
 from hf_clsp.core.manifest import RECORD_NAME
-from hf_clsp.dataset.history import with_provenance
+from hf_clsp.dataset.provenance import with_provenance
 from hf_clsp.dataset.tables import Splits, one_column, set_aside, with_columns, without_columns
 from hf_clsp.embedding.encoder import check_image_size
 from hf_clsp.embedding.model import Encode

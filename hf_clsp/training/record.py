@@ -12,8 +12,7 @@ from transformers import TrainingArguments
 from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN
 from hf_clsp.core.provenance import without_voters_columns
-from hf_clsp.dataset.hub_sources import trace_source
-from hf_clsp.dataset.provenance import checked_provenance
+from hf_clsp.dataset.provenance import checked_provenance, trace_source
 from hf_clsp.dataset.tables import arrow_column, column_type
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.data import Examples

@@ -12,7 +12,7 @@ from datasets import Dataset, DatasetDict, Image, List, Value, load_dataset, loa
 
 import hf_clsp
 from hf_clsp import Embedder, InputError, Pruner
-from hf_clsp.core.unit_vectors import normalise
+from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.internals import Hasher, maps_tables_beside_an_index
 from hf_clsp.embedding import shards
 from tests.support.data import (

@@ -7,7 +7,7 @@ import PIL.Image
 import PIL.ImageOps
 import pytest
 
-from hf_clsp.dataset.pictures import decode_image
+from hf_clsp.dataset.images import decode_image
 
 RAMP = np.arange(256).reshape(16, 16)
 

@@ -9,7 +9,7 @@ import torch
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.dataset.pixels import decoded_pixels, square
+from hf_clsp.dataset.images import decoded_pixels, square
 from hf_clsp.embedding.colour_view import colour_view
 from hf_clsp.embedding.resnet import fit
 from hf_clsp.embedding.resnet.fit import contrastive_loss

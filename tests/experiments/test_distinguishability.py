@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.experiments.distinguishability import distinguishability
+from hf_clsp.experiments.sweep import distinguishability
 from hf_clsp.pruning.clsp import down_votes
 
 

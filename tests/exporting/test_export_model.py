@@ -20,8 +20,7 @@ from onnx.helper import make_tensor_value_info
 
 import hf_clsp
 from hf_clsp.exporting.portable import graph, onnx_forms
-from hf_clsp.exporting.portable.check import trial_pictures
-from hf_clsp.exporting.portable.head import Head
+from hf_clsp.exporting.portable.form import Head, trial_pictures
 from hf_clsp.exporting.portable.pipeline_forms import PipelineForm
 from hf_clsp.exporting.portable.resizing import colour_scale, resizing_of
 from hf_clsp.hub.cards import Card

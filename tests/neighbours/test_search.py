@@ -12,7 +12,7 @@ import hf_clsp
 from hf_clsp import InputError
 from hf_clsp.core.digests import digest
 from hf_clsp.core.vectors import Vectors
-from hf_clsp.neighbours import cells, gpu, tiles, unit_copy
+from hf_clsp.neighbours import cells, gpu, ranking, tiles
 from hf_clsp.neighbours import search as neighbours
 from hf_clsp.neighbours.ranking import exact_neighbours_of, normalise
 from hf_clsp.neighbours.search import find_neighbours
@@ -174,11 +174,11 @@ def test_a_large_unit_copy_is_mapped_from_a_file_that_leaves_no_trace(monkeypatc
     def full_disk(*args):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("hf_clsp.runtime.mapped._MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("hf_clsp.runtime.cache._MOST_BYTES_IN_MEMORY", 0)
     vectors, places = clustered(50), np.arange(50)[::-1]
-    assert isinstance((mapped := unit_copy.unit_copy(vectors, places)).base, np.memmap)
+    assert isinstance((mapped := ranking.unit_copy(vectors, places)).base, np.memmap)
     monkeypatch.setattr(os, "posix_fallocate", full_disk)
-    assert (held := unit_copy.unit_copy(vectors, places)).flags.owndata
+    assert (held := ranking.unit_copy(vectors, places)).flags.owndata
     assert mapped.tolist() == held.tolist() == normalise(vectors)[::-1].tolist()
     assert not any(path.is_file() for path in datasets.config.HF_DATASETS_CACHE.rglob("*"))
 

@@ -8,7 +8,7 @@ from huggingface_hub import DatasetCard
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.publishing import shards
+from hf_clsp.publishing import folder as writing
 from tests.support.data import CLASSES, blob_splits, blobs, snapshot, typed_dataset
 
 
@@ -40,8 +40,8 @@ def test_the_same_data_gives_the_same_files():
 
 def test_a_rewritten_config_has_no_stale_rows_or_shards(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(shards, "BYTES_PER_SHARD", 2000)
-        patch.setattr(shards, "_BYTES_PER_ROW_GROUP", 700)
+        patch.setattr(writing, "BYTES_PER_SHARD", 2000)
+        patch.setattr(writing, "_BYTES_PER_ROW_GROUP", 700)
         hf_clsp.save(blob_splits(), "out")
     assert len(list(Path("out/default").glob("train-*.parquet"))) > 2
     assert load_dataset("out")["train"]["embedding"][:] == blobs()["embedding"][:]
@@ -154,7 +154,7 @@ def test_a_failed_write_leaves_things_as_they_were(monkeypatch, tmp_path, exists
     if exists:
         hf_clsp.save(blobs(5), "out")
     before = (snapshot(tmp_path), sorted(tmp_path.rglob("*")))
-    monkeypatch.setattr(shards, "file_digest", lambda path: Path("no/such/file").read_bytes())
+    monkeypatch.setattr(writing, "file_digest", lambda path: Path("no/such/file").read_bytes())
     with pytest.raises(FileNotFoundError):
         hf_clsp.save(blobs(6), "out")
     assert (snapshot(tmp_path), sorted(tmp_path.rglob("*"))) == before

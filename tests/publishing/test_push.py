@@ -8,7 +8,7 @@ from huggingface_hub import DatasetCard
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.publishing import shards
+from hf_clsp.publishing import folder as writing
 from tests.support.data import blob_splits, blobs, image_bytes, pictures, snapshot, write_splits
 
 
@@ -42,7 +42,7 @@ def test_a_push_is_one_commit_that_plain_datasets_reads(hub, repo_id):
 def test_pushing_a_config_again_leaves_no_stale_shard_and_keeps_the_others(hub, repo_id, monkeypatch):
     hf_clsp.prune(blobs(10)).push_to_hub(repo_id, config_name="tau")
     with monkeypatch.context() as patch:
-        patch.setattr(shards, "BYTES_PER_SHARD", 2000)
+        patch.setattr(writing, "BYTES_PER_SHARD", 2000)
         hf_clsp.prune(blob_splits()).push_to_hub(repo_id, config_name="tau-2")
     repo = hub.dataset(repo_id)
     others = {path: content for path, content in repo.files.items() if path.startswith("tau/")}

@@ -11,9 +11,8 @@ from huggingface_hub import hf_hub_download
 
 import hf_clsp
 from hf_clsp.core.votes import Votes
-from hf_clsp.dataset.history import record
 from hf_clsp.dataset.label_tables import labels_column, votes_column
-from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.provenance import provenance_of, record
 from hf_clsp.dataset.tables import sets_column, with_columns
 from tests.support.data import CLASSES, blobs
 from tests.support.hub_cards import card_errors

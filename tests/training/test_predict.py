@@ -14,7 +14,7 @@ from datasets import Dataset, DatasetDict
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.hub.processors import square_processor
+from hf_clsp.hub.loading import square_processor
 from hf_clsp.training import CcConfig, CcTrainer, EmbeddingClassifier
 from tests.support.data import CLASSES, TESTS, blobs, image_bytes, pictures, snapshot, vectors_of, written
 from tests.support.training import make, picture_sets, sentences, tiny_model, trained

@@ -14,7 +14,7 @@ from transformers import ResNetConfig, ResNetModel
 
 from hf_clsp.embedding.colour_view import colour_view
 from hf_clsp.embedding.resnet.network import SmallImageResNet, SmallImageResNetConfig
-from hf_clsp.hub.processors import square_processor
+from hf_clsp.hub.loading import square_processor
 from hf_clsp.runtime.devices import send, take_rows
 from hf_clsp.runtime.progress import progress
 

@@ -14,9 +14,8 @@ from onnx import TensorProto
 from onnx.helper import make_tensor_value_info
 from torch import Tensor, nn
 
-from hf_clsp.exporting.portable.form import Form
+from hf_clsp.exporting.portable.form import Form, Head
 from hf_clsp.exporting.portable.graph import Graph
-from hf_clsp.exporting.portable.head import Head
 from hf_clsp.exporting.portable.resizing import Resizing, colour_scale, resizing_of
 
 _FILE_NAME = "model.onnx"

@@ -10,8 +10,7 @@ import transformers
 from torch import nn
 from torch.nn import functional
 
-from hf_clsp.exporting.portable.form import CannotExportError, Form
-from hf_clsp.exporting.portable.head import Head, linear_layer
+from hf_clsp.exporting.portable.form import CannotExportError, Form, Head, linear_layer
 
 
 @dataclass(frozen=True, eq=False)

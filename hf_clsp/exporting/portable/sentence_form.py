@@ -12,8 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, LayerNorm, Normalize
 from torch import nn
 
-from hf_clsp.exporting.portable.form import Form
-from hf_clsp.exporting.portable.head import Head, linear_layer
+from hf_clsp.exporting.portable.form import Form, Head, linear_layer
 
 # transformers quotes a type that it does not know in its error, which is the only way to tell its user what to do.
 _NOT_FOR_PIPELINE = (

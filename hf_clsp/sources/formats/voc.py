@@ -17,7 +17,7 @@ from hf_clsp.core.columns import CANDIDATES, LABEL, TRAIN
 from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, cause, listing
 from hf_clsp.core.names import fold
-from hf_clsp.dataset.pictures import decode_image
+from hf_clsp.dataset.images import decode_image
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources import files

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.errors import InputError
-from hf_clsp.dataset.pixels import decoded_images, decoded_pixels
+from hf_clsp.dataset.images import decoded_images, decoded_pixels
 from hf_clsp.runtime.devices import HOST, Table, constant_on, take_rows
 from hf_clsp.training.inputs.image_views import IMAGE_VIEWS
 from hf_clsp.training.inputs.reader import Inputs, Reader

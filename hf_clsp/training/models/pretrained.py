@@ -12,8 +12,7 @@ from transformers import PreTrainedModel
 from transformers.utils import IMAGE_PROCESSOR_NAME
 
 from hf_clsp.core.errors import InputError, listing
-from hf_clsp.hub.loading import loading
-from hf_clsp.hub.processors import load_image_processor, square_processor
+from hf_clsp.hub.loading import load_image_processor, loading, square_processor
 from hf_clsp.training.models.common import Kind, class_maps, classes_of, last_layer, set_classes
 from hf_clsp.training.models.image import ImageClassifier
 from hf_clsp.training.models.names import kind_of, location_of
