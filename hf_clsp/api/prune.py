@@ -1,13 +1,11 @@
 """`prune`, and its result, which can be cut again, explained, saved and pushed."""
 
-import tempfile
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset, DatasetDict
-from huggingface_hub import CommitInfo
 
 from hf_clsp.core.choice import Choice
 from hf_clsp.core.columns import TRAIN
@@ -21,8 +19,7 @@ from hf_clsp.pruning.prune import Search, check_prunable, cut_sets, search_for_p
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.scoring import key_of_pruning, scorer_of, scoring_input
 from hf_clsp.pruning.settings import PruningSettings, pruning_settings
-from hf_clsp.publishing.commit import check_push
-from hf_clsp.publishing.push import push
+from hf_clsp.publishing.push import Pushable
 from hf_clsp.publishing.save import measure, save_splits
 from hf_clsp.reporting.explain import Explainer
 from hf_clsp.reporting.explanation import Explanation
@@ -31,7 +28,7 @@ from hf_clsp.sources.splits import as_splits, like, standardise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PruningResult:
+class PruningResult(Pushable):
     """What `prune` returns. Printing it gives a short summary.
 
     Attributes:
@@ -92,14 +89,6 @@ class PruningResult:
             step = provenance_of(self._splits)["pruning"]
             found = replace(found, scores_keys=(*found.scores_keys, key_of_pruning(step)))
         return save_splits(self._splits, folder, config_name, (self._search.evidence, found))
-
-    def push_to_hub(
-        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
-    ) -> CommitInfo:
-        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
-        check_push(repo_id, token)
-        with tempfile.TemporaryDirectory() as folder:
-            return push(self.save(folder, config_name), repo_id, token=token, **options)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -1,6 +1,5 @@
 """`resolve`, and its result, which can be explained, saved and pushed."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from datasets import Dataset, DatasetDict
-from huggingface_hub import CommitInfo
 
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
@@ -19,8 +17,7 @@ from hf_clsp.embedding.embed import embed, has_features
 from hf_clsp.neighbours.attached import attached_neighbours
 from hf_clsp.neighbours.cache import Found
 from hf_clsp.neighbours.settings import EXACT
-from hf_clsp.publishing.commit import check_push
-from hf_clsp.publishing.push import push
+from hf_clsp.publishing.push import Pushable
 from hf_clsp.publishing.save import save_splits
 from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.reporting.resolved import Resolution, read_resolution
@@ -33,7 +30,7 @@ from hf_clsp.sources.splits import like
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ResolvingResult:
+class ResolvingResult(Pushable):
     """What `resolve` returns. Printing it gives a short summary.
 
     Attributes:
@@ -66,14 +63,6 @@ class ResolvingResult:
     def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
         """Write the result, with its report.html, as one config of a dataset folder; see `hf_clsp.save`."""
         return save_resolved(self, folder, config_name)
-
-    def push_to_hub(
-        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
-    ) -> CommitInfo:
-        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
-        check_push(repo_id, token)
-        with tempfile.TemporaryDirectory() as folder:
-            return push(self.save(folder, config_name), repo_id, token=token, **options)
 
     def __repr__(self) -> str:
         return self._resolution.describe()

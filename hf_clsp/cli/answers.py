@@ -138,7 +138,6 @@ def write_with_answers(
     from hf_clsp.answers.carry import require_answers_kept
     from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
-    from hf_clsp.cli.resolve import write_resolved
     from hf_clsp.core.columns import TRAIN
     from hf_clsp.dataset.answer_columns import Answers
     from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels
@@ -156,7 +155,7 @@ def write_with_answers(
     summary = f"{news if has_news else _NOTHING_NEW} {summary}".strip()
 
     if is_resolved(splits[TRAIN]):
-        outcome = write_resolved(resolve_again(splits, caches_of(args.source, args.out)), args, summary)
+        outcome = stages.write_resolved(resolve_again(splits, caches_of(args.source, args.out)), args, summary)
     else:
         outcome = stages.write_data(DatasetDict(splits), args, summary, next_step)
     counts |= {"checked_rows": int(answers.given.sum()), "uncovered_rows": int(answers.uncovered.sum())}

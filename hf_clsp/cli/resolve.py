@@ -1,9 +1,6 @@
 """`hf-clsp resolve`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING
 
 from hf_clsp.cli import answers
 from hf_clsp.cli.options import (
@@ -16,9 +13,6 @@ from hf_clsp.cli.options import (
 )
 from hf_clsp.cli.outcome import SILENCE, Outcome
 from hf_clsp.resolving.settings import ResolvingSettings
-
-if TYPE_CHECKING:
-    from hf_clsp.resolving.resolve import Resolved
 
 HELP = "turn votes, scores or candidate sets into one label for each row, and write a dataset folder"
 _FEATURE_FLAGS = ("encoder", "image_column", "text_column", "feature_columns")
@@ -71,23 +65,4 @@ def run(args: Namespace) -> Outcome:
         else:
             logger.info("The data has no features, so only its labels are used.")
         finish = search_for_resolving(dict(data), settings, caches_of(args.source, args.out))
-        return SILENCE if team.rank else write_resolved(finish(), args)
-
-
-def write_resolved(resolved: "Resolved", args: Namespace, before: str = "") -> Outcome:
-    """Write the folder. `before` is a line that comes before the summary."""
-    from datasets import DatasetDict
-
-    from hf_clsp.api.resolve import resolving_result, save_resolved
-    from hf_clsp.api.stages import caches_of
-    from hf_clsp.cli import stages
-
-    result = resolving_result(resolved, DatasetDict(resolved.splits))
-    caches = caches_of(args.source, args.out)
-    save = partial(save_resolved, result, caches=caches, replace_answers=stages.may_replace_answers(args))
-    summary = f"{before}\n{result}".lstrip()
-    outcome = stages.write_data(result.dataset, args, summary, ("train", "--out", "model"), save)
-    # The sets' metrics would speak of a pruning that this command did not do.
-    kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
-    facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}
-    return Outcome(facts | {key: outcome.facts[key] for key in kept if key in outcome.facts}, outcome.text)
+        return SILENCE if team.rank else stages.write_resolved(finish(), args)

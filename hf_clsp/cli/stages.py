@@ -2,22 +2,28 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from datasets import DatasetDict
 
 from hf_clsp.answers.carry import require_answers_kept
 from hf_clsp.api import stages
+from hf_clsp.api.resolve import resolving_result, save_resolved
 from hf_clsp.cli.options import path, push_options
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.columns import ORIGINAL_CANDIDATES
 from hf_clsp.core.errors import InputError, flag_of
 from hf_clsp.core.manifest import CARD_NAME, read_manifests
 from hf_clsp.core.paths import is_same_path
+from hf_clsp.embedding.embed import embed
 from hf_clsp.hub.cards import Card
 from hf_clsp.publishing.commit import check_push
 from hf_clsp.publishing.push import push
 from hf_clsp.publishing.save import save_splits
+from hf_clsp.resolving.resolve import Resolved
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 from hf_clsp.sources.locate import find_our_config
 from hf_clsp.sources.options import SourceOptions
@@ -36,8 +42,8 @@ def check_output(args: Namespace) -> None:
     def given(flags: tuple[str, ...]) -> list[str]:
         return [flag for flag in flags if getattr(args, flag, None) not in (None, _HARMLESS.get(flag))]
 
-    output = stages.Output(args.out, args.config, args.push_to_hub)
-    stages.check_output(output, _reading(args), given(_LOSSY_FLAGS), given(_EMBEDDING_FLAGS))
+    read, written = (args.source, source_options(args).config_name), (args.out, args.config, args.push_to_hub)
+    stages.check_output(*read, *written, lossy=given(_LOSSY_FLAGS), new_features=given(_EMBEDDING_FLAGS))
     if not team().rank:
         check_push_flags(args)
 
@@ -78,28 +84,27 @@ def source_options(args: Namespace) -> SourceOptions:
 
 
 def read_data(args: Namespace) -> DatasetDict:
-    return stages.read_source(_reading(args), _features(args))
+    """A command need not have every flag."""
+    flags = vars(args)
+    if (has_encoder := flags.get("encoder") is not None) and _names_embeddings(args):
+        logger.info("--encoder was given, so the ready-made embeddings are not used.")
+    given = {name: flags[name] for name in ("preset", "imbalance", "noise", "group_column", "seed") if name in flags}
+    return stages.read_source(
+        args.source, source_options(args), with_embeddings=not has_encoder, simulation=flags.get("simulate"), **given
+    )
 
 
 def embed_data(data: DatasetDict, args: Namespace) -> DatasetDict:
-    return stages.add_embeddings(data, _features(args), for_preset=bool(getattr(args, "preset", None)))
-
-
-def _reading(args: Namespace) -> stages.Reading:
-    """A command need not have every flag."""
-    given = {
-        name: getattr(args, name) for name in ("preset", "imbalance", "noise", "group_column", "seed") if name in args
-    }
-    return stages.Reading(args.source, source_options(args), simulation=getattr(args, "simulate", None), **given)
-
-
-def _features(args: Namespace) -> stages.Features:
+    """A preset's images get the paper's encoder, unless the user chose other features."""
     flags = vars(args)
-    return stages.Features(
-        **{name: flags.get(name) for name in (*_EMBEDDING_FLAGS, "image_size", "precision", "prompt")},
-        batch_size=flags.get("encoder_batch_size"),
-        ready_made=bool(flags.get("embeddings") or flags.get("embedding_column")),
-    )
+    chosen = {name: flags.get(name) for name in (*_EMBEDDING_FLAGS, "image_size", "precision", "prompt")}
+    if flags.get("preset") and not (chosen["encoder"] or _names_embeddings(args)):
+        chosen["encoder"] = stages.preset_encoder(data)
+    return embed(data, **chosen, batch_size=flags.get("encoder_batch_size"))
+
+
+def _names_embeddings(args: Namespace) -> bool:
+    return bool(getattr(args, "embeddings", None) or getattr(args, "embedding_column", None))
 
 
 def push_output(args: Namespace) -> str:
@@ -145,3 +150,16 @@ def write_data(
         facts["commit_url"] = push_output(args)
         lines.append(f"Pushed it: {facts['commit_url']}")
     return Outcome(facts, with_next_steps(lines, suggestions))
+
+
+def write_resolved(resolved: Resolved, args: Namespace, before: str = "") -> Outcome:
+    """Write the folder. `before` is a line that comes before the summary."""
+    result = resolving_result(resolved, DatasetDict(resolved.splits))
+    caches = stages.caches_of(args.source, args.out)
+    save = partial(save_resolved, result, caches=caches, replace_answers=may_replace_answers(args))
+    summary = f"{before}\n{result}".lstrip()
+    outcome = write_data(result.dataset, args, summary, ("train", "--out", "model"), save)
+    # The sets' metrics would speak of a pruning that this command did not do.
+    kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
+    facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}
+    return Outcome(facts | {key: outcome.facts[key] for key in kept if key in outcome.facts}, outcome.text)

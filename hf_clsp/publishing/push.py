@@ -1,6 +1,7 @@
 """Push a folder to the Hub, without what it says about the voters."""
 
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from huggingface_hub import CommitInfo
 
 from hf_clsp.core.columns import CANDIDATES, TRAIN
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.core.manifest import CARD_NAME, REPORT_NAME, Manifest, read_manifests, shard_paths
+from hf_clsp.core.manifest import CARD_NAME, DEFAULT_CONFIG, REPORT_NAME, Manifest, read_manifests, shard_paths
 from hf_clsp.core.provenance import without_voters_columns
 from hf_clsp.dataset.provenance import provenance_of, with_provenance
 from hf_clsp.dataset.tables import Splits, class_names, without_columns
@@ -25,6 +26,22 @@ from hf_clsp.publishing.save import save_splits
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.parquet import read_parquet
 from hf_clsp.sources.people import People, find_people, may_name_people
+
+
+class Pushable(ABC):
+    """A result that can be saved, and so pushed."""
+
+    @abstractmethod
+    def save(self, folder: str | Path, config_name: str = DEFAULT_CONFIG) -> Path:
+        """Write the result as one config of a dataset folder."""
+
+    def push_to_hub(
+        self, repo_id: str, config_name: str = DEFAULT_CONFIG, *, token: str | None = None, **options: Any
+    ) -> CommitInfo:
+        """Publish the result and its card as one config of a Hub dataset. `hf_clsp.push` has the options."""
+        check_push(repo_id, token)
+        with tempfile.TemporaryDirectory() as folder:
+            return push(self.save(folder, config_name), repo_id, token=token, **options)
 
 
 def push(
