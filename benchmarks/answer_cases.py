@@ -8,10 +8,10 @@ import pyarrow as pa
 from datasets import Dataset, Value
 
 import hf_clsp
-from hf_clsp.answers.draw import shuffled_rows
 from hf_clsp.answers.review import pick_rows
 from hf_clsp.answers.sheet_writing import RowView
 from hf_clsp.core.beliefs import Beliefs
+from hf_clsp.core.seeds import shuffled_rows
 from hf_clsp.dataset.label_tables import beliefs_column, labels_column
 from hf_clsp.dataset.tables import class_names, one_column, read_labels, with_columns
 from hf_clsp.resolving.resolver import Resolver

@@ -14,8 +14,8 @@ import numpy as np
 from answer_cases import Answering
 from pruning_cases import Case, cifar10_cases, real_cases
 
-from hf_clsp.answers.draw import shuffled_rows
 from hf_clsp.core.pruning_methods import ADAPTIVE, ADAPTIVE_K, CLSP
+from hf_clsp.core.seeds import shuffled_rows
 from hf_clsp.neighbours.search import nearest_neighbours
 from hf_clsp.pruning.adaptive import Adaptive
 from hf_clsp.pruning.budget import Audit

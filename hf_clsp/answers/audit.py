@@ -7,13 +7,14 @@ import numpy as np
 from datasets import Dataset, DatasetDict
 
 from hf_clsp.answers.conflicts import OnConflict
-from hf_clsp.answers.draw import extending_order, shuffled_rows
+from hf_clsp.answers.draw import extending_order
 from hf_clsp.answers.given_data import splits_to_answer, with_fresh_labels
 from hf_clsp.answers.sheet_answers import Files, sheet_paths, with_sheets
 from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, check_sheet, is_page, write_sheet
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.errors import require_seed
+from hf_clsp.core.seeds import shuffled_rows
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.dataset.tables import read_labels

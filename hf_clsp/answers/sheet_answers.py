@@ -9,7 +9,6 @@ import numpy as np
 
 from hf_clsp.answers.adding import log_uncovered, with_answers
 from hf_clsp.answers.conflicts import OnConflict, Side
-from hf_clsp.answers.draw import PositionalDraw, shuffled_rows
 from hf_clsp.answers.row_keys import Content, DataKeys, Known, RowKeys
 from hf_clsp.answers.row_matching import NAMELESS, Match, log_match, match_rows
 from hf_clsp.answers.sheet_codes import REVIEW_CODE, LineCode, Purpose, SheetCode, keys_of_lines, surely_old_rows
@@ -19,7 +18,9 @@ from hf_clsp.answers.shown_cells import first_misfit
 from hf_clsp.core.columns import AUDIT_DRAW, CANDIDATES, TRAIN, UNKNOWN_LABEL, find_column
 from hf_clsp.core.digests import sets_digest
 from hf_clsp.core.errors import InputError
+from hf_clsp.core.seeds import shuffled_rows
 from hf_clsp.dataset.answer_columns import Answers
+from hf_clsp.dataset.migrations import PositionalDraw
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.runtime.messages import logger
 

@@ -11,7 +11,8 @@ from hf_clsp.core.columns import AUDIT_DRAWN, CHECKED_LABEL, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.provenance import read_provenance
 from hf_clsp.dataset.label_tables import read_checked_labels
-from hf_clsp.dataset.tables import arrow_column, class_names, read_labels
+from hf_clsp.dataset.migrations import answers_in_label
+from hf_clsp.dataset.tables import arrow_column, class_names
 
 # In the provenance of the source: how many rows the audit covered when it was read.
 AUDIT_COVERS = "audit_covers"
@@ -33,8 +34,7 @@ class Answers:
         drawn, covered = _audit_marks(train)
         if CHECKED_LABEL in train.column_names and class_names(train, CHECKED_LABEL):
             return cls(read_checked_labels(train), drawn, covered)
-        # Release 1 kept an audit's answers in `label` alone.
-        return cls(np.where(drawn, read_labels(train), UNKNOWN_LABEL), drawn, covered)
+        return cls(answers_in_label(train, drawn), drawn, covered)
 
     @classmethod
     def of_review(cls, labels: np.ndarray) -> Self:

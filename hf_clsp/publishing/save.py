@@ -9,11 +9,12 @@ import numpy as np
 from datasets import Dataset, DatasetDict
 
 from hf_clsp.answers.carry import require_answers_kept
-from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.votes import VoteSummary
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes, is_resolved, read_resolved_labels
+from hf_clsp.dataset.migrations import answers_column
 from hf_clsp.dataset.provenance import checked_provenance
 from hf_clsp.dataset.tables import Splits, class_names, read_labels, read_sets
 from hf_clsp.metrics import pruning_metrics
@@ -100,8 +101,7 @@ def _count_answers(train: Dataset) -> dict[str, Any] | None:
         "answered_rows": answered,
         "reviewed_rows": int(np.sum(answers.given & ~answers.drawn)),
         "outside_sets": answered - int(read_sets(train, CANDIDATES).holds(answers.labels).sum()),
-        # An audit of release 1 has its answers in `label` alone.
-        "column": CHECKED_LABEL if CHECKED_LABEL in train.column_names else LABEL,
+        "column": answers_column(train),
     }
 
 

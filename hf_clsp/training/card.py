@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from hf_clsp._version import __version__
 from hf_clsp.core.provenance import Facts, with_every_step
 from hf_clsp.core.wording import CLSP_CITATION
+from hf_clsp.dataset.migrations import whole_record
 from hf_clsp.hub.cards import LOCAL_LOCATION, Card, card_templates, put_section, with_our_tags
 from hf_clsp.hub.client import HUB_ID, looks_like_hub_id
 
@@ -22,8 +22,7 @@ def write_model_card(path: Path, folder: Path, record: dict[str, Any], repo_id: 
 
 
 def with_model(card: Card, record: dict[str, Any], repo_id: str | None) -> Card:
-    # A stored record may have no more than the accuracies, the settings and the provenance.
-    record = {"inputs": {"kind": "embeddings"}, "by_epoch": [], "hf_clsp_version": __version__} | record
+    record = whole_record(record)
     steps = with_every_step(record["provenance"])
     text = _TEMPLATES.get_template("model.md.jinja").render(
         steps,
