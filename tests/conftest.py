@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.browser import chromium, firefox
 from tests.support.hub import TOKEN, Hub
 
 # A parallel run's workers inherit the changes below, and so need to be told what came before them.
@@ -127,3 +128,11 @@ def cli(capsys):
             return self.err.split("hf-clsp: error: ")[1]
 
     return Cli()
+
+
+@pytest.fixture(scope="session", params=[chromium, firefox], ids=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    downloads = tmp_path_factory.mktemp("downloads")
+    with request.param(downloads) as started:
+        started.downloads = downloads
+        yield started

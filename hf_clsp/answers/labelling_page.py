@@ -28,7 +28,7 @@ def answers_file(page: Path) -> Path:
 
 
 def write_labelling_page(sheet: Sheet, path: Path) -> None:
-    script = (files("hf_clsp.reporting") / "templates" / "labelling.js").read_text(encoding="utf-8")
+    script = (files("hf_clsp.answers") / "templates" / "labelling.js").read_text(encoding="utf-8")
     content = {
         # The browser keeps each sheet's progress under this key.
         "key": digest([row.code for row in sheet.rows], sheet.classes),
@@ -41,7 +41,13 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
     }
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = render_page(
-        "labelling", content=content, script=script, script_hash=script_hash, is_audit=sheet.is_audit, file=path.name
+        "labelling",
+        "hf_clsp.answers",
+        content=content,
+        script=script,
+        script_hash=script_hash,
+        is_audit=sheet.is_audit,
+        file=path.name,
     )
     path.write_text(page, encoding="utf-8", newline="\n")
 

@@ -85,7 +85,7 @@ def candidates_cell(candidates: list[int], classes: list[str]) -> str:
 def write_text_sheet(sheet: Sheet, path: Path, delimiter: str) -> None:
     write_delimited(sheet.table(), path, delimiter)
     if sheet.has_pictures:
-        page = render_page("audit", rows=sheet.rows, file=path.name, instruction=sheet.instruction)
+        page = render_page("audit", "hf_clsp.answers", rows=sheet.rows, file=path.name, instruction=sheet.instruction)
         pictures_page(path).write_text(page, encoding="utf-8")
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -11,7 +12,6 @@ from hf_clsp.core.wording import share_in_words
 from hf_clsp.dataset.previews import UNREADABLE, shorten
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("hf_clsp.reporting"),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -30,5 +30,12 @@ _TEMPLATES.filters.update(
 _TEMPLATES.tests["unreadable"] = lambda jpeg: jpeg == UNREADABLE
 
 
-def render_page(name: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{name}.html.jinja").render(values | {"version": __version__})
+def render_page(name: str, package: str = "hf_clsp.reporting", /, **values: Any) -> str:
+    return _templates_of(package).get_template(f"{name}.html.jinja").render(values | {"version": __version__})
+
+
+@cache
+def _templates_of(package: str) -> jinja2.Environment:
+    """They may extend ours."""
+    loaders = [jinja2.PackageLoader(name) for name in (package, "hf_clsp.reporting")]
+    return _TEMPLATES.overlay(loader=jinja2.ChoiceLoader(loaders))

@@ -6,15 +6,6 @@ import hf_clsp
 from hf_clsp.core.votes import Votes
 from hf_clsp.dataset.label_tables import labels_column, votes_column
 from hf_clsp.dataset.tables import sets_column, vectors_column, with_columns
-from tests.support.browser import chromium, firefox
-
-
-@pytest.fixture(scope="session", params=[chromium, firefox], ids=["chromium", "firefox"])
-def browser(request, tmp_path_factory):
-    downloads = tmp_path_factory.mktemp("downloads")
-    with request.param(downloads) as started:
-        started.downloads = downloads
-        yield started
 
 
 @pytest.fixture(scope="session")
