@@ -1,10 +1,5 @@
-"""How a dataset was made, kept as one line of its `DatasetInfo.description`.
+"""How a dataset was made: its steps, and what each records."""
 
-That is the one free-form field which `map`, `select`, `filter` and `save_to_disk` all carry along.
-"""
-
-import json
-from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
 from hf_clsp.core.columns import CANDIDATES_NAMES, LABEL_NAMES, LOOSE_LABEL_NAMES, plain_name
@@ -44,29 +39,6 @@ class Provenance(TypedDict, total=False):
     embedding: Facts
     pruning: PruningStep
     resolving: ResolvingStep
-
-
-_PREFIX = "hf_clsp provenance: "
-
-
-def read_provenance(description: str) -> Provenance:
-    """The provenance in a description. Datasets of different origin, once concatenated, have none."""
-    records = {line.removeprefix(_PREFIX) for line in description.split("\n") if line.startswith(_PREFIX)}
-    try:
-        steps = json.loads(records.pop()) if len(records) == 1 else {}
-    except json.JSONDecodeError:
-        return {}
-    is_whole = isinstance(steps, dict) and all(isinstance(facts, dict) for facts in steps.values())
-    if is_whole and "witnesses" in (resolving := steps.get("resolving", {})):
-        # As release 2 wrote it, whose confidence was far too high without an audit.
-        resolving["evidence"] = resolving.pop("witnesses") | {"overconfident": True}
-    return cast(Provenance, steps) if is_whole else {}
-
-
-def write_provenance(description: str, provenance: Mapping[str, Any]) -> str:
-    """The description with its provenance replaced and its own text kept."""
-    own_text = "\n".join(line for line in description.split("\n") if not line.startswith(_PREFIX))
-    return f"{own_text}\n{_PREFIX}{json.dumps(provenance)}".lstrip("\n")
 
 
 def steps_of(provenance: Provenance) -> dict[str, Facts]:

@@ -9,9 +9,9 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import AUDIT_DRAWN, CHECKED_LABEL, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError
-from hf_clsp.core.provenance import read_provenance
 from hf_clsp.dataset.label_tables import read_checked_labels
 from hf_clsp.dataset.migrations import answers_in_label
+from hf_clsp.dataset.provenance import read_provenance
 from hf_clsp.dataset.tables import arrow_column, class_names
 
 # In the provenance of the source: how many rows the audit covered when it was read.

@@ -1,4 +1,4 @@
-"""What data that release 1 stored needs, to open today. tests/stored has samples of it."""
+"""What the data that earlier releases stored needs, to open today. tests/stored has samples of it."""
 
 import re
 from dataclasses import dataclass
@@ -26,8 +26,15 @@ def answers_in_label(train: Dataset, drawn: np.ndarray) -> np.ndarray:
     return np.where(drawn, read_labels(train), UNKNOWN_LABEL)
 
 
+def todays_steps(steps: dict[str, Any]) -> dict[str, Any]:
+    """Release 2 called the evidence of resolving `witnesses`, and its confidence was far too high without an audit."""
+    if "witnesses" in (resolving := steps.get("resolving", {})):
+        resolving["evidence"] = resolving.pop("witnesses") | {"overconfident": True}
+    return steps
+
+
 def whole_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A model's record may have no more than the accuracies, the settings and the provenance."""
+    """A model's record from release 1 may have no more than the accuracies, the settings and the provenance."""
     return {"inputs": {"kind": "embeddings"}, "by_epoch": [], "hf_clsp_version": __version__} | record
 
 

@@ -1,5 +1,10 @@
-"""Read a dataset's provenance, keep it up to date as steps run, and honest when the user's own came between."""
+"""Read a dataset's provenance, and keep it up to date as steps run, and honest when the user's own came between.
 
+It is one line of `DatasetInfo.description`: the one free-form field which `map`, `select`, `filter` and `save_to_disk`
+all carry along.
+"""
+
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,11 +19,31 @@ from hf_clsp.core.candidates import unpack_lists
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, LABEL, ORIGINAL_CANDIDATES, TRAIN, find_column, unpruned_column
 from hf_clsp.core.digests import digest
 from hf_clsp.core.manifest import CARD_NAME
-from hf_clsp.core.provenance import Provenance, read_provenance, steps_of, write_provenance
+from hf_clsp.core.provenance import Provenance, steps_of
 from hf_clsp.core.vectors import Vectors
 from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels
+from hf_clsp.dataset.migrations import todays_steps
 from hf_clsp.dataset.tables import Splits, arrow_column, plain
 from hf_clsp.hub.cards import Card
+
+_PREFIX = "hf_clsp provenance: "
+
+
+def read_provenance(description: str) -> Provenance:
+    """The provenance in a description. Datasets of different origin, once concatenated, have none."""
+    records = {line.removeprefix(_PREFIX) for line in description.split("\n") if line.startswith(_PREFIX)}
+    try:
+        steps = json.loads(records.pop()) if len(records) == 1 else {}
+    except json.JSONDecodeError:
+        return {}
+    is_whole = isinstance(steps, dict) and all(isinstance(facts, dict) for facts in steps.values())
+    return cast(Provenance, todays_steps(steps)) if is_whole else {}
+
+
+def write_provenance(description: str, provenance: Mapping[str, Any]) -> str:
+    """The description with its provenance replaced and its own text kept."""
+    own_text = "\n".join(line for line in description.split("\n") if not line.startswith(_PREFIX))
+    return f"{own_text}\n{_PREFIX}{json.dumps(provenance)}".lstrip("\n")
 
 
 def provenance_of(splits: Splits) -> Provenance:

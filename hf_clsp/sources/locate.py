@@ -22,9 +22,9 @@ from hf_clsp.core.manifest import (
     shard_paths,
 )
 from hf_clsp.core.paths import is_same_path
-from hf_clsp.core.provenance import Provenance, read_provenance
+from hf_clsp.core.provenance import Provenance
 from hf_clsp.dataset.internals import without_download_counts
-from hf_clsp.dataset.provenance import hub_facts, licence_in
+from hf_clsp.dataset.provenance import hub_facts, licence_in, read_provenance
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.client import hub_errors, looks_like_hub_id
 from hf_clsp.hub.retries import with_retries

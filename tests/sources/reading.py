@@ -3,7 +3,7 @@
 import json
 
 import hf_clsp
-from hf_clsp.core.provenance import read_provenance
+from hf_clsp.dataset.provenance import read_provenance
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
 from tests.support.data import written
