@@ -136,3 +136,10 @@ def browser(request, tmp_path_factory):
     with request.param(downloads) as started:
         started.downloads = downloads
         yield started
+
+
+@pytest.fixture(scope="session")
+def crowd():
+    from tests.support.crowd import resolved_crowd
+
+    return resolved_crowd()

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from datasets import Dataset
 
 import hf_clsp
@@ -8,8 +7,7 @@ from hf_clsp.dataset.label_tables import labels_column, votes_column
 from hf_clsp.dataset.tables import sets_column, vectors_column, with_columns
 
 
-@pytest.fixture(scope="session")
-def crowd():
+def resolved_crowd():
     """Resolved votes of 200 voters on 77 classes, with long names. Voter 199 is always wrong, and so is class 76."""
     rng, truth = np.random.default_rng(0), np.arange(770) % 77
     classes = [f"class_{number}_{'verify_the_source_of_funds' * 2}{'W' * 20}" for number in range(77)]
