@@ -6,14 +6,16 @@ from collections.abc import Callable
 from functools import lru_cache
 
 # What spreadsheets, pandas, R and people write for a missing value. `none` is left out, being a common class.
-_PLACEHOLDERS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?", "-"}
-_PLACEHOLDERS |= {"abstain", "ABSTAIN", "Abstain"}
+PLACEHOLDERS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "?", "-"}
+PLACEHOLDERS |= {"abstain", "ABSTAIN", "Abstain"}
+# Spaces without width and marks of direction, which come along when a name is copied from a page.
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def tidy(label: str) -> str:
     """A label without the differences that nobody means: spacing, and how an accent is encoded."""
-    label = " ".join(unicodedata.normalize("NFC", label).split())
+    label = " ".join(unicodedata.normalize("NFC", label).translate(_INVISIBLE).split())
     # The apostrophe with which an exported CSV file keeps a spreadsheet from reading a formula.
     return label[1:] if label[:1] == "'" and label[1:].startswith(FORMULA_STARTS) else label
 
@@ -31,7 +33,7 @@ def fold(label: str) -> str:
 
 
 def is_placeholder(label: str) -> bool:
-    return label in _PLACEHOLDERS
+    return label in PLACEHOLDERS
 
 
 def is_class_number(label: str | float) -> bool:

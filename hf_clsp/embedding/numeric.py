@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
 from hf_clsp.core.arrow_types import is_list_type, is_text
 from hf_clsp.core.columns import EMBEDDING, find_column
 from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.names import PLACEHOLDERS
 from hf_clsp.core.numbers import decimal_mark, matches, proven_marks
 from hf_clsp.core.vectors import read_numbers, read_vectors
 from hf_clsp.dataset.places import places_of_column
@@ -31,12 +33,15 @@ def embed_numbers(splits: Splits, columns: list[str]) -> tuple[Splits, dict[str,
     log_left_out(next(iter(splits.values())), columns, label_columns(splits))
     matrices = _matrices(splits, dict.fromkeys(splits, columns))
     first = next(iter(matrices.values()))
-    mean, spread = first.mean(axis=0), first.std(axis=0)
+    mean, spread = np.nanmean(first, axis=0), np.nanstd(first, axis=0)
     # A column that is constant, to within rounding, is left unscaled.
     varies = spread > 1e-12 * np.abs(mean)
     spread = np.where(varies, spread, 1)
     facts: dict[str, Any] = {"standardised": columns, "mean": mean.tolist(), "spread": spread.tolist()}
-    if _count_directions((first[:: len(first) // _ROWS_TO_SAMPLE + 1] - mean) / spread) <= _FEW_DIRECTIONS:
+    if (
+        _count_directions(np.nan_to_num((first[:: len(first) // _ROWS_TO_SAMPLE + 1] - mean) / spread))
+        <= _FEW_DIRECTIONS
+    ):
         facts["constant"] = 2 * max(int(varies.sum()), 1) ** 0.5
     return {split: _standardised(matrix, facts) for split, matrix in matrices.items()}, facts
 
@@ -58,6 +63,7 @@ def standardise_as_before(splits: Splits, facts: dict[str, Any]) -> Splits:
 
 def _standardised(matrix: np.ndarray, facts: dict[str, Any]) -> Dataset:
     vectors = ((matrix - facts["mean"]) / facts["spread"]).astype(np.float32)
+    vectors[np.isnan(matrix)] = 0
     if "constant" in facts:
         vectors = np.pad(vectors, ((0, 0), (0, 1)), constant_values=facts["constant"])
     return vectors_column(EMBEDDING, vectors)
@@ -81,11 +87,20 @@ def _matrices(splits: Splits, columns: dict[str, list[str]]) -> dict[str, np.nda
 
 
 def _numbers(splits: Splits, split: str, name: str, mark: str | None) -> np.ndarray:
+    """With NaN for an empty cell. A column that a split leaves empty is an error."""
     column = arrow_column(splits[split], name)
     with places_of_column(splits, name):
         if is_list_type(column.type):
             return read_vectors(column, name, split, np.float64)
-        numbers = read_numbers(column, name, split, mark)
+        is_empty = _empty_cells(column)
+        if is_empty.all() or not is_empty.any():
+            numbers = read_numbers(column, name, split, mark)
+        else:
+            filled = pc.if_else(is_empty, column[int(is_empty.argmin())], column)
+            numbers = np.where(is_empty, np.nan, read_numbers(filled, name, split, mark))
+            logger.warning(
+                f"Empty cells in column {name!r} of split {split!r}, which get the training mean: {is_empty.sum():,}."
+            )
     is_in_doubt = mark is None and is_text(column.type) and not proven_marks(column)
     # If every cell has a point, standardising gives the same result either way.
     if is_in_doubt and all(pc.any(matches(column, cells)).as_py() for cells in (r"-?\d+", r"-?\d+\.\d{3}")):
@@ -94,3 +109,10 @@ def _numbers(splits: Splits, split: str, name: str, mark: str | None) -> np.ndar
             f"{option('decimal')} ','."
         )
     return numbers[:, None]
+
+
+def _empty_cells(column: pa.ChunkedArray) -> np.ndarray:
+    is_empty = np.asarray(column.is_null(nan_is_null=True))
+    if not is_text(column.type):
+        return is_empty
+    return is_empty | np.asarray(pc.is_in(pc.utf8_trim_whitespace(column), pa.array(sorted(PLACEHOLDERS))))

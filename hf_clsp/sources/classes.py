@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,9 @@ from hf_clsp.core.paths import names_a_file
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.labels import Labels, Spelling
-from hf_clsp.sources.sense import refuse_suspect_classes
+from hf_clsp.sources.meanings import Meanings, as_meant, find_meanings
+from hf_clsp.sources.options import ClassOptions
+from hf_clsp.sources.sense import check_classes, check_spellings
 
 MOST_CLASSES = 1_000_000
 # What transformers calls the classes of a model that has no names for them.
@@ -35,6 +37,7 @@ class Classes:
     are_found: bool = False
     # Whether `3.0` is the class `3`.
     are_whole: bool = True
+    meanings: Meanings = field(default_factory=dict)
 
     def numbers_of(self, labels: Labels, skipped: Counter[str] | None = None) -> np.ndarray:
         """The position of each label, or -1 for none. A label outside the classes is counted in `skipped`, if given."""
@@ -82,15 +85,18 @@ class Classes:
 
 
 def read_class_list(classes: str | Path | Sequence[str]) -> list[str]:
-    """Names given as a list, as `cat,dog,bird`, or in a file with one on each line or a JSON list."""
+    """Names given as a list, as `cat,dog,bird`, or in a file: one on each line, or as JSON, also by number."""
     if isinstance(classes, Path) or (isinstance(classes, str) and ("," not in classes or names_a_file(classes))):
         text = read_text(Path(classes).expanduser()).strip()
         try:
-            classes = json.loads(text) if text.startswith("[") else text.splitlines() if "\n" in text else text
+            content = json.loads(text) if text.startswith(("[", "{")) else text.splitlines() if "\n" in text else text
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{classes} is not a valid JSON list ({error.msg}). Put one class on each line."
             ) from error
+        if isinstance(content, dict) and content.keys() != set(map(str, range(len(content)))):
+            raise InputError(f'{classes} must number the classes from 0, as in {{"0": "cat", "1": "dog"}}.')
+        classes = [content[str(number)] for number in range(len(content))] if isinstance(content, dict) else content
     names = [
         name for each in (classes.split(",") if isinstance(classes, str) else classes) if (name := tidy(str(each)))
     ]
@@ -101,17 +107,20 @@ def read_class_list(classes: str | Path | Sequence[str]) -> list[str]:
     return names
 
 
-def choose_classes(columns: list[Labels], listed: list[str] | None, count_from: int | None) -> Classes:
+def choose_classes(columns: list[Labels], listed: list[str] | None, options: ClassOptions) -> Classes:
     """The user's list, or else the first that a column declares, or else every spelling in use."""
     bare = [labels for labels in columns if not labels.declared_classes and labels.spellings]
     declaring = next((labels for labels in columns if labels.declared_classes), None)
     names = listed or (declaring and declaring.declared_classes)
     are_whole = not any(map(_DECIMAL.fullmatch, names or ())) and not any(map(_holds_codes, bare))
-    bare = [_respelled(labels, are_whole) for labels in bare]
+    meanings = find_meanings(bare, names or None, options.separator)
+    bare = [_respelled(as_meant(labels, meanings), are_whole) for labels in bare]
     if not names:
-        return Classes(_classes_in_use(bare), "the labels that occur", are_found=True, are_whole=are_whole)
+        why = "the labels that occur"
+        return Classes(_classes_in_use(bare), why, are_found=True, are_whole=are_whole, meanings=meanings)
     why = "from the class list" if listed else "in the data's own order"
-    return Classes(names, why, _first_number(bare, names, count_from, is_listed=bool(listed)), are_whole=are_whole)
+    first = _first_number(bare, names, options.count_from, is_listed=bool(listed))
+    return Classes(names, why, first, are_whole=are_whole, meanings=meanings)
 
 
 def _holds_codes(labels: Labels) -> bool:
@@ -165,7 +174,11 @@ def _classes_in_use(columns: list[Labels]) -> list[str]:
             )
     if len(uses) > MOST_CLASSES:
         raise InputError(f"There are {len(uses):,} classes, and the limit is {MOST_CLASSES:,}. Check the columns.")
-    refuse_suspect_classes(columns)
+    if len(uses) == 1 and any(labels.are_denials for labels in columns):
+        name = next(iter(*uses.values()))
+        return [name, f"not {name}"]
+    check_classes(columns)
+    check_spellings(uses)
     commonest = {key: max(alike, key=lambda name: (alike[name], name == key, name)) for key, alike in uses.items()}
     if merged := {name: commonest[key] for key, alike in uses.items() for name in alike if name != commonest[key]}:
         logger.warning(

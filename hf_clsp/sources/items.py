@@ -1,7 +1,7 @@
 """Read the labels of one split, and turn a table with a row per vote into one with a row per item."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +9,18 @@ import pyarrow.compute as pc
 from datasets import Dataset, List
 
 from hf_clsp.core.arrow_types import is_text
-from hf_clsp.core.columns import CHECKED_LABEL, LABEL, find_column
+from hf_clsp.core.columns import CHECKED_LABEL, LABEL, SOURCE_ROW, find_column, plain_name
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import PLACE, InputError, cell
+from hf_clsp.core.votes import NO_VOTER
 from hf_clsp.dataset.internals import fingerprint_of
 from hf_clsp.dataset.tables import arrow_column, column_type, one_column, set_aside, with_columns
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.labels import Labels, can_spell_classes, read_single_labels
+from hf_clsp.sources.names import MODEL_NAMES
 from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decision import NAMED, Decision
+from hf_clsp.sources.sense import without_summaries
 from hf_clsp.sources.ways.way import Context, Role, Way
 
 
@@ -28,7 +31,7 @@ def item_of_each_row(dataset: Dataset, keys: Sequence[str], split: str) -> np.nd
         raise InputError(f"{cell(keys[0], split, nameless[0])} names no item. Fill it in or drop the row.")
     items = _key_codes(columns[0])
     for column in columns[1:]:
-        items = _codes(pa.array(items.astype(np.int64) * len(dataset) + _key_codes(column)))
+        items = _joined(items, _key_codes(column))
     return items
 
 
@@ -101,18 +104,22 @@ def read_truth(dataset: Dataset, split: str, decision: Decision, classes: list[s
 
 def gather(dataset: Dataset, decision: Decision, truth: Labels | None, context: Context) -> Gathered:
     split, ways = context.split, decision.ways_in(dataset, context.split)
-    given = [_counted(way, dataset, decision, context) for way in ways]
-    original, exported = (
-        way.read(dataset, context) if way and way.columns[0] in dataset.info.features else None
-        for way in (decision.original, decision.exported_votes)
-    )
+    exported = _read_beside(decision.exported_votes, dataset, context)
+    if exported:
+        # Votes spell each class whole, which settles whether a space in a set separates two.
+        context = replace(context, true_names={*context.true_names, *map(str, exported.spellings)})
+    given = [without_summaries(_counted(way, dataset, decision, context)) for way in ways]
+    original = _read_beside(decision.original, dataset, context)
     checked = _read_checked(dataset, decision, context)
     taken = [name for way in ways for name in way.columns]
     if ways and decision.item:
         keys = [each.column for each in decision.item]
         items = item_of_each_row(dataset, keys, split)
         lists = [*taken, *([decision.voter.column] if decision.voter else [])]
-        dataset, given = _one_row_per_item(dataset, items, keys, lists), [labels.moved(items) for labels in given]
+        given = _each_vote_once([labels.moved(items) for labels in given], dataset, items, decision)
+        if decision.has_repeated_tasks:
+            lists = [name for name in taken if not can_spell_classes(column_type(dataset, name))]
+        dataset = _one_row_per_item(dataset, items, keys, lists)
         truth, checked = (labels and labels.moved(items) for labels in (truth, checked))
     if (label := find_column(LABEL, taken)) and not (truth and truth.column == label):
         new_name = decision.new_name_of_label
@@ -120,6 +127,10 @@ def gather(dataset: Dataset, decision: Decision, truth: Labels | None, context: 
             label, new_name
         )
     return Gathered(dataset, given, original, exported, truth, checked)
+
+
+def _read_beside(way: Way | None, dataset: Dataset, context: Context) -> Labels | None:
+    return way.read(dataset, context) if way and way.columns[0] in dataset.info.features else None
 
 
 def _counted(way: Way, dataset: Dataset, decision: Decision, context: Context) -> Labels:
@@ -132,6 +143,40 @@ def _counted(way: Way, dataset: Dataset, decision: Decision, context: Context) -
         return labels
     logger.info(f"Cancelled, rejected or ignored answers, which are no votes: {np.count_nonzero(~counts):,}.")
     return labels.keep(counts[labels.rows])
+
+
+def _each_vote_once(given: list[Labels], dataset: Dataset, items: np.ndarray, decision: Decision) -> list[Labels]:
+    """Exports overlap. A model, though, may be asked several times and answer alike."""
+    if decision.has_repeated_tasks:
+        versions = items
+    elif decision.voter and plain_name(decision.voter.column) not in MODEL_NAMES:
+        # Another time or id shows that the voter did answer again.
+        versions = items
+        for name in dataset.column_names:
+            if name not in (PLACE, SOURCE_ROW) and can_spell_classes(column_type(dataset, name)):
+                versions = _joined(versions, _codes(arrow_column(dataset, name)))
+            if versions.max() + 1 == len(dataset):
+                return given
+    else:
+        return given
+    once = [_first_copies(labels, versions) for labels in given]
+    if repeats := sum(len(labels.rows) for labels in given) - sum(len(labels.rows) for labels in once):
+        logger.warning(f"Votes that appear twice, and are counted once: {repeats:,}.")
+    return once
+
+
+def _first_copies(labels: Labels, versions: np.ndarray) -> Labels:
+    if labels.origins is None or not len(labels.rows):
+        return labels
+    voters = np.full(len(labels.rows), NO_VOTER) if labels.voters is None else labels.voters
+    keys = _joined(_joined(versions[labels.origins], voters - NO_VOTER), labels.codes)
+    first = np.unique(keys, return_index=True)[1][keys]
+    return labels.keep(labels.origins == labels.origins[first])
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A number for each distinct pair, in order of first appearance."""
+    return _codes(pa.array(first.astype(np.int64) * (int(second.max()) + 1) + second))
 
 
 def _read_checked(dataset: Dataset, decision: Decision, context: Context) -> Labels | None:

@@ -13,14 +13,16 @@ from hf_clsp.core.columns import (
     CANDIDATES,
     CHECKED_LABEL,
     LABEL,
+    LABEL_NAMES,
     ORIGINAL_CANDIDATES,
     TRAIN,
     UNKNOWN_LABEL,
     find_column,
+    plain_name,
 )
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, cell, listing, option
-from hf_clsp.core.names import fold, without_zero_decimal
+from hf_clsp.core.names import fold, is_class_number, without_zero_decimal
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.dataset.label_tables import labels_column, votes_column
 from hf_clsp.dataset.tables import Splits, arrow_column, class_names, one_column, set_aside, sets_column, with_columns
@@ -28,9 +30,11 @@ from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.classes import Classes, choose_classes
 from hf_clsp.sources.items import Gathered, gather, read_truth
 from hf_clsp.sources.labels import Labels
+from hf_clsp.sources.meanings import STEP, as_meant, find_meanings
 from hf_clsp.sources.options import ClassOptions
 from hf_clsp.sources.own_columns import with_classes
-from hf_clsp.sources.roles.decision import Decision
+from hf_clsp.sources.roles.decision import LIKELY, NAMED, TOOLS_LAYOUT, Decision
+from hf_clsp.sources.sense import check_truth, find_majority, share_among
 from hf_clsp.sources.truth_file import TruthFile
 from hf_clsp.sources.ways.way import Context, Role
 
@@ -41,6 +45,8 @@ class Labelled:
     classes: Classes
     # Whether the user's own column `checked_label` held answers.
     has_checked: bool
+    # As it stands after the check of sense.
+    decision: Decision
 
 
 def standardise_labels(
@@ -62,16 +68,26 @@ def standardise_labels(
         if truth_file:
             gathered[split] = replace(part, truth=truth_file.labels_for(part.dataset, split, listed or ()))
 
+    if TRAIN in gathered and (better := _reconsidered(decision, gathered[TRAIN], known)) is not decision:
+        if decision.truth and not better.truth and plain_name(name := decision.truth.column) in LABEL_NAMES:
+            splits = {
+                split: set_aside(rows, name) if name in rows.column_names else rows for split, rows in splits.items()
+            }
+        return standardise_labels(splits, better, options, listed, truth_file, decimal)
+
     parts = gathered.values()
     columns = [each for part in parts for each in (*part.given, part.original, part.exported_votes) if each]
     columns += [part.truth for part in parts if part.truth]
     checked = [part.checked for part in parts if part.checked]
     has_checked = _are_answers(checked, columns, listed)
-    classes = choose_classes(columns + checked * has_checked, listed, options.count_from)
+    classes = choose_classes(columns + checked * has_checked, listed, options)
     if not classes.names and not decision.ways:
-        return Labelled(splits, classes, has_checked=False)
+        return Labelled(splits, classes, False, decision)
     if classes.are_found and options.skip_unknown_labels:
         raise InputError(f"{option('skip_unknown_labels')} needs to know the classes. List them with --classes.")
+    if meant := {name: names for name, names in classes.meanings.items() if STEP not in name or len(names) > 1}:
+        examples = [f"{name.replace(STEP, ' / ')!r:.40} as {listing(meant[name], most=3)}" for name in list(meant)[:3]]
+        logger.warning(f"Read {'; '.join(examples)}. To keep such classes apart, list them with {option('classes')}.")
     if classes.are_found and Role.RULED_OUT in decision.roles:
         logger.warning(
             f"The classes are taken to be {listing(classes.names)}. If one is never ruled out, list all with --classes."
@@ -88,7 +104,34 @@ def standardise_labels(
         logger.warning(
             f"Answers outside the classes, which are read as no vote: {writer.skipped.total():,} ({commonest})."
         )
-    return Labelled(standard, classes, has_checked)
+    return Labelled(standard, classes, has_checked, decision)
+
+
+def _reconsidered(decision: Decision, train: Gathered, classes: list[str] | None) -> Decision:
+    """Without a voter that only repeats the majority, and without true labels that answer another question."""
+    voters = [way for way in decision.ways if way.role == Role.VOTES and way.why != NAMED and len(way.columns) == 1]
+    if len(voters) == len(train.given) and (majority := find_majority(train.given)):
+        logger.warning(
+            f"Column {majority!r} only repeats the majority of the other voters, so it is not counted as one."
+        )
+        ways = tuple(way for way in voters if way.columns != (majority,))
+        return replace(decision, ways=ways, ignored=(*decision.ignored, majority))
+    truth = train.truth
+    if not (decision.has_votes and decision.truth and truth) or decision.truth.why == NAMED or truth.declared_classes:
+        return decision
+    meanings = find_meanings([*train.given, truth], classes)
+    truth, *given = (as_meant(labels, meanings) for labels in (truth, *train.given))
+    is_numbered = all(is_class_number(without_zero_decimal(str(each))) for each in truth.spellings)
+    if (is_numbered and (classes or any(labels.declared_classes for labels in given))) or not given:
+        return decision
+    given = [replace(given[0], declared_classes=classes)] if classes else given
+    if decision.truth.why == TOOLS_LAYOUT:
+        return decision
+    if decision.truth.why == LIKELY or decision.tool:
+        is_given_up = share_among(truth, given) <= (0.5 if decision.truth.why == LIKELY else 0)
+        return replace(decision, truth=None, ignored=(*decision.ignored, truth.column)) if is_given_up else decision
+    check_truth(truth, given)
+    return decision
 
 
 def _are_answers(checked: list[Labels], others: list[Labels], listed: list[str] | None) -> bool:
@@ -126,6 +169,11 @@ class _Writer:
                 additions.append(votes_column(_for_storage(votes), names))
         if has_truth:
             source = part.truth.column if part.truth and part.truth.split == split else None
+            if part.truth and (parents := _are_parents(part.truth, self.classes)).any():
+                logger.warning(
+                    f"True labels of split {split!r} that name only a parent, and count as unknown: {parents.sum():,}."
+                )
+                source = None
             dataset = _make_room(dataset, LABEL, source) if part.truth else dataset
             if source != LABEL or class_names(dataset, LABEL) != names:
                 additions.append(one_column(LABEL, pa.array(truth), ClassLabel(names=names), digest(truth)))
@@ -191,8 +239,10 @@ def _votes_of(parts: list[Labels], num_rows: int, classes: Classes, skipped: Cou
     """Labels outside the classes are an error, or else are counted in `skipped`."""
     voter_of: dict[str, int] = {}
     arrays = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))]
-    for part in parts:
+    is_denial = [np.empty(0, bool)]
+    for part in (as_meant(each, classes.meanings) for each in parts):
         labels = classes.numbers_of(part, skipped)
+        is_denial.append(np.full(len(labels), part.are_denials)[labels != UNKNOWN_LABEL])
         # The last place serves `NO_VOTER`.
         known = np.array([*(voter_of.setdefault(name, len(voter_of)) for name in part.voter_names), NO_VOTER], np.int32)
         voters = np.full(len(labels), NO_VOTER, np.int32) if part.voters is None else known[part.voters]
@@ -201,7 +251,19 @@ def _votes_of(parts: list[Labels], num_rows: int, classes: Classes, skipped: Cou
     votes = Votes(rows, voters, labels, scores, tuple(voter_of), num_rows, len(classes.names))
     if (labels == UNKNOWN_LABEL).any():
         votes = votes.keep(labels != UNKNOWN_LABEL)
+    if (denied := np.concatenate(is_denial)).any():
+        votes = _with_denials_turned(votes, denied)
     return votes.keep(np.argsort(votes.rows, kind="stable")) if (np.diff(votes.rows) < 0).any() else votes
+
+
+def _with_denials_turned(votes: Votes, is_denial: np.ndarray) -> Votes:
+    """A voter who only said no to some classes of a row votes for all the others."""
+    pairs = votes.rows.astype(np.int64) * (len(votes.voter_names) + 1) + votes.voters - NO_VOTER
+    only_no = np.flatnonzero(~np.isin(pairs, pairs[~is_denial]))
+    _, first, answers = np.unique(pairs[only_no], return_index=True, return_inverse=True)
+    rest = _all_but(CandidateSets.from_pairs(answers, votes.labels[only_no], len(first), votes.num_classes))
+    turned = votes.keep(np.r_[np.flatnonzero(~is_denial), only_no[first][rest.rows]])
+    return replace(turned, labels=np.r_[votes.labels[~is_denial], rest.values])
 
 
 def _for_storage(votes: Votes) -> Votes:
@@ -249,6 +311,7 @@ def _one_label_each(labels: Labels | None, num_rows: int, classes: Classes) -> n
     result = np.full(num_rows, UNKNOWN_LABEL)
     if labels is None:
         return result
+    labels = as_meant(labels.keep(~_are_parents(labels, classes)), classes.meanings)
     numbers = classes.numbers_of(labels)
     given = np.flatnonzero(numbers != UNKNOWN_LABEL)
     result[labels.rows[given[::-1]]] = numbers[given[::-1]]
@@ -256,6 +319,11 @@ def _one_label_each(labels: Labels | None, num_rows: int, classes: Classes) -> n
         place = cell(labels.column, labels.split, labels.origins[clash[0]])
         raise InputError(f"{place} gives its item another true label than an earlier row. Correct one of them.")
     return result
+
+
+def _are_parents(labels: Labels, classes: Classes) -> np.ndarray:
+    """Such a label does not say which class is true."""
+    return np.array([len(classes.meanings.get(str(each), ())) > 1 for each in labels.spellings], bool)[labels.codes]
 
 
 def _require_room(labels: int) -> None:

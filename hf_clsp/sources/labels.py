@@ -1,5 +1,6 @@
 """The labels that some columns give, as they are spelled there."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,6 +18,12 @@ from hf_clsp.dataset.tables import arrow_column, class_names
 from hf_clsp.runtime.messages import logger
 
 Spelling = str | int | float
+# What programs and spreadsheets write in place of an answer.
+_NO_LABEL = re.compile(
+    r"[\[<(_]*(no[ _-]?(label|vote|prediction)|unlabell?ed|abstain(ed)?|n/a|n\.a\.?|pars(e|ing)[ _-]?(error|failed)|"
+    r"#(value!|ref!|name\?|div/0!))[\]>)_]*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,10 @@ class Labels:
     may_be_unknown: bool = True
     # Whether the spellings came in an order that the classes should keep, as the keys of an object do.
     is_ordered: bool = False
+    # Whether voters gave them, as opposed to bare sets and true labels.
+    are_votes: bool = False
+    # Whether each says that its row is not of that class.
+    are_denials: bool = False
 
     def first_use(self, code: int) -> str:
         rows = self.rows if self.origins is None else self.origins
@@ -52,9 +63,11 @@ class Labels:
         if kept.all():
             return self
         used, codes = np.unique(self.codes[kept], return_inverse=True)
-        arrays = {name: getattr(self, name) for name in ("rows", "voters", "scores", "origins")}
-        arrays = {name: array[kept] for name, array in arrays.items() if array is not None}
-        return replace(self, codes=codes, spellings=[self.spellings[code] for code in used], **arrays)
+        return replace(self.at(kept), codes=codes, spellings=[self.spellings[code] for code in used])
+
+    def at(self, places: np.ndarray) -> Self:
+        arrays = {name: getattr(self, name) for name in ("rows", "codes", "voters", "scores", "origins")}
+        return replace(self, **{name: array[places] for name, array in arrays.items() if array is not None})
 
     def moved(self, row_of: np.ndarray) -> Self:
         return replace(self, rows=row_of[self.rows], origins=self.rows)
@@ -92,6 +105,8 @@ def spell(
     split: str,
     classes: Collection[str],
     declared: list[str] | None = None,
+    *,
+    are_votes: bool = False,
 ) -> Labels:
     """`classes` are those known so far. Only distinct values are looked at, so Python never loops over the rows."""
     distinct, classes = pc.unique(values), set(classes)
@@ -102,12 +117,12 @@ def spell(
         if value is None or value != value:
             continue
         spelling = +value if not isinstance(value, str) else value if value in classes else tidy(value)
-        if not is_placeholder(text := str(spelling)) or text in classes:
+        if (text := str(spelling)) in classes or not (is_placeholder(text) or _NO_LABEL.fullmatch(text)):
             codes[position] = code_of.setdefault(spelling, len(code_of))
-        elif text.isalpha() and not classes:
+        elif (text.isalpha() or not is_placeholder(text)) and not classes:
             logger.warning(
                 f"In column {name!r}, {text!r} is read as no label. If it is a class, list all with --classes."
             )
     if (present := (codes := codes[positions]) >= 0).all():
-        return Labels(name, split, rows, codes, list(code_of), declared)
-    return Labels(name, split, rows[present], codes[present], list(code_of), declared)
+        return Labels(name, split, rows, codes, list(code_of), declared, are_votes=are_votes)
+    return Labels(name, split, rows[present], codes[present], list(code_of), declared, are_votes=are_votes)

@@ -105,10 +105,10 @@ def load_splits(
     found = _read(source, replace(options, limit=None) if needs_all else options)
     listed = read_class_list(given) if (given := options.spelling.classes or found.classes_file) else None
     truth = options.truth or found.truth_file
-    splits, decision = _decided(found.splits, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
+    splits, decision = _decided(found, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
     if decision.item and not needs_all and any(len(dataset) == options.limit for dataset in splits.values()):
         # No flag said that rows are votes, so the reader may have stopped at the limit.
-        whole = _read(source, replace(options, limit=None)).splits
+        whole = _read(source, replace(options, limit=None))
         splits, decision = _decided(whole, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
 
     columns = splits[TRAIN].column_names
@@ -149,16 +149,17 @@ def _has_standard_sets(train: Dataset) -> bool:
 
 
 def _decided(
-    splits: Splits, options: SourceOptions, listed: list[str] | None, *, with_sets: bool, has_truth_file: bool
+    found: Source, options: SourceOptions, listed: list[str] | None, *, with_sets: bool, has_truth_file: bool
 ) -> tuple[Splits, Decision]:
     """With a file of true labels, the label column that the user names is that file's."""
+    splits = found.splits
     roles = replace(options.roles, label_column=None) if has_truth_file else options.roles
     decision = Decision(checked=find_column(CHECKED_LABEL, splits[TRAIN].column_names))
     if with_sets:
         table, is_stored = table_of(splits, roles, listed, options.formats.decimal), _has_standard_sets(splits[TRAIN])
         tool = recognise(table) if roles.ways_to_sets or not is_stored else None
-        if tool and tool.unfolded and not is_stored:
-            splits = {split: unfold(dataset, tool) for split, dataset in splits.items()}
+        if tool and (tool.unfolded or tool.reshape) and not is_stored:
+            splits = {split: found.with_pictures(unfold(rows, tool, roles), split) for split, rows in splits.items()}
             table = table_of(splits, roles, listed, options.formats.decimal)
         decision = decide(table, tool)
     if not has_truth_file:
@@ -176,7 +177,9 @@ def _with_labels(
         done = carry_out(decision, splits, spelling, listed, truth_file)
     if decision.replaces_sets or not _has_standard_sets(train):
         truth = truth_file.path.name if truth_file else None
-        logger.info(decision.describe(train.column_names, done.classes, has_checked=done.has_checked, truth_file=truth))
+        logger.info(
+            done.decision.describe(train.column_names, done.classes, has_checked=done.has_checked, truth_file=truth)
+        )
     is_new = "candidates" not in provenance_of(splits) and ORIGINAL_CANDIDATES not in train.column_names
     is_unrecorded = is_new and decision.ways and not decision.replaces_sets
     return record(done.splits, "candidates", decision.facts) if is_unrecorded else done.splits

@@ -1,5 +1,6 @@
 """Find a source, on disk or on the Hub, tell its kind, and hand it to its reader."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from hf_clsp.hub.cards import Card
 from hf_clsp.hub.client import hub_errors, looks_like_hub_id
 from hf_clsp.hub.retries import with_retries
 from hf_clsp.sources import files
-from hf_clsp.sources.data_files import DATA, group_by_split, read_file_per_voter
+from hf_clsp.sources.data_files import DATA, find_classes_file, group_by_split, read_file_per_voter
 from hf_clsp.sources.formats.archives import is_archive, unpack
 from hf_clsp.sources.formats.parquet import read_parquet
 from hf_clsp.sources.formats.pictures import find_tiny_imagenet, read_class_folders, read_tiny_imagenet, with_images
@@ -68,8 +69,9 @@ def _read_local(path: Path, options: SourceOptions) -> Source:
     if options.config_name is not None and format_suffix(path) not in WORKBOOK:
         raise InputError(f"{path} is one file and has no config {options.config_name!r}. Leave out --source-config.")
     splits = read_tables([path], options.for_files, limit=options.limit, sheet=options.config_name)
-    splits = {split: with_images(dataset, split, path.parent, None) for split, dataset in splits.items()}
-    return Source(divide_by_split_column(splits), {"source": facts})
+    with_pictures = partial(with_images, beside=path.parent, root=None)
+    splits = {split: with_pictures(dataset, split) for split, dataset in splits.items()}
+    return Source(divide_by_split_column(splits), {"source": facts}, with_pictures=with_pictures)
 
 
 def find_our_config(folder: Path, config_name: str | None) -> tuple[Path, Manifest] | None:
@@ -113,16 +115,17 @@ def _read_folder(root: Path, options: SourceOptions, facts: dict[str, Any], *, c
     paths = files.files_below(folder, DATA)
     truth_file = next((path for path in paths if stem(path).lower() in _TRUTH_STEMS and len(paths) > 1), None)
     paths = [path for path in paths if path != truth_file and not (options.truth and is_same_path(path, options.truth))]
-    classes_file = folder / "classes.txt" if (folder / "classes.txt").is_file() else None
-    if votes := read_file_per_voter(paths, options.for_files, is_asked=options.roles.seeks_votes):
-        splits = {TRAIN: with_images(votes, TRAIN, paths[0].parent, folder, confined=confined)}
-        return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)
-    if paths:
-        splits = {}
-        for split, members in group_by_split(folder, paths).items():
-            for name, dataset in read_tables(members, options.for_files, limit=options.limit, split=split).items():
-                splits[name] = with_images(dataset, name, members[0].parent, folder, confined=confined)
-        return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file)
+    classes_file = find_classes_file(folder)
+    if paths := [path for path in paths if path != classes_file]:
+        with_pictures = partial(with_images, beside=paths[0].parent, root=folder, confined=confined)
+        if votes := read_file_per_voter(paths, options.for_files, is_asked=options.roles.seeks_votes):
+            splits = {TRAIN: with_pictures(votes, TRAIN)}
+        else:
+            splits = {}
+            for split, members in group_by_split(folder, paths, options.for_files).items():
+                for name, dataset in read_tables(members, options.for_files, limit=options.limit, split=split).items():
+                    splits[name] = with_pictures(dataset, name, beside=members[0].parent)
+        return Source(divide_by_split_column(splits), {"source": facts}, truth_file, classes_file, with_pictures)
     if splits := read_class_folders(folder):
         return Source(splits, {"source": facts}, classes_file=classes_file)
     raise InputError(

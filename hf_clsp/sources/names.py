@@ -17,6 +17,8 @@ ANSWER_NAMES = ("answer", "vote", "response", "annotation", "choice", "label", "
 SCORE_NAMES = ("score", "probability", "prob")
 SCORES_NAMES = ("scores", "probabilities", "probs", "logits", "logprobs")
 RULED_OUT_NAMES = ("ruled_out", "excluded", "complementary_labels", "complementary_label")
+# Keys and columns that say, with true or false, that an answer does not count.
+NO_VOTE_FLAGS = ("was_cancelled", "cancelled", "skipped", "rejected", "tainted", "is_rejected", "is_skipped")
 # An answer with such a status is no vote.
 NO_VOTE_STATUSES = frozenset(
     ("rejected", "reject", "cancelled", "canceled", "ignored", "ignore", "skipped", "expired", "discarded", "draft")
@@ -25,10 +27,18 @@ _PERSON = re.compile(r"(^|_)((annotator|worker|rater|coder|labell?er|judge|exper
 _ANSWER = re.compile(r"(^|_)(votes?|answers?|labels?|annotations?|responses?|judge?ments?)_?(\d|[a-z]$|$)")
 # Made from the votes, or from the truth.
 _SUMMARY = re.compile(
-    r"(^|_)(agreement|majority|consensus|(label|vote)s?_entropy|y_true|gt|gold|truth|"
-    r"(hard|soft|final|aggre\w*|worse|clean|true|correct|fine|coarse|old)_(labels?|answer|class)|"
+    r"(^|_)(agreement|majority|maj|mv|plurality|winner|consensus|aggregated?|adjudicated|"
+    r"(label|vote|answer|annotation|annotator|rater)s?_(final|mode|agg)|"
+    r"(label|vote)s?_entropy|y_true|gt|gold|truth|"
+    r"(hard|soft|final|mode|agg|aggre\w*|worse|clean|true|correct|fine|coarse|old)_(labels?|answer|class|vote)|"
     r"label_(text|name|str|counts?|counter|dist\w*))(_|$)"
 )
+_TRUTH = re.compile(r"(.+_)?(gold|truth|gt)(_(label|answer|annotation|annotator|standard))?")
+_VOTERS = re.compile(rf"(.+_)?({'|'.join(PEOPLE)})(s|_ids|_names)")
+_RESPONDENT = re.compile(
+    r"(annotator|worker|rater|coder|judge|respondent|participant)(_id|_name)?|response_id|email_address"
+)
+_ITEM = re.compile(r"(\S+ ){3}.+|.+\?|.+\.(jpe?g|png|wav|mp[34])|(q|question|item|image|img)[ _]?\d+", re.IGNORECASE)
 _COUNTS = re.compile(r"(^|_)(counts?|counter|tally|histogram)(_|$)")
 _DETAIL = re.compile(
     r"(^|_|\d)(time|timestamp|seconds|duration|date|conf|confidence|notes?|comments?|reason\w*|rationales?|explanation|"
@@ -46,6 +56,26 @@ def names_an_answer(name: str) -> bool:
 
 def names_a_summary(name: str) -> bool:
     return bool(_SUMMARY.search(plain_name(name)))
+
+
+def names_the_truth(name: str) -> bool:
+    """Such as `annotator_gold`."""
+    return bool(_TRUTH.fullmatch(plain_name(name)))
+
+
+def names_voters(name: str) -> bool:
+    """Such as `worker_ids` and `masked_annotators`."""
+    return bool(_VOTERS.fullmatch(plain_name(name)))
+
+
+def names_a_respondent(name: str) -> bool:
+    """Google Forms starts each response with its `Timestamp`."""
+    return name == "Timestamp" or bool(_RESPONDENT.fullmatch(plain_name(name)))
+
+
+def names_an_item(name: str) -> bool:
+    """As a survey's heading does: a sentence, a picture, or `Q7`."""
+    return bool(_ITEM.fullmatch(name)) and not names_a_person(name)
 
 
 def names_a_detail(name: str) -> bool:

@@ -1,6 +1,6 @@
 """What the readers of sources share: their result, the places of its rows, and the cache for large tables."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,8 @@ class Source:
     # Files beside the data that hold its true labels, and its class list.
     truth_file: Path | None = None
     classes_file: Path | None = None
+    # Finds the pictures that a split names, for a column that appears only when a tool's export is unfolded.
+    with_pictures: Callable[[Dataset, str], Dataset] = lambda dataset, split: dataset
 
 
 def places_of(splits: Splits) -> AbstractContextManager[None]:

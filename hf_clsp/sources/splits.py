@@ -103,6 +103,7 @@ def carry_out(
     if decision.replaces_sets and CANDIDATE_VOTES not in decision.used_columns:
         splits = without_votes(splits)
     done = standardise_labels(splits, decision, options or ClassOptions(), listed, truth_file, source.get("decimal"))
+    decision = done.decision
     splits = note_label_columns(done.splits, [*decision.label_columns])
     if decision.replaces_sets:
         splits = record(forget(splits, "pruning"), "candidates", decision.facts)

@@ -189,9 +189,16 @@ def test_an_id_or_a_label_is_never_a_feature():
         hf_clsp.embed(data, feature_columns=["width", "breed"])
 
 
+@pytest.mark.parametrize("value", ["", "n/a", "NaN"])
+def test_an_empty_cell_gets_the_mean(value, capsys):
+    data = hf_clsp.load(written("t.csv", f"a,b,candidates\n1,1.5,x\n5,{value},x\n2,2.5,y\n"))
+    assert [row[1] for row in hf_clsp.embed(data)["train"]["embedding"]] == [-1, 0, 1]
+    assert "Empty cells in column 'b' of split 'train', which get the training mean: 1." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("value", "message"),
-    [("", "is empty"), ("n/a", "holds 'n/a'"), ("about 3", "holds 'about 3'"), ("inf", "holds inf")],
+    [("about 3", "holds 'about 3'"), ("inf", "holds inf")],
 )
 def test_a_bad_number_is_named_and_its_column_not_dropped(value, message):
     data = hf_clsp.load(written("t.csv", f"a,b,candidates\n1,1.5,x\n5,{value},x\n2,2.5,y\n"))

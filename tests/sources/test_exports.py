@@ -14,6 +14,9 @@ CASES = sorted(Path(__file__).parent.glob("exports/*/"))
 REFUSED = {
     "cvat_tags_xml": "known format",
     "headerless_votes": "header",
+    "llm_refusal_as_class": "looks like a sentence",
+    "one_line_in_other_encoding": "wrong encoding",
+    "survey_row_per_rater": "Swap rows and columns",
     "name_with_comma": "part of a name",
     "snorkel_negative_votes": "outside the 4 classes",
     "stray_note_in_last_row": "far outside the table",
@@ -32,6 +35,8 @@ def test_the_sets_are_right_or_the_cause_is_named(case, cli):
     cli("build", *arguments, "--out", "out")
     data = hf_clsp.load("out")
     assert list(map(sorted, named_sets(data["train"]))) == list(map(sorted, expected["sets"]))
+    if "votes_per_row" in expected:
+        assert list(map(len, data["train"]["candidate_votes"])) == expected["votes_per_row"]
     if "exported" in expected:
         hf_clsp.export(data, "back.csv")
         rows = list(csv.DictReader(Path("back.csv").read_text(encoding="utf-8-sig").splitlines()))

@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from datasets import DatasetDict
 
@@ -62,7 +64,8 @@ def test_numbers_in_a_name_do_not_make_files_shards(names):
 
 
 def test_an_output_inside_the_source_and_other_tables_are_passed_over():
-    write({"train.parquet": [1], "classes.parquet": [2]})
+    write({"train.parquet": [1]})
+    pq.write_table(pa.table({"name": ["cat"]}), "source/classes.parquet")
     hf_clsp.save(blob_splits(), "source/pruned")
     assert ids_of(hf_clsp.load("source")) == {"train": [1]}
 

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,10 @@ def read_delimited(path: Path, options: FormatOptions) -> pa.Table:
     skip_spaces = _has_spaces_after(delimiter, text, path, options)
     with progress(f"Reading {path.name}", len(text), unit="characters") as bar:
         rows = _rows(_lines(text, bar.update), delimiter, quoting, path, skip_spaces=skip_spaces)
-        rows = _with_notice_of_joined_rows(rows, delimiter, path) if '"' in text else rows
+        suspects: list[Row] = []
+        rows = _noting_joined_rows(rows, delimiter, suspects) if '"' in text else rows
         table = text_table(rows, options, f"line {{}} of {path.name}")
+    _check_joined_rows(suspects, table, delimiter, path, is_spaced=skip_spaces)
     return with_numbers(pa.table(list(map(_as_written, table.columns)), list(map(as_it_was, table.column_names))))
 
 
@@ -87,17 +90,40 @@ def _holds_whole_rows(cells: list[str], delimiter: str) -> bool:
     return len(cells) > 1 and len(widths) > 1 and set(widths) == {len(cells)}
 
 
-def _with_notice_of_joined_rows(rows: Iterator[Row], delimiter: str, path: Path) -> Iterator[Row]:
+def _noting_joined_rows(rows: Iterator[Row], delimiter: str, suspects: list[Row]) -> Iterator[Row]:
     for number, cells in rows:
         yield number, cells
         # A text that only ends with a line break has swallowed no row.
         if _holds_whole_rows(cells, delimiter) and _holds_whole_rows([cell.rstrip() for cell in cells], delimiter):
-            logger.warning(
-                f"A quoted cell in line {number} of {path.name} goes on over lines that look like rows. They are read "
-                "as one cell. If they are rows, remove the quotation mark that starts the cell."
+            suspects.append((number, cells))
+
+
+def _check_joined_rows(suspects: list[Row], table: pa.Table, delimiter: str, path: Path, *, is_spaced: bool) -> None:
+    """Two stray quotation marks make one cell of all the rows between them."""
+    values = cache(lambda place: {text.strip() for text in pc.unique(table[place]).drop_null().to_pylist()})
+    doubtful = []
+    for number, cells in suspects:
+        quoted = next(place for place, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
+        lines = [line.split(delimiter) for line in _lines(delimiter.join(cells)) if line.strip()]
+        # The cells of other columns that the quoted one would have swallowed.
+        inside = [
+            (place, text)
+            for row, line in enumerate(lines)
+            for place, text in enumerate(line[: table.num_columns - 1])
+            if (place < quoted and row > 0) or (place > quoted and row < len(lines) - 1)
+        ]
+        if any(text.strip() in values(place) for place, text in inside):
+            raise InputError(
+                f"A quoted cell in line {number} of {path.name} goes on over lines that look like rows, which would be "
+                "lost. Remove the quotation mark that starts the cell. If it is one cell, save the table as .xlsx."
             )
-            break
-    yield from rows
+        # In a sentence, a space follows the comma.
+        doubtful += [number] * (is_spaced or not any(text.startswith(" ") for line in lines for text in line))
+    if doubtful:
+        logger.warning(
+            f"A quoted cell in line {doubtful[0]} of {path.name} goes on over lines that look like rows. They are read "
+            "as one cell. If they are rows, remove the quotation mark that starts the cell."
+        )
 
 
 def _find_delimiter(text: str, path: Path, options: FormatOptions) -> str:

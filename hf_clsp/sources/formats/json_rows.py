@@ -78,7 +78,8 @@ def _records(content: Any, path: Path, options: FormatOptions) -> Any:
         return [dict(zip(content["columns"], row, strict=False)) for row in content["data"]]
     if _all_are(dict, content.values()):
         return _from_objects(content, options)
-    is_about_rows = _has_name(content, {*options.set_names, *TEXT_NAMES})
+    # Label Studio keeps a task's text in `data`.
+    is_about_rows = _has_name(content, {*options.set_names, *TEXT_NAMES}) or isinstance(content.get("data"), dict)
     holders = [key for key, value in content.items() if _is_list_of(dict, value)]
     if len(holders) == 1 and not is_about_rows:
         _log_unread_keys(content, holders, path)

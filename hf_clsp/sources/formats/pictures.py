@@ -1,9 +1,11 @@
 """Pictures that a table names, or that lie in a folder per class. They stay on disk until they are needed."""
 
 import os
+import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +21,9 @@ from hf_clsp.sources.formats.text import read_text
 from hf_clsp.sources.source import places_of
 
 IMAGE = "image"
-_PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "pics")
+_PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "pics", "upload", "media")
+# Label Studio serves an uploaded picture from here, with eight random characters before its name.
+_UPLOADS = r"/data/upload/\d+/"
 _IS_IMAGE = rf"(?i)\.({'|'.join(suffix[1:] for suffix in files.IMAGES)})\s*$"
 
 
@@ -59,9 +63,11 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
 
     for column in columns:
         texts = arrow_column(dataset, column).to_pylist()
-        relatives = [Path((text or "").strip().replace("\\", "/")) for text in texts]
-        starts = usual_starts + _other_start(relatives[:20], usual_starts, subfolders, column)
-        paths = [locate(relative, starts) for relative in relatives]
+        for prefix in (_UPLOADS, _UPLOADS + "([0-9a-f]{8}-)?"):
+            relatives = [_relative_path(text or "", prefix) for text in texts]
+            starts = usual_starts + _other_start(relatives[:20], usual_starts, subfolders, column)
+            if any(paths := [locate(relative, starts) for relative in relatives]):
+                break
         if not any(paths):
             logger.warning(
                 f"Column {column!r} names pictures, but none is in {beside.absolute()} or a folder in it. "
@@ -83,6 +89,12 @@ def with_images(dataset: Dataset, split: str, beside: Path, root: Path | None, *
             logger.info(f"Of the columns {listing(columns)}, {column!r} gives the pictures.")
         return with_columns(dataset, image_column(IMAGE, [path for path in paths if path]))
     return dataset
+
+
+def _relative_path(text: str, upload_prefix: str) -> Path:
+    text = text.strip().replace("\\", "/")
+    served = re.match(rf"/data/local-files/\?d=|{upload_prefix}", text)
+    return Path(unquote(text[served.end() :]) if served and not _is_file(Path(text)) else text)
 
 
 def _other_start(relatives: list[Path], usual_starts: list[Path], subfolders: list[Path], column: str) -> list[Path]:

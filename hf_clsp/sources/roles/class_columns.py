@@ -10,12 +10,14 @@ from hf_clsp.core.columns import plain_name
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, tidy
 from hf_clsp.dataset.tables import class_names, holds_numbers
+from hf_clsp.sources.names import ANSWER_NAMES, names_a_person, names_a_summary
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.ways.columns import NO, YES, ClassColumns, tick_words
 from hf_clsp.sources.ways.way import Role
 
 NAMED_AFTER_CLASSES = "named after the classes"
 _FEWEST_ROWS = 4
+_MOST_COUNTS = 1000
 _BREAK = r"[_.: -]"
 _TOTAL = re.compile(r"(total|sum|n|num|number|count)(_of)?(_(votes|count|annotations|annotators|raters|labels))?")
 
@@ -106,6 +108,44 @@ def find_counts(table: Table, columns: list[str]) -> ClassColumns | None:
     if named and any((table.numbers([name]) == 0).any() for name in class_of if name not in named):
         raise counts_or_votes(list(class_of))
     return class_columns(Role.COUNTS, named, NAMED_AFTER_CLASSES) if named else None
+
+
+def find_counts_by_winner(table: Table, columns: list[str]) -> ClassColumns | None:
+    """Beside counts, a column often says which is the largest: by the name of its class, or by its place."""
+    simple = table.without_measurements(filter(table.is_simple, table.names))
+    whole = [name for name in simple if name in columns and holds_numbers(table.dataset, name)]
+    whole = [name for name in whole if not _TOTAL.fullmatch(plain_name(name)) and not names_a_person(name)]
+    if table.listed or len(table.dataset) < 3 or not 1 < len(whole) <= _MOST_COUNTS:
+        return None
+    for winner in simple:
+        if winner in whole and not (names_a_summary(winner) or plain_name(winner) in (*ANSWER_NAMES, "target")):
+            continue
+        words = table.words(winner) if not table.column(winner).null_count else []
+        counted = [name for name in whole if name != winner and not names_a_summary(name)]
+        if not 1 < len(names := sorted(set(words))) <= len(counted) + 1:
+            continue
+        if all(map(is_class_number, names)):
+            column_of = {str(place): name for place, name in enumerate(counted)}
+        else:
+            names = [name for name in names if name != "tie"]
+            column_of = {name: column for column, name in (columns_of_classes(names, counted) or {}).items()}
+        numbers = dict(zip(counted, np.nan_to_num(table.numbers(counted)).T, strict=True))
+        rows = [row for row, word in enumerate(words) if word in column_of]
+        if len(words) != len(numbers[counted[0]]) or len(rows) < 0.7 * len(words):
+            continue
+        largest = np.array([numbers[column_of[words[row]]][row] for row in rows])
+        # A class that never wins is known by its counts alone, which never pass the winner's.
+        fitting = [name for name in counted if (numbers[name][rows] <= largest).all() and numbers[name].min() >= 0]
+        if set(column_of.values()) <= set(fitting) and largest.min() > 0 and largest.max() > 1:
+            places = [table.names.index(name) for name in column_of.values()]
+            taken = [name for name in fitting if _adjoins(table.names, name, places, fitting)]
+            return class_columns(Role.COUNTS, classes_of_columns(taken), f"{winner!r} names the largest of each row")
+    return None
+
+
+def _adjoins(names: list[str], name: str, places: list[int], members: list[str]) -> bool:
+    place = names.index(name)
+    return all(each in members for each in names[place : min(places)] + names[max(places) : place])
 
 
 def counts_or_votes(columns: list[str]) -> InputError:

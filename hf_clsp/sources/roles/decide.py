@@ -27,7 +27,8 @@ from hf_clsp.core.columns import (
 )
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, tidy
-from hf_clsp.dataset.tables import Splits, arrow_column, class_names, holds_numbers
+from hf_clsp.dataset.tables import Splits, arrow_column, class_names, column_type, holds_numbers
+from hf_clsp.sources.labels import can_spell_classes
 from hf_clsp.sources.names import (
     ITEM_NAMES,
     MODEL_NAMES,
@@ -35,10 +36,12 @@ from hf_clsp.sources.names import (
     names_a_person,
     names_a_summary,
     names_an_answer,
+    names_the_truth,
 )
 from hf_clsp.sources.options import RoleOptions
 from hf_clsp.sources.roles.class_columns import find_ticks
-from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision
+from hf_clsp.sources.roles.decision import LIKELY, NAMED, USUAL_NAME, Chosen, Decision
+from hf_clsp.sources.roles.items import with_items_checked
 from hf_clsp.sources.roles.scores import find_clear_scores, find_likely_scores, find_score_beside, no_scores
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
@@ -79,13 +82,14 @@ def decide(table: Table, tool: Tool | None) -> Decision:
             answers = replace(answers, item=(named_item(table, options.item_column),))
         is_named_sets = answers is None and options.candidates_column and not options.has_votes
         found = decide_by_name(table) if is_named_sets else _search(table, tool, answers)
-    return replace(
+    found = replace(
         found,
         cut=Cut(options.top_k, options.threshold),
         checked=table.find(CHECKED_LABEL),
         ignored=_ignored_columns(table, found, tool.bookkeeping if tool else None),
         tool=tool.name if tool and found.has_votes else None,
     )
+    return with_items_checked(table, found)
 
 
 def decide_by_name(table: Table) -> Decision:
@@ -122,6 +126,10 @@ def with_truth(decision: Decision, splits: Splits, named: str | None) -> Decisio
             return replace(decision, truth=Chosen(column, NAMED if named else USUAL_NAME))
     if named:
         require_column(named, splits[TRAIN].column_names, "label_column")
+    train = splits[TRAIN]
+    likely = [name for name in decision.ignored if names_the_truth(name) and name not in decision.used_columns]
+    if len(likely) == 1 and not decision.tool and can_spell_classes(column_type(train, likely[0])):
+        return replace(decision, truth=Chosen(likely[0], LIKELY))
     return decision
 
 

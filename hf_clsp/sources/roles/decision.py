@@ -19,6 +19,9 @@ from hf_clsp.sources.names import NO_VOTE_STATUSES
 from hf_clsp.sources.ways.way import Cut, Role, Way
 
 NAMED, USUAL_NAME, TOOLS_LAYOUT = "as you said", "by name", "by the tool's layout"
+# For true labels that are given up if the votes name other classes.
+LIKELY = "by name, and the votes name the same classes"
+TRUE = ("true", "1", "yes")
 _HOW = {Role.RULED_OUT: "ruled out", Role.TICKS: "class columns", Role.SCORES: "scores"}
 
 
@@ -51,6 +54,8 @@ class Decision:
     item: tuple[Chosen, ...] = ()
     voter: Chosen | None = None
     statuses: tuple[Status, ...] = ()
+    # Whether `item` only serves to join the rows of a task that was exported twice.
+    has_repeated_tasks: bool = False
     cut: Cut = field(default_factory=Cut)
     truth: Chosen | None = None
     # Beside a column of sets, in a table that `export` wrote or in the dataset format: the sets before pruning, and
@@ -108,7 +113,8 @@ class Decision:
             return {"column": self.columns[0]} if self.ways else {}
         how = " and ".join(sorted({_HOW.get(role, "votes") for role in self.roles}, reverse=True))
         cut = {"top_k": self.cut.most, "threshold": self.cut.threshold} if Role.SCORES in self.roles else {}
-        columns = [*(each.column for each in (*self.item, self.voter) if each), *self.columns]
+        per_vote = () if self.has_repeated_tasks else (*self.item, self.voter)
+        columns = [*(each.column for each in per_vote if each), *self.columns]
         return {"how": how, "columns": columns} | cut | ({"tool": self.tool} if self.tool else {})
 
     def ways_in(self, dataset: Dataset, split: str) -> list[Way]:

@@ -15,7 +15,7 @@ from hf_clsp.sources.roles.class_columns import (
     columns_of_classes,
 )
 from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME
-from hf_clsp.sources.roles.shapes import scores_in
+from hf_clsp.sources.roles.shapes import has_models, scores_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.ways.columns import MODEL, ScoredColumn
 from hf_clsp.sources.ways.nested import is_plain_number, keys_of
@@ -86,7 +86,9 @@ def _holds_scored_objects(table: Table, name: str) -> bool:
     """`{"label": "cat", "score": 0.7}`, or shares such as `{"cat": 0.7, "dog": 0.3}`."""
     records = objects_in(table.sample(name)) if table.is_nested(name) else []
     if all(keys := list(map(keys_of, records))):
-        return bool(keys) and all(each and each.label and each.score and not each.voter for each in keys)
+        return has_models(table, name) or (
+            bool(keys) and all(each and each.label and each.score and not each.voter for each in keys)
+        )
     values = [[value for value in record.values() if value is not None] for record in records]
     are_shares = all(all(map(is_plain_number, row)) and min(row, default=0) >= 0 and sum(row) < 1.1 for row in values)
     return are_shares and any(value % 1 for row in values for value in row)

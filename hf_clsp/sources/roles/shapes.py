@@ -17,6 +17,7 @@ from hf_clsp.sources.names import (
     VOTERS_NAMES,
     names_a_person,
     names_counts,
+    names_voters,
     number_in,
 )
 from hf_clsp.sources.roles.class_columns import are_counts
@@ -34,17 +35,20 @@ def answers_in(table: Table, name: str, why: str, voter: str | None = None) -> W
         return VoteColumn(Role.VOTES, (name,), why, voter)
     nested = Nested(name, role := _role_of_numbers(table, name))
 
+    if role == Role.VOTES and any(_has_unused_score(record) for record in objects_in(table.sample(name)[:100])):
+        why += "; one score for a voter's answer is taken as confidence, unless --top-k is given"
+
     def parse(value: Any) -> Iterator[Vote]:
         return nested(value.split("|") if isinstance(value, str) else value, voter)
 
-    return Records(role, (name,), why, parse, is_ordered=role != Role.VOTES)
+    return Records(role, (name,), why, parse, is_ordered=role != Role.VOTES and not has_models(table, name))
 
 
 def all_votes_in(table: Table, name: str, why: str) -> Way:
     """The only column of votes. Unless it lists several, it is one voter's."""
     if not _lists_several(table, name):
         return answers_in(table, name, why, name)
-    voters = table.find(*VOTERS_NAMES, *VOTER_NAMES)
+    voters = table.find(*VOTERS_NAMES, *VOTER_NAMES) or next(filter(names_voters, table.names), None)
     if voters and voters != name and not table.is_nested(voters) and _lists_several(table, voters):
         return Records(Role.VOTES, (name, voters), why, Nested(name).side_by_side)
     _refuse_pairs(table, name)
@@ -70,8 +74,32 @@ def scores_in(table: Table, name: str, why: str) -> Way:
     if labels and holds_numbers(table.dataset, name):
         return ScoredColumn(Role.SCORES, (labels, name), why, stem.strip("_") or MODEL)
     if labels and table.holds_lists(labels) and not names_a_person(labels):
+        if voters := next((each for each in table.names if names_voters(each) and table.aligns(each, name)), None):
+            return Records(Role.SCORES, (labels, voters, name), why, nested)
         return Records(Role.SCORES, (labels, name), why, lambda ranked, scores: nested(ranked, None, scores))
     return ClassLists(Role.SCORES, (name,), why)
+
+
+def has_models(table: Table, name: str) -> bool:
+    """Whether named voters give scores. Unlike a person's confidence, those are for several labels of a row."""
+
+    def scores_several(cell: Any) -> bool:
+        voters = []
+        for record in objects_in([cell]):
+            if (keys := keys_of(record)) and keys.voter and (score := record.get(keys.confidence)) is not None:
+                voter, count = record[keys.voter], len(score) if isinstance(score, list) else 1
+                voters += voter if isinstance(voter, list) else [voter] * count
+                if table.options.has_scores and plain_name(str(keys.confidence)) in SCORE_NAMES:
+                    return True
+        return len(set(map(str, voters))) < len(voters)
+
+    cells = table.sample(name) if table.is_nested(name) else []
+    return 4 * sum(map(scores_several, cells)) > len(cells)
+
+
+def _has_unused_score(record: dict[Any, Any]) -> bool:
+    keys = keys_of(record)
+    return keys is not None and keys.score is None and record.get(keys.confidence) is not None
 
 
 def _lists_several(table: Table, name: str) -> bool:
@@ -105,7 +133,9 @@ def _as_matrix(cells: list[Any]) -> np.ndarray | None:
 def _role_of_numbers(table: Table, name: str) -> Role:
     """In `{"a": 2, "b": 0}`, the keys are classes or voters."""
     records = objects_in(table.sample(name))
-    if any((keys := keys_of(record)) and keys.score and not keys.voter for record in records):
+    if any((keys := keys_of(record)) and keys.score and not keys.voter for record in records) or has_models(
+        table, name
+    ):
         return Role.SCORES
     keyed = [{key: n for key, n in record.items() if is_plain_number(n)} for record in records if not keys_of(record)]
     if not (in_use := list(dict.fromkeys(key for record in keyed for key in record))[:_MOST_KEYS_TO_COMPARE]):

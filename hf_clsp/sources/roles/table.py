@@ -141,9 +141,16 @@ class Table:
         pairs = pa.table({"item": self.column(item), "value": self.column(name)}).drop_null()
         return len(pairs.group_by(["item", "value"]).aggregate([])) > len(pc.unique(pairs["item"]))
 
-    def count_pairs(self, first: str, second: str) -> int:
-        pairs = pa.table({"first": self.column(first), "second": self.column(second)})
-        return len(pairs.group_by(["first", "second"], use_threads=False).aggregate([]))
+    def aligns(self, first: str, second: str) -> bool:
+        """Whether both hold lists, of the same length in each row."""
+        pairs = list(zip(self.sample(first), self.sample(second), strict=False))
+        return bool(pairs) and all(isinstance(a, list) and isinstance(b, list) and len(a) == len(b) for a, b in pairs)
+
+    def count_distinct(self, *names: str, where: str | None = None) -> int:
+        """Of the rows, or those with a value in `where`."""
+        columns = {name: self.column(name) for name in names}
+        rows = pa.table(columns).filter(self.column(where).is_valid()) if where else pa.table(columns)
+        return len(rows.group_by(list(columns), use_threads=False).aggregate([]))
 
     def without_named_answers(self) -> Self:
         """For a user who named the column that holds all of a tool's questions."""

@@ -12,6 +12,7 @@ from hf_clsp.sources.names import (
     ANSWER_NAMES,
     ITEM_NAMES,
     MODEL_NAMES,
+    NO_VOTE_FLAGS,
     NO_VOTE_STATUSES,
     VOTER_NAMES,
     VOTERS_NAMES,
@@ -20,6 +21,7 @@ from hf_clsp.sources.names import (
     names_a_summary,
     names_an_answer,
     names_counts,
+    names_voters,
     number_in,
 )
 from hf_clsp.sources.roles.class_columns import (
@@ -28,12 +30,14 @@ from hf_clsp.sources.roles.class_columns import (
     columns_of_classes,
     counts_or_votes,
     find_counts,
+    find_counts_by_winner,
     find_ticks,
 )
-from hf_clsp.sources.roles.decision import NAMED, USUAL_NAME, Chosen, Decision, Status
+from hf_clsp.sources.roles.decision import NAMED, TRUE, USUAL_NAME, Chosen, Decision, Status
 from hf_clsp.sources.roles.scores import find_score_beside
 from hf_clsp.sources.roles.shapes import all_votes_in, answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
+from hf_clsp.sources.sense import check_voters_are_no_items
 from hf_clsp.sources.ways.columns import MODEL, ScoredColumn, VoteColumn
 from hf_clsp.sources.ways.nested import keys_of
 from hf_clsp.sources.ways.way import Role, Way
@@ -53,20 +57,38 @@ def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
     rest += [label] if (label := table.find(LABEL)) and label not in taken and table.holds_lists(label) else []
     columns = [name for name in rest if not (names_a_summary(name) or names_a_detail(name) or table.is_prose(name))]
     answers, people = list(filter(names_an_answer, columns)), list(filter(names_a_person, columns))
+    if beside_winner := find_counts_by_winner(table, rest):
+        return [beside_winner]
     counts = None if people or any(map(number_in, answers)) else find_counts(table, rest)
     if counts and set(answers) <= set(counts.columns):
         return [counts]
     # Beside `answer_1`, a column `worker_1` says who gave that answer, and so does `annotators` beside `annotations`.
-    say_who = len(answers) > 1 or {plain_name(name) for name in people} <= {*VOTER_NAMES, *VOTERS_NAMES}
+    say_who = len(answers) > 1 or all(plain_name(name) in VOTER_NAMES or names_voters(name) for name in people)
     nested = [name for name in people if plain_name(name) in VOTERS_NAMES and table.is_nested(name)]
-    by_name = nested or (answers if answers and say_who else people)
+    by_name = nested or (answers if answers and say_who else _answers_beside(table, people, columns) or people)
     others = table.without_measurements(name for name in columns if name not in people and name not in by_name)
     if found := _with_same_labels(table, by_name, others):
+        check_voters_are_no_items(found, [name for name in table.names if name not in found])
         why = "by name" if by_name else "they hold the same labels"
         return _voters(table, found, f"{why}; --vote-columns names others")
     holders = [name for name in rest if _names_voters(table, name)]
     holders = holders or [name for name in rest if names_counts(name) and table.holds_lists(name)]
     return _voters(table, holders[:1], USUAL_NAME)
+
+
+def _answers_beside(table: Table, people: list[str], columns: list[str]) -> list[str]:
+    """Labels recur within a row and names do not, so `raters` beside `emotions` only says who voted."""
+    others = [name for name in table.without_measurements(columns) if name not in people]
+    if len(people) == 1 and names_voters(people[0]):
+        rows = table.sample(people[0])
+        beside = [name for name in others if table.aligns(name, people[0]) and not table.is_nested(name)]
+    elif len(people) > 1 and all(number_in(name) and table.is_simple(name) for name in people):
+        rows = list(zip(*(table.column(name)[:1000].to_pylist() for name in people), strict=True))
+        beside = [name for name in others if number_in(name) in map(number_in, people)]
+    else:
+        return []
+    rows = [[str(each) for each in row if each is not None] for row in rows] if len(beside) == len(people) else []
+    return beside if any(len(row) > 1 for row in rows) and all(len(set(row)) == len(row) for row in rows) else []
 
 
 def _holding(table: Table, columns: list[str], labels: list[str]) -> list[str]:
@@ -83,7 +105,7 @@ def _voters(table: Table, columns: list[str], why: str) -> list[Way]:
     who = {number_in(name): name for name in others if number_in(name) and re.search(r"(id|name|\d)$", name.lower())}
     return [
         VoteColumn(Role.VOTES, (name, who[number_in(name)]), why)
-        if number_in(name) in who and names_an_answer(name)
+        if number_in(name) in who and (names_an_answer(name) or not names_a_person(name))
         else answers_in(table, name, why, name)
         for name in columns
     ]
@@ -144,12 +166,19 @@ def find_vote_rows(table: Table, *, is_asked: bool) -> Decision | None:
         return None
     voter, status = voter or first_column(MODEL_NAMES, simple), table.find("status", "assignment_status")
     has_status = status and status != answer and NO_VOTE_STATUSES & set(table.words(status))
+    flags = [name for name in map(table.find, NO_VOTE_FLAGS) if name and name != answer and _is_flag(table, name)]
     found = Decision(
         item=(item,) if item else (),
         voter=Chosen(voter, USUAL_NAME) if voter else None,
-        statuses=(Status(str(status)),) if has_status else (),
+        statuses=(*([Status(str(status))] if has_status else []), *(Status(name, TRUE) for name in flags)),
     )
     return replace(found, ways=(_answers(table, answer, found),))
+
+
+def _is_flag(table: Table, name: str) -> bool:
+    """Beside a tick for each class, `rejected` may be one of those."""
+    is_class = fold(name) in map(fold, table.classes) or not table.find(*ANSWER_NAMES)
+    return not is_class and table.is_simple(name) and set(table.words(name)) <= {*TRUE, "false", "0", "no"}
 
 
 def named_item(table: Table, name: str) -> Chosen:
@@ -184,7 +213,7 @@ def _has_other_votes(table: Table, answer: str | None) -> bool:
 
 def _fits(table: Table, item: str, voter: str | None) -> bool:
     """Whether a voter answers about once for each value of this column, unlike for a batch's name."""
-    return voter is not None and table.count_pairs(item, voter) > 0.8 * len(table.dataset)
+    return voter is not None and table.count_distinct(item, voter) > 0.8 * len(table.dataset)
 
 
 def _find_item(table: Table, columns: list[str], named: list[str], voter: str | None) -> Chosen | None:
@@ -217,9 +246,11 @@ def _answers(table: Table, answer: str | None, found: Decision) -> Way:
                 f"Cannot tell which column has the votes. Give {option('candidates_column')} one of {listing(rest)}."
             )
         answer, why = likely[0], "no other column could be the answer"
-    # Beside a person's answer, a score says how sure they were. Where some rows have none, the others are a model's.
+    # Beside a person's answer, a score says how sure they were. A model scores several labels of one item.
     if (score := find_score_beside(table)) and table.is_simple(answer):
         is_person = found.voter and found.voter.column != table.find("voter", *MODEL_NAMES)
-        if not is_person or table.column(score).null_count or table.options.has_scores:
+        keys = [each.column for each in (*found.item, found.voter) if each]
+        has_several = found.item and 2 * table.count_distinct(*keys, answer) >= 3 * table.count_distinct(*keys)
+        if not is_person or has_several or table.column(score).null_count or table.options.has_scores:
             return ScoredColumn(Role.SCORES, (answer, score), why, None if found.voter else MODEL)
     return answers_in(table, answer, why)

@@ -1,4 +1,4 @@
-"""The results of crowd platforms: MTurk, Toloka and SageMaker Ground Truth."""
+"""The results of crowd platforms: MTurk, Toloka, CrowdFlower (now Appen) and SageMaker Ground Truth."""
 
 import re
 from collections import defaultdict
@@ -9,13 +9,14 @@ from typing import Any
 from hf_clsp.core.columns import find_column
 from hf_clsp.sources.names import names_a_detail
 from hf_clsp.sources.roles.class_columns import class_columns
-from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
+from hf_clsp.sources.roles.decision import LIKELY, TOOLS_LAYOUT, TRUE, Chosen, Decision, Status
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.tools.tool import Tool, chosen, chosen_all, one_question, truth_among_inputs
 from hf_clsp.sources.ways.nested import Nested, NotUnderstood, Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
 
+_CROWDFLOWER_BOOKKEEPING = r"_.*|orig_.*|.*_gold(_reason)?|.*:(confidence|variance)"
 _MTURK_BOOKKEEPING = (
     r"HIT(Type)?Id|Title|Description|Keywords|Reward|MaxAssignments|RequesterAnnotation|\w+InSeconds|Expiration|"
     r"NumberOfSimilarHITs|Assignment(Id|Status)|WorkerId|(Creation|Accept|Submit|(Auto)?Approval|Rejection)Time|"
@@ -29,8 +30,11 @@ def _form_answers(table: Table, prefix: str) -> Way | None:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name in columns:
         if table.is_simple(name) and set(table.words(name)) <= {"true", "false"}:
-            *group, box = name[len(prefix) :].removesuffix(".on").split(".")
+            *group, box = name[len(prefix) :].removesuffix(".on").split(".", 1)
             groups[prefix + (group[0] if group and group[0] != box else "*")][name] = box
+    # In a radio group, each button may have a name of its own, before its value: `Answer.option1.Cat`.
+    for button in [each for each, boxes in groups.items() if len(boxes) == 1 and each != prefix + "*"]:
+        groups[prefix + "*"] |= groups.pop(button)
     groups = {question: boxes for question, boxes in groups.items() if len(boxes) > 1}
     questions = [*groups, *(name for name in columns if not any(name in boxes for boxes in groups.values()))]
     if not (named := table.options.candidates_column):
@@ -63,7 +67,10 @@ def _mturk_votes(table: Table) -> Decision | None:
 
 def _in_task_answers(table: Table, column: str) -> Way | None:
     """Crowd HTML elements put the whole form in one cell: `[{"category": {"label": "cat"}}]`."""
-    questions = list(dict.fromkeys(key for form in objects_in(table.sample(column)) for key in form))
+    forms = objects_in(table.sample(column))
+    questions = list(dict.fromkeys(key for form in forms for key in form))
+    boxes = [name for name in questions if all(_is_one_box(form.get(name)) for form in forms)]
+    questions = ["*", *(name for name in questions if name not in boxes)] if len(boxes) > 1 else questions
     if find_column(table.options.candidates_column or "", [column]):
         table = table.without_named_answers()
     if not table.options.candidates_column:
@@ -75,7 +82,15 @@ def _in_task_answers(table: Table, column: str) -> Way | None:
 
 
 def _answer(question: str, forms: Any) -> Iterator[Vote]:
-    return Nested(question)([form.get(question) for form in forms or ()])
+    if question != "*":
+        return Nested(question)([form.get(question) for form in forms or ()])
+    boxes = [(name, box) for form in forms or () for name, box in form.items() if box and _is_one_box(box)]
+    return (Vote(name if value == "on" else value) for name, box in boxes for value, is_on in box.items() if is_on)
+
+
+def _is_one_box(answer: Any) -> bool:
+    """A button with a name of its own: `{"option1": {"Cat": true}}`, or `{"cat": {"on": true}}`."""
+    return answer is None or (isinstance(answer, dict) and [type(each) for each in answer.values()] == [bool])
 
 
 MTURK = Tool(
@@ -110,6 +125,35 @@ TOLOKA = Tool(
     lambda table: bool(table.matching("(INPUT|ASSIGNMENT):.+") and table.matching("OUTPUT:.+")),
     r"(OUTPUT|GOLDEN|HINT|ASSIGNMENT|ACCEPT|CONFIDENCE|TASK):.*",
     _toloka_votes,
+)
+
+
+def _crowdflower_votes(table: Table) -> Decision | None:
+    """The full report has a row per judgment. A question has a twin column, for the answers to test questions."""
+    columns = [name for name in table.names if name not in table.matching(_CROWDFLOWER_BOOKKEEPING)]
+    if not table.options.candidates_column:
+        filled = [name for name in columns if table.sample(name) and not table.is_prose(name)]
+        varying = [name for name in filled if table.varies(name, within="_unit_id")]
+        columns = [name for name in filled if table.has(f"{name}_gold")] or varying or filled
+    if (answer := one_question(table, columns)) is None:
+        return None
+    gold = table.find(f"{answer}_gold")
+    # A test question may accept several answers, one on each line.
+    is_truth = gold and table.sample(gold) and not any("\n" in str(cell) for cell in table.sample(gold))
+    return Decision(
+        (answers_in(table, answer, TOOLS_LAYOUT),),
+        chosen_all(table, "_unit_id"),
+        chosen(table, "_worker_id"),
+        tuple(Status(each.column, TRUE) for each in chosen_all(table, "_tainted")),
+        truth=Chosen(gold, LIKELY) if gold and is_truth else None,
+    )
+
+
+CROWDFLOWER = Tool(
+    "CrowdFlower",
+    lambda table: len(table.matching("_unit_id|_worker_id")) == 2,
+    _CROWDFLOWER_BOOKKEEPING,
+    _crowdflower_votes,
 )
 
 

@@ -35,4 +35,4 @@ def _votes(table: Table) -> Decision | None:
     return Decision((answers_in(table, answer, TOOLS_LAYOUT) if table.is_nested(answer) else way,), item, voter)
 
 
-TOOL = Tool("doccano", _matches, r"id|comments|entities", _votes)
+TOOL = Tool("doccano", _matches, r"id|comments|entities", _votes, names_voters=False)

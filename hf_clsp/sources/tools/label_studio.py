@@ -1,24 +1,32 @@
-"""Label Studio. Its JSON has a record per task, and its JSON-MIN and CSV have a row per annotation."""
+"""Label Studio. Its JSON has a record per task. Its JSON-MIN, CSV and cloud storage have one per annotation."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hf_clsp.core.columns import find_column
-from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision, Status
+from datasets import Dataset
+
+from hf_clsp.core.columns import TRAIN, find_column
+from hf_clsp.core.errors import PLACE
+from hf_clsp.sources.frames import as_datasets
+from hf_clsp.sources.meanings import STEP
+from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, TRUE, Decision, Status
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.roles.votes import like_answers
 from hf_clsp.sources.tools.tool import Tool, chosen, chosen_all, one_question
-from hf_clsp.sources.ways.nested import NotUnderstood, Records, Vote
+from hf_clsp.sources.ways.nested import NotUnderstood, Records, Vote, cells_of
 from hf_clsp.sources.ways.way import Role, Way
 
 _KINDS = ("choices", "taxonomy", "rating")
+_LISTS = ("annotations", "completions", "predictions")
+_TRUTH = "marked_ground_truth"
 _OF_A_TASK = (
     r"annotations|completions|predictions|drafts|meta|id|inner_id|file_upload|project|(created|updated)_(at|by)|"
     r"(total|cancelled)_(annotations|predictions)|(unresolved_)?comment_count|comment_authors|last_comment_updated_at|"
-    r"agreement|is_labeled|overlap|allow_skip|state"
+    rf"{_TRUTH}|agreement|is_labeled|overlap|allow_skip|state"
 )
 _OF_AN_ANNOTATION = (
     r"id|annotator|annotation_id|(created|updated)_at|lead_time|agreement|history|was_cancelled|reviews?"
@@ -26,9 +34,9 @@ _OF_AN_ANNOTATION = (
 
 
 def _labels_in(value: dict[str, Any]) -> list[Any]:
-    """A taxonomy gives the path to each class, and the class is its last step."""
-    paths = value.get("taxonomy") or ()
-    return [*(value.get("choices") or ()), *(path[-1] for path in paths), value.get("rating")]
+    """A taxonomy and nested choices give the path to each class."""
+    labels = [*(value.get("choices") or ()), *(value.get("taxonomy") or ()), value.get("rating")]
+    return [STEP.join(map(str, each)) if isinstance(each, list) else each for each in labels if each is not None]
 
 
 def _results(annotation: dict[str, Any]) -> list[dict[str, Any]]:
@@ -46,15 +54,17 @@ def _lists_results(table: Table, name: str | None) -> bool:
 def _question(table: Table, column: str) -> str | None:
     records = objects_in(table.sample(column))
     questions = list(dict.fromkeys(str(result.get("from_name")) for each in records for result in _results(each)))
-    if find_column(table.options.candidates_column or "", ["annotations", "completions", "predictions"]):
+    if find_column(table.options.candidates_column or "", _LISTS):
         table = table.without_named_answers()
     return one_question(table, questions)
 
 
-def _annotations(question: str, annotations: Any) -> Iterator[Vote]:
+def _annotations(question: str, annotations: Any, *, has_truth: bool = False) -> Iterator[Vote]:
+    has_truth = has_truth and _marked_truth(question, annotations) is not None
     for annotation in annotations or ():
         was_rejected = annotation.get("last_action") == "rejected"
-        if not (annotation.get("was_cancelled") or annotation.get("skipped") or was_rejected):
+        is_truth = has_truth and annotation.get("ground_truth")
+        if not (annotation.get("was_cancelled") or annotation.get("skipped") or was_rejected or is_truth):
             by = annotation.get("completed_by")
             voter = by.get("email") or by.get("id") if isinstance(by, dict) else by
             results = [each for each in _results(annotation) if str(each.get("from_name")) == question]
@@ -74,7 +84,90 @@ def _task_votes(table: Table) -> Decision | None:
     column = table.find("annotations", "completions")
     if column is None or not _lists_results(table, column) or (question := _question(table, column)) is None:
         return None
-    return Decision((Records(Role.VOTES, (column,), f"the answers to {question!r}", partial(_annotations, question)),))
+    truth = None if table.truth else chosen(table, _TRUTH)
+    parse = partial(_annotations, question, has_truth=truth is not None)
+    return Decision((Records(Role.VOTES, (column,), f"the answers to {question!r}", parse),), truth=truth)
+
+
+def _is_from_storage(table: Table) -> bool:
+    return {"result", "task", "completed_by"} <= set(table.names)
+
+
+def _row_per_item(table: Table) -> Dataset:
+    """A task with a list of pictures may have an answer for each. An annotation may be marked as the truth."""
+    column = "annotations" if _is_from_storage(table) else table.find("annotations", "completions")
+    if column is None or not (_is_from_storage(table) or _needs_reshaping(table, column)):
+        return table.dataset
+    names = table.dataset.column_names
+    tasks = [
+        dict(zip(names, cells, strict=True)) for cells in zip(*map(cells_of, map(table.column, names)), strict=True)
+    ]
+    if _is_from_storage(table):
+        tasks = _tasks_of(tasks)
+        table = replace(table, dataset=as_datasets(tasks)[TRAIN], _samples={})
+    if (question := _question(table, column)) is None:
+        return table.dataset
+    items = [item for task in tasks for item in _items_of(task, column, question)]
+    # Imported annotations are often all marked, and are then the only answers.
+    if any(not each.get("ground_truth") for item in items for each in objects_in([item[column]])):
+        truths = [_marked_truth(question, item[column]) for item in items]
+        items = [item | {_TRUTH: truth} for item, truth in zip(items, truths, strict=True)] if any(truths) else items
+    return as_datasets(items)[TRAIN]
+
+
+def _needs_reshaping(table: Table, column: str) -> bool:
+    return any(
+        annotation.get("ground_truth") or any(map(_item_index, objects_in([annotation.get("result")])))
+        for annotation in objects_in(cells_of(table.column(column)))
+    )
+
+
+def _item_index(result: dict[str, Any]) -> int:
+    """Counted from 1, with 0 for a result about the whole task."""
+    return 0 if result.get("item_index") is None else int(result["item_index"]) + 1
+
+
+def _tasks_of(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    tasks: dict[str, dict[str, Any]] = {}
+    for annotation in annotations:
+        task = annotation["task"] if isinstance(annotation["task"], dict) else {"id": annotation["task"]}
+        first: dict[str, Any] = {
+            "id": task.get("id"),
+            "data": task.get("data"),
+            "annotations": [],
+            PLACE: annotation.get(PLACE),
+        }
+        own = {key: value for key, value in annotation.items() if key not in ("task", PLACE)}
+        tasks.setdefault(str((first["id"], first["data"])), first)["annotations"].append(own)
+    return list(tasks.values())
+
+
+def _items_of(task: dict[str, Any], column: str, question: str) -> list[dict[str, Any]]:
+    results = (result for each in objects_in([task[column]]) for result in objects_in([each.get("result")]))
+    if not (count := max((_item_index(each) for each in results if each.get("from_name") == question), default=0)):
+        return [task]
+    data = task.get("data") or {}
+    lists = {key: value for key, value in data.items() if isinstance(value, list) and len(value) >= count}
+
+    def item(index: int) -> dict[str, Any]:
+        answers = {
+            name: [
+                each | {"result": [one for one in each.get("result") or () if _item_index(one) in (0, index + 1)]}
+                for each in objects_in([task[name]])
+            ]
+            for name in _LISTS
+            if name in task
+        }
+        own = data | {key: values[index] for key, values in lists.items()}
+        return task | answers | {"data": own, "item_index": index}
+
+    return list(map(item, range(min(map(len, lists.values()), default=count))))
+
+
+def _marked_truth(question: str, annotations: Any) -> Any:
+    marked = [each for each in objects_in([annotations]) if each.get("ground_truth")]
+    labels = {vote.label for vote in _annotations(question, marked)}
+    return labels.pop() if len(labels) == 1 else None
 
 
 def _task_scores(table: Table) -> list[Way]:
@@ -114,7 +207,7 @@ def _flat_votes(table: Table) -> Decision | None:
         if table.is_nested(answer)
         else answers_in(table, answer, TOOLS_LAYOUT)
     )
-    statuses = tuple(Status(each.column, ("true", "1")) for each in chosen_all(table, "was_cancelled"))
+    statuses = tuple(Status(each.column, TRUE) for each in chosen_all(table, "was_cancelled"))
     return Decision((way,), chosen_all(table, "id"), chosen(table, "annotator"), statuses)
 
 
@@ -124,13 +217,12 @@ def _holds_paths(table: Table, name: str) -> bool:
 
 TASKS = Tool(
     "Label Studio",
-    lambda table: any(
-        _lists_results(table, table.find(name)) for name in ("annotations", "completions", "predictions")
-    ),
+    lambda table: _is_from_storage(table) or any(_lists_results(table, table.find(name)) for name in _LISTS),
     _OF_A_TASK,
     _task_votes,
     _task_scores,
     unfolded=("data",),
+    reshape=_row_per_item,
 )
 FLAT = Tool(
     "Label Studio", lambda table: table.has("annotation_id", "annotator", "lead_time"), _OF_AN_ANNOTATION, _flat_votes

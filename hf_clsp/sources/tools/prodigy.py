@@ -1,6 +1,7 @@
 """Prodigy's `db-out`: a record per task and annotator, whose `answer` is accept, reject or ignore."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from hf_clsp.core.columns import find_column
@@ -26,16 +27,28 @@ def _votes(table: Table) -> Decision | None:
     questions = [each.column for each in chosen_all(table, "accept", "label")]
     if (answer := one_question(table, questions if table.options.candidates_column else questions[:1])) is None:
         return None
-    # Tasks with the same input and different labels have different task hashes.
-    item = chosen(table, "_input_hash", "_task_hash", "text")
+    # Tasks with one input and different labels differ in their task hashes. Hashes have 32 bits, so some collide.
+    inputs = [each for each in chosen_all(table, "text", "image", "html", "input") if table.is_simple(each.column)]
+    item = (*filter(None, [chosen(table, "_input_hash", "_task_hash")]), *inputs)
+    statuses = (Status(status),)
     # Without named sessions, these are null.
     voters = [each for each in chosen_all(table, "_annotator_id", "_session_id") if table.sample(each.column)]
-    way = answers_in(table, answer, TOOLS_LAYOUT)
+    ways = [answers_in(table, answer, TOOLS_LAYOUT)]
     if answer == table.find("accept") and (options := _numbered_options(table)):
-        way = Records(Role.VOTES, (answer, options), TOOLS_LAYOUT, _texts_of_options)
+        ways = [Records(Role.VOTES, (answer, options), TOOLS_LAYOUT, _texts_of_options)]
+    elif answer == table.find("label") and "reject" in table.words(status):
+        why, statuses = "reject means any other class", (Status(status, ["ignore"]),)
+        ways = [
+            Records(Role.VOTES, (answer, status), why, partial(_label_if, said), are_denials=said == "reject")
+            for said in ("accept", "reject")
+        ]
     # Above the options, a `label` that never changes is a heading.
     headings = tuple(each.column for each in chosen_all(table, "label") if len(set(table.words(each.column))) == 1)
-    return Decision((way,), (item,) if item else (), next(iter(voters), None), (Status(status),), ignored=headings)
+    return Decision(tuple(ways), item, next(iter(voters), None), statuses, ignored=headings)
+
+
+def _label_if(said: str, label: Any, answer: Any) -> Iterator[Vote]:
+    return iter([Vote(label)] if str(answer).strip().lower() == said else [])
 
 
 def _numbered_options(table: Table) -> str | None:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from datasets import Dataset
+
 from hf_clsp.core.columns import LABEL_NAMES, find_column
 from hf_clsp.core.errors import InputError, listing, option
-from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Chosen, Decision
+from hf_clsp.sources.roles.decision import LIKELY, TOOLS_LAYOUT, Chosen, Decision
 from hf_clsp.sources.roles.table import Table
 from hf_clsp.sources.ways.way import Way
 
@@ -21,6 +23,10 @@ class Tool:
     scores: Callable[[Table], list[Way]] = lambda table: []
     # Columns of objects whose keys are the item's own columns.
     unfolded: tuple[str, ...] = ()
+    # Brings the export to a row for each item, before it is unfolded.
+    reshape: Callable[[Table], Dataset] | None = None
+    # If so, several of its files can be joined as they are.
+    names_voters: bool = True
 
 
 def chosen(table: Table, *names: str) -> Chosen | None:
@@ -33,7 +39,8 @@ def chosen_all(table: Table, *names: str) -> tuple[Chosen, ...]:
 
 
 def truth_among_inputs(table: Table, prefix: str) -> Chosen | None:
-    return chosen(table, *(prefix + name for name in LABEL_NAMES))
+    found = table.find(*(prefix + name for name in LABEL_NAMES))
+    return Chosen(found, LIKELY) if found and table.is_simple(found) else None
 
 
 def one_question(table: Table, questions: Sequence[str]) -> str | None:

@@ -68,7 +68,7 @@ class VoteColumn(Way):
                 is_one_answer=not self.holds_all,
             )
         sizes, values = _unpack(column, name)
-        labels = spell(values, row_of_each(sizes), name, split, classes, class_names(dataset, name))
+        labels = spell(values, row_of_each(sizes), name, split, classes, class_names(dataset, name), are_votes=True)
         if len(self.columns) > 1:
             return labels.by_each(arrow_column(dataset, self.columns[1]), labels.rows)
         return labels.by_one(self.voter) if self.voter else labels
@@ -86,7 +86,7 @@ class ScoredColumn(Way):
         is_blank = column.is_null(nan_is_null=True)
         filled = pc.if_else(is_blank, pa.scalar("0").cast(column.type), column)
         scores = read_numbers(filled, self.columns[1], context.split, context.decimal)
-        labels = replace(labels, scores=np.where(np.asarray(is_blank), np.nan, scores)[labels.rows])
+        labels = replace(labels, are_votes=True, scores=np.where(np.asarray(is_blank), np.nan, scores)[labels.rows])
         return labels.by_one(self.voter) if self.voter else labels
 
 

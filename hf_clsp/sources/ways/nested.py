@@ -23,6 +23,7 @@ from hf_clsp.sources.labels import Labels, Spelling, spell
 from hf_clsp.sources.names import (
     ANSWER_NAMES,
     MODEL_NAMES,
+    NO_VOTE_FLAGS,
     NO_VOTE_STATUSES,
     SCORE_NAMES,
     SCORES_NAMES,
@@ -38,7 +39,6 @@ _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LABEL_KEYS = ("label", "labels", *ANSWER_NAMES, *(f"{name}s" for name in ANSWER_NAMES), "value", "prediction")
 _VOTER_KEYS = (*VOTER_NAMES, *VOTERS_NAMES, "completed_by", "author", "by", *MODEL_NAMES)
 _NO_LABEL = 'in which no key names the label. Call that key "label".'
-_FLAG_KEYS = ("was_cancelled", "cancelled", "skipped", "rejected")
 
 
 class Vote(NamedTuple):
@@ -57,6 +57,7 @@ class Records(Way):
     # Takes one cell of each column, with JSON text parsed.
     parse: Callable[..., Iterable[Vote]]
     is_ordered: bool = False
+    are_denials: bool = False
 
     def read(self, dataset: Dataset, context: Context) -> Labels:
         name, split = self.columns[0], context.split
@@ -79,11 +80,15 @@ class Records(Way):
                 bar.update()
         values = _as_array([vote.label for vote in votes])
         declared = _declared_classes(dataset.info.features[name]) if pa.types.is_integer(values.type) else None
-        labels = spell(values, np.arange(len(votes)), name, split, context.classes or (), declared)
+        labels = spell(values, np.arange(len(votes)), name, split, context.classes or (), declared, are_votes=True)
         scores = np.array([vote.score for vote in votes], dtype=np.float64)[labels.rows]
         labels = labels.by_each(_as_array([vote.voter for vote in votes]), labels.rows)
         return replace(
-            labels, rows=np.array(rows, dtype=np.int64)[labels.rows], scores=scores, is_ordered=self.is_ordered
+            labels,
+            rows=np.array(rows, dtype=np.int64)[labels.rows],
+            scores=scores,
+            is_ordered=self.is_ordered,
+            are_denials=self.are_denials,
         )
 
 
@@ -91,10 +96,10 @@ def cells_of(column: pa.ChunkedArray) -> Iterator[Any]:
     """Python values, with a list or an object in place of a text that spells one."""
     for rows in chunks(len(column), _ROWS_PER_BATCH):
         values = column[rows].to_pylist()
-        yield from map(_parsed, values) if is_text(column.type) else values
+        yield from map(parsed, values) if is_text(column.type) else values
 
 
-def _parsed(text: str | None) -> Any:
+def parsed(text: str | None) -> Any:
     if text is None or not (bare := text.strip()).startswith(("[", "{")):
         return text
     try:
@@ -145,6 +150,8 @@ class Keys(NamedTuple):
     tally: str | None
     status: str | None
     cancelled: str | None
+    # A score that may be a person's confidence, which is not kept.
+    confidence: str | None
 
 
 @lru_cache(maxsize=1024)
@@ -161,15 +168,32 @@ def _keys(names: tuple[Any, ...]) -> Keys:
     is_person = voter is not None and plain_name(voter) not in ("voter", *MODEL_NAMES)
     score = None if is_person else first(*SCORE_NAMES, *SCORES_NAMES, *["confidence"] * (voter is None))
     tally = first("count", "votes", "n") if voter is None else None
-    return Keys(label, voter, score, tally if tally != label else None, first("status"), first(*_FLAG_KEYS))
+    confidence = first(*SCORE_NAMES, *SCORES_NAMES, "confidence")
+    return Keys(
+        label, voter, score, tally if tally != label else None, first("status"), first(*NO_VOTE_FLAGS), confidence
+    )
 
 
 def keys_of(record: dict[Any, Any]) -> Keys | None:
-    """None for an object whose keys are classes or voters. A class may be called `answer` too."""
+    """None for an object whose keys are classes or voters. A class may be called `answer` or `user_name` too."""
     keys = _keys(tuple(record))
+    if _has_only_classes(record, keys):
+        return None
     if keys.voter or (keys.label and (keys.score or keys.tally or not is_plain_number(record[keys.label]))):
         return keys
     return keys if keys.label and len(record) == 1 else None
+
+
+def _has_only_classes(record: dict[Any, Any], keys: Keys) -> bool:
+    """Neither a voter nor a label is a fraction, a voter's object has a label, and only shares add up to 1."""
+    if isinstance(record.get(keys.voter or keys.label), str) or len(record) < 2:
+        return False
+    numbers = [value for value in record.values() if value is not None]
+    if not all(map(is_plain_number, numbers)):
+        return False
+    are_shares = len(numbers) > 2 and all(isinstance(each, float) for each in numbers) and abs(sum(numbers) - 1) < 0.01
+    has_fraction = any((record.get(key) or 0) % 1 for key in (keys.voter, keys.label))
+    return are_shares or has_fraction or (keys.voter is not None and keys.label is None)
 
 
 @dataclass(frozen=True)
@@ -227,8 +251,12 @@ class Nested:
         elif keys.tally:
             yield from self._counted(record[keys.label], record[keys.tally])
         elif not record.get(keys.cancelled):
+            score = record.get(keys.confidence if self.numbers == Role.SCORES else keys.score)
             yield from self(
-                record[keys.label], record.get(keys.voter, voter), record.get(keys.score), record.get(keys.status)
+                record[keys.label],
+                voter if record.get(keys.voter) is None else record[keys.voter],
+                score,
+                record.get(keys.status),
             )
 
     def _under_key(self, key: Any, value: Any, voter: Any) -> Iterator[Vote]:

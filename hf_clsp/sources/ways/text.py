@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from hf_clsp.core.errors import InputError, cell, option
 from hf_clsp.core.names import fold, is_class_number, tidy
+from hf_clsp.sources.meanings import paths_in
 
 # The last three are the semicolon and the two commas of Chinese and Japanese.
 _SEPARATORS = "|;,\n\uff1b\uff0c\u3001"
@@ -107,9 +108,9 @@ def _unquote(quoted: str) -> str:
 def _separators_in_answers(texts: list[str], known: set[str]) -> list[str]:
     """A comma separates only if, wherever it stands, the labels on both sides also occur without it."""
     texts = [text for text in texts if fold(text) not in known]
-    alone = known | {fold(piece) for text in texts for piece in re.split("[|;]", text)}
-    pieces = {fold(piece) for text in texts if "," in text for piece in re.split("[|;,]", text)}
-    return ["|", ";", *([","] if pieces <= alone else [])]
+    alone = known | {fold(piece) for text in texts for piece in re.split("[|;\n]", text)}
+    pieces = {fold(piece) for text in texts if "," in text for piece in re.split("[|;,\n]", text)}
+    return ["|", ";", "\n", *([","] if pieces <= alone else [])]
 
 
 def _separators(texts: list[str], known: set[str], is_complete: bool) -> list[str]:
@@ -124,6 +125,8 @@ def _separators(texts: list[str], known: set[str], is_complete: bool) -> list[st
         if is_complete:
             return []
         raise _Ambiguous(text, f"{in_use[0]!r} is also part of some true labels")
+    if not marks and paths_in([*texts, *known]):
+        return []
     if not marks:
         whole = known | set(map(fold, texts))
         for text in () if is_complete else texts:
