@@ -37,7 +37,7 @@ def audit_many(case: Case, method: str, evidence: Evidence, audits: list[Audit],
     ladder, settings = evidence.ladder("keep"), pruning_settings(method=method, max_error=budget)
     cuts = np.array([evidence.choose_cut(ladder, settings, audit)[0] for audit in audits])
     alphas = ladder.losses(case.rows.labels, cuts) / len(case.sets)
-    return [f"{cuts.mean() / ladder.spare:.3f}", str(np.sum(alphas > budget))]
+    return [f"{cuts.mean() / ladder.extra_labels:.3f}", str(np.sum(alphas > budget))]
 
 
 def draw(labels: np.ndarray, seed: int) -> Audit:

@@ -80,7 +80,7 @@ def show(name: str, folder: Path, facts: dict[str, Any]) -> None:
         found = json.loads((folder / config / "metrics.json").read_bytes())["metrics"]
         print(f"{name}, {config}: β {found['beta']:.3f}, α {found['alpha']:.2%}")
     for measure in facts["measures"]:
-        print(f"\n| {measure} | {' | '.join(arm['name'] for arm in facts['arms'])} |")
+        print(f"\n| {measure} | {' | '.join(kind['name'] for kind in facts['arms'])} |")
         for method in dict.fromkeys(each["method"] for each in facts["results"]):
             cells = [_cell(each[measure]) for each in facts["results"] if each["method"] == method]
             print(f"| `{method}` | {' | '.join(cells)} |", flush=True)

@@ -13,7 +13,7 @@ from datasets import load_dataset
 from hf_clsp.reporting.charts import WIDTH, Series, line_chart, percent
 
 ROWS, LEFT_WIDTH, GAP, HEIGHT, ROW_HEIGHT = 7, 490, 20, 335, 34
-ARMS = {"original": "original sets", "paper": "CLSP", "adaptive": "adaptive", "true labels": "true labels"}
+TITLES = {"original": "original sets", "paper": "CLSP", "adaptive": "adaptive", "true labels": "true labels"}
 KEPT, REMOVED = "#009e73", "#767676"
 
 
@@ -44,7 +44,7 @@ def sets(folder: Path) -> Iterator[str]:
 def curves(comparison: Path) -> str:
     results = [each for each in json.loads(comparison.read_bytes())["results"] if each["method"] == "proden"]
     lines = [
-        Series(ARMS[each["arm"]], [(e["epoch"], e["test_accuracy"]) for e in each["by_epoch"]], each is results[-1])
+        Series(TITLES[each["arm"]], [(e["epoch"], e["test_accuracy"]) for e in each["by_epoch"]], each is results[-1])
         for each in results
     ]
     title = "Test accuracy of PRODEN on CIFAR-10"

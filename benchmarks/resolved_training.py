@@ -1,8 +1,8 @@
 """Test accuracy after `resolve` and `train`, beside the same training on the majority's labels and on the sets.
 
-Usage: python benchmarks/resolved_training.py DATA [ARM ...], where DATA holds real-votes/music and the folder mat.
+Usage: python benchmarks/resolved_training.py DATA [KIND ...], where DATA holds real-votes/music and the folder mat.
 music has a test split and gets three seeds. Lost and MSRCv2 get five folds, in each of which they are resolved anew.
-The arms are resolved, majority, sets (PRODEN with a linear model) and sets-auto (PRODEN with the model auto).
+The kinds of label are resolved, majority, sets (PRODEN with a linear model) and sets-auto (PRODEN with the model auto).
 """
 
 import sys
@@ -16,11 +16,11 @@ from datasets import DatasetDict
 
 import hf_clsp
 from hf_clsp.dataset.label_tables import read_votes
-from hf_clsp.experiments.arms import Arm
 from hf_clsp.experiments.folds import HELD_OUT, Folds
+from hf_clsp.experiments.label_kinds import LabelKind
 from hf_clsp.training.plan import plan_training
 
-ARMS = {
+KINDS = {
     "resolved": {},
     "majority": {"model": "auto"},
     "sets": {"candidates_column": "candidates"},
@@ -42,26 +42,26 @@ def resolved_runs(folder: Path, name: str) -> Iterator[tuple[DatasetDict, int]]:
         yield DatasetDict(train=splits["train"], test=splits[HELD_OUT]), 0
 
 
-def result(data: DatasetDict, arm: str, seed: int) -> dict[str, Any]:
+def result(data: DatasetDict, kind: str, seed: int) -> dict[str, Any]:
     train = data["train"].remove_columns("label")
-    if arm == "majority":
-        train, _ = Arm(arm, arm, "", seed).run(train, plan_training())
-    chosen: dict[str, Any] = ARMS[arm]
+    if kind == "majority":
+        train, _ = LabelKind(kind, kind, "", seed).run(train, plan_training())
+    chosen: dict[str, Any] = KINDS[kind]
     with tempfile.TemporaryDirectory() as out:
         return hf_clsp.train({"train": train, "test": data["test"]}, out, seed=seed, settings=QUICK, **chosen)
 
 
-def main(folder: Path, arms: list[str]) -> None:
+def main(folder: Path, kinds: list[str]) -> None:
     sets = {name: list(resolved_runs(folder, name)) for name in ("lost", "MSRCv2", "music")}
     print("| Labels | Set | Test accuracy | Models |\n|---|---|---:|---|")
-    for arm in arms or ARMS:
+    for kind in kinds or KINDS:
         for name, runs in sets.items():
-            if arm == "majority" and read_votes(runs[0][0]["train"]) is None:
+            if kind == "majority" and read_votes(runs[0][0]["train"]) is None:
                 continue
-            results = [result(data, arm, seed) for data, seed in runs]
+            results = [result(data, kind, seed) for data, seed in runs]
             shares = 100 * np.array([each["test_accuracy"] for each in results])
             models = ", ".join(sorted({each["model"] for each in results}))
-            print(f"| {arm} | {name} | {shares.mean():.1f} ± {shares.std(ddof=1):.1f} | {models} |", flush=True)
+            print(f"| {kind} | {name} | {shares.mean():.1f} ± {shares.std(ddof=1):.1f} | {models} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -74,8 +74,8 @@ def compare(cases: Iterable[Case]) -> None:
         cells = ["" if np.isnan(share) else f"{100 * share:.1f}" for share in (missing, *peers, ours)]
         cells.append(f"{100 * (ours - np.nanmax(peers)):+.1f}")
         pruned = hf_clsp.prune(train).metrics if has_features else None
-        has_spare = pruned and pruned["mean_candidates_before"] > 1
-        cells += [f"{pruned['beta']:.2f}", f"{pruned['alpha']:.1%}"] if pruned and has_spare else ["", ""]
+        has_extra = pruned and pruned["mean_candidates_before"] > 1
+        cells += [f"{pruned['beta']:.2f}", f"{pruned['alpha']:.1%}"] if pruned and has_extra else ["", ""]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

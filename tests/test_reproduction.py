@@ -52,7 +52,7 @@ def test_the_papers_figures_cover_every_cell_but_pop_in_table_7():
         for number, table in TABLES.items()
         for preset in table.presets
         for column in table.columns
-        for measure in [f"{name}_{arm}" for name in table.accuracies for arm in ("original", "pruned")]
+        for measure in [f"{name}_{kind}" for name in table.accuracies for kind in ("original", "pruned")]
         or [{4: "beta", 6: "f_half"}[number]]
         if papers_figure(number, preset, column, measure) is None
     }
@@ -73,7 +73,7 @@ def test_two_tables_share_their_data_and_runs(reproduce, monkeypatch, first, sec
     words = ["--source", f"{benchmark}={SOURCES[benchmark]()}", "--only", setting, "--methods", "cc,cr"]
     figures = reproduce(first, *words)
     assert [(each["setting"], each["column"], each["measure"]) for each in figures] == [
-        (setting, method, f"test_accuracy_{arm}") for method in ("cc", "cr") for arm in ("original", "pruned")
+        (setting, method, f"test_accuracy_{kind}") for method in ("cc", "cr") for kind in ("original", "pruned")
     ]
     assert [each["paper"] for each in figures] == papers
     config = PRESETS[setting].config

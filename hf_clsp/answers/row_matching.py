@@ -23,7 +23,7 @@ _NEIGHBOURS_ASKED, _STRETCH = 8, 20
 # Another batch has a few of the same texts, and more of the same common values.
 _FEWEST_SHARED, _FEWEST_SHARED_IF_COMMON = 0.1, 0.5
 # Says of pairs of an earlier and a new row whether they agree.
-_Witness = Callable[[RowKeys, np.ndarray, RowKeys, np.ndarray], np.ndarray]
+_Check = Callable[[RowKeys, np.ndarray, RowKeys, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +118,13 @@ def _by_id(old: RowKeys, new: DataKeys, by_id: np.ndarray) -> np.ndarray:
     same_content, keeps_votes = old.contents == new.contents[by_id], old.keeps_votes(np.arange(len(old)), new, by_id)
     rows = np.where(same_content | keeps_votes, by_id, GONE)
     if new.ids_count_rows:
-        witness = _same_content if new.content_tells else _vote_witness(old, new, by_id)
-        agrees, chance = _agreement(old, new, by_id, witness)
+        check = _same_content if new.content_tells else _vote_check(old, new, by_id)
+        agrees, chance = _agreement(old, new, by_id, check)
         for place in np.flatnonzero(~agrees).tolist():
             if 2 * agrees[place : place + _STRETCH].mean() < 1 + chance:
                 rows[np.flatnonzero(by_id != GONE)[place] :] = GONE
                 break
-        backs_id = RowKeys.keeps_votes if new.content_tells else witness
+        backs_id = RowKeys.keeps_votes if new.content_tells else check
         rows[(old.known != Known.BY_CONTENT) & ~backs_id(old, np.arange(len(old)), new, by_id)] = GONE
     return rows
 
@@ -158,23 +158,23 @@ def _same_set(old: RowKeys, rows: np.ndarray, new: RowKeys, new_rows: np.ndarray
     return old.sets[rows] == new.sets[new_rows]
 
 
-def _vote_witness(old: RowKeys, new: DataKeys, paired: np.ndarray) -> _Witness:
+def _vote_check(old: RowKeys, new: DataKeys, paired: np.ndarray) -> _Check:
     """The sets speak for votes whose voters have other names now, as they have on the Hub."""
     agrees, chance = _agreement(old, new, paired, RowKeys.keeps_votes)
     return RowKeys.keeps_votes if agrees.all() or _beats_chance(agrees, chance) else _same_set
 
 
 def _votes_confirm(old: RowKeys, new: DataKeys, paired: np.ndarray) -> bool:
-    witness = _vote_witness(old, new, paired)
-    return witness is not _same_set or _beats_chance(*_agreement(old, new, paired, witness))
+    check = _vote_check(old, new, paired)
+    return check is not _same_set or _beats_chance(*_agreement(old, new, paired, check))
 
 
-def _agreement(old: RowKeys, new: DataKeys, paired: np.ndarray, witness: _Witness) -> tuple[np.ndarray, float]:
+def _agreement(old: RowKeys, new: DataKeys, paired: np.ndarray, check: _Check) -> tuple[np.ndarray, float]:
     """Which pairs agree, and how often a row agrees with a neighbour's partner, which is often in sorted data."""
     rows = np.flatnonzero(paired != GONE)
     shifts = range(1, min(len(rows), _NEIGHBOURS_ASKED + 1))
-    by_chance = [witness(old, rows, new, np.roll(paired[rows], shift)).mean() for shift in shifts]
-    return witness(old, rows, new, paired[rows]), float(np.mean(by_chance or [1]))
+    by_chance = [check(old, rows, new, np.roll(paired[rows], shift)).mean() for shift in shifts]
+    return check(old, rows, new, paired[rows]), float(np.mean(by_chance or [1]))
 
 
 def _beats_chance(agrees: np.ndarray, chance: float) -> bool:

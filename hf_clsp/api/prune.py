@@ -125,7 +125,7 @@ def prune(
             default is `"clsp"` if `k` or `tau` is given.
         k: How many neighbours count: by default 30, and 5 for the paper's rule.
         tau: The paper's τ, from 0 to 1: up to ⌈τ (|S| − 1)⌉ labels leave a set S; 0.1 by default.
-        coverage: The largest β, from 0 to 1: the share of all spare labels to remove.
+        coverage: The largest β, from 0 to 1: the share of all extra labels to remove.
         max_error: Go as far as keeps α at most this, with 95% confidence. It needs an audit (see `draw_audit`),
             or a true label in every row.
         ties: `"keep"` leaves labels that are tied at the cut. `"exact"` breaks ties at random.

@@ -17,16 +17,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("source", metavar="SOURCE", help="a folder that prune or resolve wrote, or its Hub id")
     add(
         "--methods",
-        "--method",
         type=names,
         nargs="+",
         metavar="A,B",
         help="names, or module:Class for your own (default: cc,proden; with a recipe or on resolved data, as in train)",
     )
     add(
-        "--configs",
-        "--config",
         "--source-config",
+        "--configs",
+        dest="configs",
         type=names,
         nargs="+",
         metavar="A,B",
@@ -35,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--folds", type=int, metavar="N", help="test by cross-validation over train, for data without a test split")
     add("--seeds", type=int, metavar="N", help="how many seeds (default: 3, and 1 with --folds)")
     add("--seed", type=int, default=0, metavar="N", help="the first seed (default: 0)")
-    add("--skip-true-labels", action="store_true", help="leave out the arm that trains on true labels")
+    add("--skip-true-labels", action="store_true", help="do not train on the true labels")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--out", type=path, metavar="DIR", help="a folder for the curves, the JSON and the finished runs")
     add("--add-to-card", action="store_true", help="put the tables into the card of the folder SOURCE")
@@ -46,8 +45,8 @@ def run(args: Namespace) -> Outcome:
     chosen = {"model": args.model, "epochs": args.epochs, "recipe": args.recipe, "settings": training_settings(args)}
 
     from hf_clsp.core.manifest import CARD_NAME
-    from hf_clsp.experiments.arms import PRUNED
     from hf_clsp.experiments.compare import PAGE_NAME, Comparison
+    from hf_clsp.experiments.label_kinds import PRUNED
     from hf_clsp.hub.cards import Card
     from hf_clsp.publishing.folder import add_comparison
     from hf_clsp.reporting.comparison import comparison_markdown, describe_comparison

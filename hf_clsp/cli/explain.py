@@ -11,7 +11,7 @@ HELP = "say why a row got its resolved label, or why it lost or kept each label"
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="DIR", help="a folder that `prune` or `resolve` wrote, or its Hub id")
     parser.add_argument("--row", type=int, required=True, metavar="N", help="a training row, counted from 0")
-    parser.add_argument("--source-config", "--config", dest="config_name", metavar="NAME", help="the config to read")
+    parser.add_argument("--source-config", dest="config_name", metavar="NAME", help="the config to read")
     parser.add_argument(
         "--method", metavar="MODULE:CLASS", help="your own scorer, if it pruned the data and its scores are not stored"
     )

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a .csv, .tsv, .xlsx, .jsonl or .mat file for a dataset; a folder for a model",
     )
     add = parser.add_argument_group("for a dataset").add_argument
-    add("--source-config", "--config", dest="config_name", metavar="NAME", help="the config to read")
+    add("--source-config", dest="config_name", metavar="NAME", help="the config to read")
     add("--split", metavar="NAME", help="one split (default: all in a table, train in a .mat file)")
     add(
         "--rest",

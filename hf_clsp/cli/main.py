@@ -62,13 +62,25 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    args, unknown = _parser().parse_known_args(argv)
+    if "--config" in (word.partition("=")[0] for word in unknown):
+        raise InputError(
+            f"--config names a config to write, and `{args.command}` has none to name. --source-config names the one "
+            f"to read. See `hf-clsp {args.command} --help`."
+        )
+    if unknown:
+        raise InputError(f"unrecognized arguments: {' '.join(unknown)}. See `hf-clsp {args.command} --help`.")
+    return args
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every console can show α and β.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser().parse_args(argv)
+        args = parse(argv)
         # Imported here, so that `--help` loads nothing heavy.
         from hf_clsp.dataset.places import remembering_places
 

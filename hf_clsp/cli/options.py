@@ -22,7 +22,7 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
 
 
-def add_source_options(parser: ArgumentParser, *config_aliases: str, with_preset: bool = False) -> None:
+def add_source_options(parser: ArgumentParser, *, with_preset: bool = False) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
@@ -36,7 +36,7 @@ def add_source_options(parser: ArgumentParser, *config_aliases: str, with_preset
         add(
             "--preset", metavar="NAME", help="a setting of the paper, which other flags override; see `hf-clsp presets`"
         )
-    add("--source-config", *config_aliases, dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
+    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--label-column", metavar="C", help="the true labels, for simulating and measuring (default: label)")
     add("--truth", type=path, metavar="FILE", help="a table of true labels, matched by an id column")

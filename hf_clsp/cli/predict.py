@@ -24,10 +24,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace FILE if it exists")
     group = parser.add_argument_group("reading a source")
     add = group.add_argument
-    add("--source-config", "--config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
+    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
     add("--split", metavar="NAME", help="one split (default: all)")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
-    add("--column", "--image-column", "--text-column", metavar="C", help="the images or texts (default: found)")
+    add("--column", metavar="C", help="the images or texts (default: found)")
     add_table_options(group)
     add_encoder_options(parser.add_argument_group("where the model's record cannot say how to embed"))
 

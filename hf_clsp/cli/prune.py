@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--coverage",
         type=float,
         metavar="B",
-        help="the share of the spare labels to remove (β), from 0 to 1 (default: automatic)",
+        help="the share of the extra labels to remove (β), from 0 to 1 (default: automatic)",
     )
     group.add_argument(
         "--max-error",
@@ -46,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--tau",
         type=float,
         metavar="T",
-        help=f"clsp: the share of each set's spare labels to remove (default: {DEFAULT_TAU})",
+        help=f"clsp: the share of each set's extra labels to remove (default: {DEFAULT_TAU})",
     )
     add_index_option(group, "exact, and for the adaptive method auto beyond 100,000 rows")
     add_source_options(parser, with_preset=True)

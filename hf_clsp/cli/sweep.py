@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--k", type=whole_numbers, nargs="+", metavar="N,N", help="numbers of neighbours")
     group.add_argument("--tau", type=numbers, nargs="+", metavar="T,T", help="values of τ, for the paper's rule")
     group.add_argument(
-        "--coverage", type=numbers, nargs="+", metavar="B,B", help="shares of the spare labels to remove (β)"
+        "--coverage", type=numbers, nargs="+", metavar="B,B", help="shares of the extra labels to remove (β)"
     )
     add_index_option(group, "exact")
     parser.set_defaults(index="exact")

@@ -35,8 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--resume", action="store_true", help="fail if there is no stopped run to continue")
     add("--push-to-hub", metavar="REPO", help="then push the model, as `hf-clsp push` does")
     add_push_options(group)
-    # This command writes no config, so --config can only mean the one to read.
-    add_source_options(parser, "--config")
+    add_source_options(parser)
     add_set_options(parser)
     add_feature_options(parser)
 

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--image-size", type=int, metavar="PIXELS", help="default: 32")
     add("--width", type=int, metavar="N", help="the first stage's channels (default: 64 on a GPU, else 32)")
     add("--image-column", metavar="C", help="the images, if several columns hold some")
-    add_source_options(parser, "--config")
+    add_source_options(parser)
 
 
 def run(args: Namespace) -> Outcome:

@@ -18,7 +18,7 @@ TRAINING_METHODS = (
 )
 # The default method on resolved data, which learns from the resolved labels and not from sets.
 RESOLVED = "resolved"
-# In a comparison, whichever method `train` takes by default for an arm's labels.
+# In a comparison, whichever method `train` takes by default for each kind of label.
 DEFAULT_METHOD = "default"
 # The model that stands for `linear` or `mlp`, whichever does better on held-out rows.
 AUTO = "auto"

@@ -132,10 +132,10 @@ def vectors_column(name: str, vectors: np.ndarray) -> Dataset:
 
 def set_aside(dataset: Dataset, name: str) -> Dataset:
     """`dataset` with a column renamed to `source_<name>`, because the format needs its name."""
-    spare = f"source_{name}"
-    while spare in dataset.column_names:
-        spare += "_"
-    return dataset.rename_column(name, spare)
+    new_name = f"source_{name}"
+    while new_name in dataset.column_names:
+        new_name += "_"
+    return dataset.rename_column(name, new_name)
 
 
 def with_columns(dataset: Dataset, *additions: Dataset) -> Dataset:

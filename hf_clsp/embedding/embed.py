@@ -134,8 +134,8 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
     if column not in first.column_names or not is_text(column_type(first, column)):
         return None
     # Edited embeddings may only have been filtered or reordered, which the first row's own text shows.
-    witness = arrow_cell(first, column, 0).to_pylist() if facts.get("edited") else []
-    rows = {"names": Dataset.from_dict({column: [*texts, *witness]})}
+    first_text = arrow_cell(first, column, 0).to_pylist() if facts.get("edited") else []
+    rows = {"names": Dataset.from_dict({column: [*texts, *first_text]})}
     try:
         if (encoder := recorded_encoder(facts, None, for_text=True)) is None:
             return None
@@ -145,7 +145,7 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
         return None
     own = read_embeddings(first)[:1]
     if own.shape[1] != vectors.shape[1] or (
-        witness and np.sum(normalise(own) * normalise(vectors[-1:])) < _SAME_DIRECTION
+        first_text and np.sum(normalise(own) * normalise(vectors[-1:])) < _SAME_DIRECTION
     ):
         return None
     return vectors[: len(texts)]

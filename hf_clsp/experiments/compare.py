@@ -16,8 +16,8 @@ from hf_clsp.core.errors import InputError, listing, option, require_seed, requi
 from hf_clsp.core.methods import ACCURACIES, AUTO, DEFAULT_METHOD, HELD_OUT_MEASURES, RESOLVED
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.dataset.tables import Splits, read_labels
-from hf_clsp.experiments.arms import PRUNED, Arm, find_arms
 from hf_clsp.experiments.folds import Folds
+from hf_clsp.experiments.label_kinds import PRUNED, LabelKind, find_label_kinds
 from hf_clsp.reporting.comparison import comparison_page, summarise
 from hf_clsp.runtime.cache import cache_folder
 from hf_clsp.runtime.messages import logger
@@ -52,7 +52,7 @@ def compare(
 ) -> dict[str, Any]:
     """Train each method on each kind of label that the data has.
 
-    These arms are the original sets, the pruned sets, the majority of the votes, the resolved labels and, if every row
+    The kinds are the original sets, the pruned sets, the majority of the votes, the resolved labels and, if every row
     has one, the true labels. All get the same seeds and settings. Finished runs are kept, so a stopped or widened
     comparison continues from them. Without true labels to test on, models are judged by held-out rows' original sets.
 
@@ -63,14 +63,15 @@ def compare(
             `"cc"` and `"proden"`. On resolved data the default is `"default"`: what `train` does with no method.
         seeds: How many seeds, counted from `seed`: by default 3, and 1 with `folds`.
         settings: As in `train`. A key such as `"pico.temperature"` is for that method alone.
-        skip_true_labels: Leave out the arm that trains on true labels.
+        skip_true_labels: Do not train on the true labels.
         folds: Test by cross-validation over `train`, in this many folds. Pruning and resolving are redone in each
             fold, without its held-out rows. The other arguments are those of `train`.
 
     Returns:
-        `measures`, the names of what was measured; `arms`, each with its `name` and `mean_candidates`; and `results`,
-        with an entry for each `method` and `arm`. That has the `mean`, `std` and `values` of each measure over the
-        folds and seeds, their means `by_epoch`, each run's model in `models`, and the first run's `settings`.
+        `measures`, the names of what was measured; `"arms"`, the kinds of label, each with its `name` and
+        `mean_candidates`; and `results`, with an entry for each method and kind, named by `"method"` and `"arm"`. That
+        has the `mean`, `std` and `values` of each measure over the folds and seeds, their means `by_epoch`, each run's
+        model in `models`, and the first run's `settings`.
     """
     comparison = Comparison(
         None if folder is None else Path(folder).expanduser(),
@@ -119,12 +120,14 @@ class Comparison:
             logger.info("The folds are made from the split 'train'. The other splits are not used.")
         used = {name: {TRAIN: splits[TRAIN]} if self.folds else splits for name, splits in standard.items()}
         ready = {name: splits_to_use(splits, first[0]) for name, splits in used.items()}
-        arms = find_arms(ready, first[0], skip_true_labels=self.skip_true_labels)
+        kinds = find_label_kinds(ready, first[0], skip_true_labels=self.skip_true_labels)
         folds = {name: Folds(splits[TRAIN], self.folds, self.seed) for name, splits in ready.items() if self.folds}
         has_test = all(folds[name].has_true_labels if folds else len(ready[name]) > 1 for name in ready)
         if not has_test:
             logger.warning(_why_no_test(ready, has_folds=bool(folds)))
-        runs = self._train(self._rounds(ready, folds, has_test), plans, arms, holds_out_a_tenth=not (has_test or folds))
+        runs = self._train(
+            self._rounds(ready, folds, has_test), plans, kinds, holds_out_a_tenth=not (has_test or folds)
+        )
 
         last = [run["by_epoch"][-1] for each in runs.values() for run in each]
         wanted = ACCURACIES if has_test else (*HELD_OUT_MEASURES, ACCURACIES[1])
@@ -138,10 +141,10 @@ class Comparison:
             "held_out": not has_test,
             "measures": measures,
             "arms": [
-                {"name": arm.name, "mean_candidates": float(arm.sets(ready[arm.config][TRAIN]).sizes.mean())}
-                for arm in arms
+                {"name": kind.name, "mean_candidates": float(kind.sets(ready[kind.config][TRAIN]).sizes.mean())}
+                for kind in kinds
             ],
-            "results": [summarise(method, arm, each, measures) for (method, arm), each in runs.items()],
+            "results": [summarise(method, kind, each, measures) for (method, kind), each in runs.items()],
         }
         if self.folder is not None and is_main_process():
             write_file(self.folder / FILE_NAME, (json.dumps(facts, indent=2) + "\n").encode())
@@ -175,21 +178,21 @@ class Comparison:
         self,
         rounds: Iterator[dict[str, Splits]],
         plans: dict[str, list[Plan]],
-        arms: list[Arm],
+        kinds: list[LabelKind],
         holds_out_a_tenth: bool,
     ) -> dict[tuple[str, str], list[dict[str, Any]]]:
-        """The runs' results, by method and arm."""
+        """The runs' results, by method and kind of label."""
         kept = cache_folder("comparisons") if self.folder is None else self.folder / _RUNS
         defaults = {"choose_by": HELD_OUT_MEASURES[0]} if holds_out_a_tenth else {}
-        runs, number, total = defaultdict(list), 0, (self.folds or 1) * len(arms) * sum(map(len, plans.values()))
+        runs, number, total = defaultdict(list), 0, (self.folds or 1) * len(kinds) * sum(map(len, plans.values()))
         for configs in rounds:
-            for (method, seeded), arm in product(plans.items(), arms):
+            for (method, seeded), kind in product(plans.items(), kinds):
                 for plan in seeded:
                     number += 1
-                    logger.info(f"Run {number} of {total}: {method} on {arm.name}, seed {plan.settings['seed']}")
-                    train, suited = arm.run(configs[arm.config][TRAIN], plan)
-                    splits = configs[arm.config] | {TRAIN: train}
-                    runs[method, arm.name].append(measure_run(splits, suited, kept, defaults))
+                    logger.info(f"Run {number} of {total}: {method} on {kind.name}, seed {plan.settings['seed']}")
+                    train, suited = kind.run(configs[kind.config][TRAIN], plan)
+                    splits = configs[kind.config] | {TRAIN: train}
+                    runs[method, kind.name].append(measure_run(splits, suited, kept, defaults))
         return runs
 
 
@@ -200,7 +203,7 @@ def _by_name(methods: Sequence[Method]) -> dict[str, Method | None]:
         name = DEFAULT_METHOD if trainer_class is None else method_name(trainer_class)
         if name == RESOLVED:
             raise InputError(
-                f"In a comparison {RESOLVED!r} is an arm, not a method. Give the method {DEFAULT_METHOD!r}."
+                f"In a comparison {RESOLVED!r} is a kind of label, not a method. Give the method {DEFAULT_METHOD!r}."
             )
         if found.setdefault(name, trainer_class) is not trainer_class:
             raise InputError(f"Two of the methods are called {name!r}. Give your own trainer class another name.")

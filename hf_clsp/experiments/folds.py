@@ -21,7 +21,7 @@ from hf_clsp.dataset.tables import (
     with_columns,
     without_columns,
 )
-from hf_clsp.experiments.arms import is_pruned
+from hf_clsp.experiments.label_kinds import is_pruned
 from hf_clsp.resolving.resolve import resolve_again
 from hf_clsp.runtime.progress import progress
 

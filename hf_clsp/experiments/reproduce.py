@@ -154,8 +154,8 @@ def _training_choices(request: Request, preset: Preset, method: str) -> dict[str
 
 
 def _training(request: Request, preset: Preset, manifest: Manifest, method: str) -> Measures:
-    from hf_clsp.experiments.arms import ORIGINAL, PRUNED
     from hf_clsp.experiments.compare import compare
+    from hf_clsp.experiments.label_kinds import ORIGINAL, PRUNED
 
     logger.info(f"{preset.name}, with the method {method}")
     comparison = compare(
@@ -168,9 +168,9 @@ def _training(request: Request, preset: Preset, manifest: Manifest, method: str)
     )
     results = {result["arm"]: result for result in comparison["results"]}
     for accuracy in TABLES[request.table].accuracies:
-        for arm in (ORIGINAL, PRUNED):
+        for kind in (ORIGINAL, PRUNED):
             # A source without a test split has no test accuracy.
-            yield f"{accuracy}_{arm}", _percent(results[arm].get(accuracy, {}).get("mean"))
+            yield f"{accuracy}_{kind}", _percent(results[kind].get(accuracy, {}).get("mean"))
 
 
 def _percent(share: float | None) -> float | None:

@@ -49,7 +49,7 @@ class Adaptive(Scorer):
             "its class is rare" if reason == ABOVE_THE_CUT and scores.values[entry] <= cut else reason
             for entry, reason in zip(entries, verdict.reasons, strict=True)
         ]
-        return replace(verdict, rule=f"{verdict.rule} Rare classes were spared.", reasons=reasons)
+        return replace(verdict, rule=f"{verdict.rule} Labels of rare classes were pruned less.", reasons=reasons)
 
 
 class VoteScorer(Adaptive):

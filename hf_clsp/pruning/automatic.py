@@ -74,7 +74,7 @@ def _above_chance(sets: CandidateSets, guesses: np.ndarray) -> float:
 
 
 def entanglement(sets: CandidateSets, neighbours: np.ndarray, beliefs: np.ndarray) -> float:
-    """How far the neighbours hold a row's spare labels as they hold its best: 0 is by chance, and 1 is as often.
+    """How far the neighbours hold a row's extra labels as they hold its best: 0 is by chance, and 1 is as often.
 
     Neighbours cannot tell apart labels that they all hold, however sure the beliefs come out.
     """
@@ -90,8 +90,8 @@ def entanglement(sets: CandidateSets, neighbours: np.ndarray, beliefs: np.ndarra
         of_best += np.maximum.reduceat(np.where(is_best, excess, -np.inf), part.offsets[:-1]).sum()
         of_all += excess.sum()
     # Means come before the ratio, so that chance meetings above and below the expected rate cancel.
-    of_spare = (of_all - of_best) / (len(beliefs) - len(sets))
-    return float(np.clip(of_spare * len(sets) / of_best, 0, 1)) if of_best > 0 else 1.0
+    of_extra = (of_all - of_best) / (len(beliefs) - len(sets))
+    return float(np.clip(of_extra * len(sets) / of_best, 0, 1)) if of_best > 0 else 1.0
 
 
 def doubt(sets: CandidateSets, beliefs: np.ndarray) -> float:

@@ -20,7 +20,7 @@ class Ladder:
     levels: np.ndarray
 
     @property
-    def spare(self) -> int:
+    def extra_labels(self) -> int:
         return len(self.levels) - len(self.sets)
 
     @cached_property
@@ -34,11 +34,11 @@ class Ladder:
         return np.flatnonzero(np.diff(self.levels[self.order], prepend=-np.inf, append=np.inf))
 
     def beta(self, cut: int) -> float:
-        return cut / self.spare if self.spare else 0.0
+        return cut / self.extra_labels if self.extra_labels else 0.0
 
     def within(self, coverage: float) -> int:
         """The boldest cut whose β is at most `coverage`."""
-        most = math.floor(coverage * self.spare + 1e-6)
+        most = math.floor(coverage * self.extra_labels + 1e-6)
         return int(self.cuts[np.searchsorted(self.cuts, most, side="right") - 1])
 
     def steps(self, count: int) -> np.ndarray:

@@ -90,7 +90,7 @@ def pruning_settings(
         seed=require_seed(seed),
         coverage=None
         if coverage is None
-        else _share("coverage", coverage, "It is the share of spare labels to remove."),
+        else _share("coverage", coverage, "It is the share of extra labels to remove."),
         max_error=None if max_error is None else require_budget(max_error),
         index=EXACT if index is None else index_name(index),
         is_index_open=index is None and name == ADAPTIVE,

@@ -32,8 +32,8 @@ _MEASURES = {
 }
 
 
-def summarise(method: str, arm: str, runs: list[dict[str, Any]], measures: list[str]) -> dict[str, Any]:
-    """One method on one arm, over its folds and seeds. The last epoch counts, so nothing is chosen by a measure."""
+def summarise(method: str, kind: str, runs: list[dict[str, Any]], measures: list[str]) -> dict[str, Any]:
+    """One method on one kind of label, over folds and seeds. The last epoch counts, so no measure chooses anything."""
     lasts = {name: [run["by_epoch"][-1][name] for run in runs] for name in measures}
     finals = {
         name: {
@@ -49,7 +49,7 @@ def summarise(method: str, arm: str, runs: list[dict[str, Any]], measures: list[
         for epochs in zip(*(run["by_epoch"] for run in runs), strict=False)
     ]
     trained = {"models": [run["model"] for run in runs], "by_epoch": by_epoch, "settings": runs[0]["settings"]}
-    return {"method": method, "arm": arm} | finals | trained
+    return {"method": method, "arm": kind} | finals | trained
 
 
 def describe_comparison(facts: dict[str, Any]) -> str:
@@ -76,7 +76,9 @@ def comparison_page(facts: dict[str, Any]) -> str:
             )
             for measure in facts["measures"]
         ]
-    terms = {arm["name"]: _LABELS.get(_kind(arm["name"]), "The pruned sets of this config.") for arm in facts["arms"]}
+    terms = {
+        kind["name"]: _LABELS.get(_origin(kind["name"]), "The pruned sets of this config.") for kind in facts["arms"]
+    }
     terms |= {_title(measure): _MEASURES[measure] for measure in facts["measures"]}
     words = {"heading": _heading(facts), "finding": _finding(facts), "terms": terms, "notes": _notes(facts)}
     return render_page("comparison", **words, tables=_tables(facts), sections=sections)
@@ -85,7 +87,7 @@ def comparison_page(facts: dict[str, Any]) -> str:
 def _finding(facts: dict[str, Any]) -> str:
     """The best result that needs no true labels, beside the same method's with the next best labels."""
     measure = facts["measures"][0]
-    results = [each for each in facts["results"] if _kind(each["arm"]) != _TRUE_LABELS]
+    results = [each for each in facts["results"] if _origin(each["arm"]) != _TRUE_LABELS]
     best, *others = sorted(results, key=lambda each: -each[measure]["mean"])
     second = next(each for each in others if each["method"] == best["method"])
     high, low = best[measure], second[measure]
@@ -101,13 +103,13 @@ def _finding(facts: dict[str, Any]) -> str:
     )
 
 
-def _kind(arm: str) -> str:
+def _origin(kind: str) -> str:
     """Without the config that may follow in brackets."""
-    return arm.partition(" (")[0]
+    return kind.partition(" (")[0]
 
 
 def _heading(facts: dict[str, Any]) -> str:
-    has_resolved = any(_kind(arm["name"]) == RESOLVED for arm in facts["arms"])
+    has_resolved = any(_origin(kind["name"]) == RESOLVED for kind in facts["arms"])
     return "Which labels train the best model?" if has_resolved else "Does pruning help?"
 
 
@@ -115,7 +117,7 @@ def _notes(facts: dict[str, Any]) -> list[str]:
     seeds, folds, epochs = len(facts["seeds"]), facts["folds"], facts["results"][0]["by_epoch"][-1]["epoch"]
     over = " and ".join([f"{folds} folds"] * bool(folds) + [f"{seeds} seeds"] * (seeds > 1))
     spread = f"the mean ± the standard deviation over {over}" if over else "from one seed"
-    sizes = ", ".join(f"{arm['name']} {arm['mean_candidates']:.2f}" for arm in facts["arms"])
+    sizes = ", ".join(f"{kind['name']} {kind['mean_candidates']:.2f}" for kind in facts["arms"])
     notes = [
         f"Model {facts['model']}, trained on {facts['rows']:,} rows for {epochs:g} epochs. Figures are {spread}.",
         f"Mean set sizes: {sizes}.",
@@ -146,7 +148,7 @@ def _tables(facts: dict[str, Any]) -> dict[str, list[list[str]]]:
     def row(method: str, measure: str) -> list[str]:
         return [method, *(cell(each[measure]) for each in facts["results"] if each["method"] == method)]
 
-    heading = ["Method", *(arm["name"] for arm in facts["arms"])]
+    heading = ["Method", *(kind["name"] for kind in facts["arms"])]
     return {
         f"{_title(measure)} (%)": [heading, *(row(method, measure) for method in _methods(facts))]
         for measure in facts["measures"]

@@ -17,7 +17,7 @@ def describe_pruning(
     facts = [
         ("Mean set size", f"{before['mean']:.2f} → {after['mean']:.2f}"),
         ("One-label sets", f"{before['singletons']:.1%} → {after['singletons']:.1%}"),
-        ("β (coverage)", f"{metrics['beta']:.3f}: {metrics['labels_removed']:,} of {removable:,} spare labels removed"),
+        ("β (coverage)", f"{metrics['beta']:.3f}: {metrics['labels_removed']:,} of {removable:,} extra labels removed"),
         *_costs(metrics),
     ]
     if "recall" in search:

@@ -34,7 +34,7 @@ def vote_shares(votes: Votes, sets: CandidateSets, beliefs: Beliefs) -> np.ndarr
 
 def coverage_by_votes(sets: CandidateSets, beliefs: np.ndarray, shares: np.ndarray) -> float:
     """The largest β whose labels, taken from the least believed on, stay within the allowed support."""
-    is_spare = beliefs < np.maximum.reduceat(beliefs, sets.offsets[:-1])[sets.rows]
-    costs = (shares + _WEIGHT_OF_BELIEF * beliefs)[is_spare][np.argsort(beliefs[is_spare], kind="stable")]
+    is_extra = beliefs < np.maximum.reduceat(beliefs, sets.offsets[:-1])[sets.rows]
+    costs = (shares + _WEIGHT_OF_BELIEF * beliefs)[is_extra][np.argsort(beliefs[is_extra], kind="stable")]
     removed = np.searchsorted(np.cumsum(costs), _MOST_SUPPORT * len(sets))
     return math.floor(100 * removed / max(len(beliefs) - len(sets), 1)) / 100

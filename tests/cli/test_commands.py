@@ -158,6 +158,7 @@ def test_push_to_hub_flag(cli, vectors, hub, repo_id, monkeypatch):
         ("build images", "no column 'candidates'"),
         ("prune nowhere", "no file or folder 'nowhere'"),
         ("prune images --sim uniform:0.4", "unrecognized arguments"),
+        ("train images --config first", "--source-config names the one to read"),
         ("train images --simulate uniform:0.4 --model gpt", "Unknown model 'gpt'"),
         ("train images --simulate uniform:0.4 --method magic", "'cc', 'proden'"),
         ("train images --simulate uniform:0.4 --epochs 0", "epochs must be"),

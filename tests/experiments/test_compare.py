@@ -51,10 +51,10 @@ def runs(monkeypatch):
 
 def test_each_arm_is_the_run_that_train_would_make(pruned):
     facts = hf_clsp.compare(pruned, methods="proden", model="mlp", epochs=1, seeds=2, seed=4)
-    arms = {"original": (pruned, "original_candidates"), "pruned": (pruned, None)}
-    arms["true labels"] = (hf_clsp.simulate(pruned, "uniform:0"), None)
-    assert [each["arm"] for each in facts["results"]] == list(arms)
-    for result, (data, column) in zip(facts["results"], arms.values(), strict=True):
+    kinds = {"original": (pruned, "original_candidates"), "pruned": (pruned, None)}
+    kinds["true labels"] = (hf_clsp.simulate(pruned, "uniform:0"), None)
+    assert [each["arm"] for each in facts["results"]] == list(kinds)
+    for result, (data, column) in zip(facts["results"], kinds.values(), strict=True):
         alone = [hf_clsp.train(data, "m", model="mlp", epochs=1, seed=s, candidates_column=column) for s in (4, 5)]
         for measure in ("test_accuracy", "transductive_accuracy"):
             values = [each[measure] for each in alone]
@@ -66,7 +66,7 @@ def test_each_arm_is_the_run_that_train_would_make(pruned):
 def test_configs_stand_side_by_side_and_only_what_is_missing_is_trained(cli, runs):
     words, before = ["compare", "data", "--configs", "mild,bold", *QUICK, "--out", "out"], snapshot("data")
     facts = cli(*words)
-    assert [arm["name"] for arm in facts["arms"]] == ["original", "mild", "bold", "true labels"]
+    assert [kind["name"] for kind in facts["arms"]] == ["original", "mild", "bold", "true labels"]
     assert json.loads(Path("out/comparison.json").read_text()) | {"out": "out"} == facts
     assert Path("out/comparison.html").read_text().count("<polyline") == 8
     next(Path("out/.runs").glob("*.json")).write_text('{"cut sh')
@@ -78,7 +78,7 @@ def test_configs_stand_side_by_side_and_only_what_is_missing_is_trained(cli, run
 @pytest.mark.usefixtures("pruned")
 def test_the_arm_of_true_labels_can_be_skipped(cli, runs):
     facts = cli("compare", "data", *QUICK, "--skip-true-labels")
-    assert ([arm["name"] for arm in facts["arms"]], len(runs)) == (["original", "pruned"], 2)
+    assert ([kind["name"] for kind in facts["arms"]], len(runs)) == (["original", "pruned"], 2)
     assert facts["measures"] == ["test_accuracy", "transductive_accuracy"]
 
 
@@ -87,7 +87,7 @@ def test_configs_with_other_features_get_arms_of_their_own(pruned, capsys):
     whole = pruned.map(lambda row: {"candidates": row["original_candidates"] or row["candidates"]})
     facts = hf_clsp.compare({"a": pruned, "b": other, "c": whole}, methods="cc", epochs=1, seeds=1)
     names = ["original (a)", "original (b)", "a", "b", "true labels (a)", "true labels (b)"]
-    assert [arm["name"] for arm in facts["arms"]] == names
+    assert [kind["name"] for kind in facts["arms"]] == names
     assert "No label has been pruned from 'c'" in capsys.readouterr().err
 
 
@@ -109,7 +109,7 @@ def test_without_true_labels_it_uses_the_held_out_measures_and_says_so(cli):
     assert "true labels" not in printed.split("(%)", 1)[1]
 
 
-def test_the_majority_and_the_resolved_labels_are_arms(runs):
+def test_the_majority_and_the_resolved_labels_are_compared(runs):
     data = DatasetDict(train=hf_clsp.resolve(voted()).dataset, test=voted(30))
     facts = hf_clsp.compare(data, epochs=2, seeds=1)
     results = {each["arm"]: each for each in facts["results"]}
@@ -140,7 +140,7 @@ def test_nothing_of_a_folds_held_out_rows_reaches_its_training(monkeypatch):
     monkeypatch.setattr(comparing, "measure_run", lambda splits, *rest: seen.append(splits) or measure(splits, *rest))
     facts, before = folds_of(rows)
     assert [(each["arm"], len(each["test_accuracy"]["values"])) for each in facts["results"]] == [
-        (arm, 2) for arm in ("original", "pruned", "majority", "resolved")
+        (kind, 2) for kind in ("original", "pruned", "majority", "resolved")
     ]
     held = before[0]["held out"]["number"][:]
     assert sorted(held + before[4]["held out"]["number"][:]) == list(range(48))

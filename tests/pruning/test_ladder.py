@@ -54,13 +54,15 @@ def test_the_least_believed_go_first_and_never_a_rows_best(case):
         assert np.array_equal(np.maximum.reduceat(np.where(kept, beliefs, -1), sets.offsets[:-1]), best)
         spared = beliefs[kept & (beliefs < best[sets.rows])]
         assert np.all(beliefs[~kept].max() + (tie_order is None) <= spared)
-    assert ladder.cuts[-1] == (np.sum(beliefs < best[sets.rows]) if tie_order is None else ladder.spare)
+    assert ladder.cuts[-1] == (np.sum(beliefs < best[sets.rows]) if tie_order is None else ladder.extra_labels)
 
 
 @given(scored_sets(), st.integers(0, 100), st.sampled_from([by_votes, by_beliefs]))
 def test_a_coverage_gets_the_boldest_cut_within_it(case, percent, make):
     ladder = make(*case)
-    assert ladder.within(percent / 100) == max(step for step in ladder.cuts if 100 * step <= percent * ladder.spare)
+    assert ladder.within(percent / 100) == max(
+        step for step in ladder.cuts if 100 * step <= percent * ladder.extra_labels
+    )
 
 
 @given(scored_sets(), st.integers(0, 99))

@@ -58,9 +58,9 @@ def test_the_command_agrees_with_the_result_whatever_became_of_the_cache(cli, mo
 def test_a_folder_of_the_first_release_is_explained_and_left_alone(cli):
     folder = shutil.copytree(TESTS / "stored/v1/dataset", "stored")
     before, train = snapshot(folder), hf_clsp.load(folder, "pruned")["train"]
-    facts = cli("explain", folder, "--config", "pruned", "--row", 1)
+    facts = cli("explain", folder, "--source-config", "pruned", "--row", 1)
     assert {each["class"] for each in facts["candidates"] if each["kept"]} == set(named_sets(train)[1])
     assert snapshot(folder) == before
-    assert "no pruning to explain" in cli.fails("explain", folder, "--config", "original", "--row", 1)
+    assert "no pruning to explain" in cli.fails("explain", folder, "--source-config", "original", "--row", 1)
     for row in (-1, len(train)):
-        assert f"from 0 to {len(train) - 1}" in cli.fails("explain", folder, "--config", "pruned", "--row", row)
+        assert f"from 0 to {len(train) - 1}" in cli.fails("explain", folder, "--source-config", "pruned", "--row", row)

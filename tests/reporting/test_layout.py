@@ -24,8 +24,8 @@ def comparison(accuracies):
         for name, runs in accuracies.items()
     ]
     facts = {"model": "linear", "rows": 100, "seeds": [0, 1], "folds": None, "checked_rows": 0, "held_out": False}
-    arms = [{"name": name, "mean_candidates": 1} for name in accuracies]
-    return comparison_page(facts | {"arms": arms, "results": results, "measures": ["test_accuracy"]})
+    kinds = [{"name": name, "mean_candidates": 1} for name in accuracies]
+    return comparison_page(facts | {"arms": kinds, "results": results, "measures": ["test_accuracy"]})
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The arms of a comparison: the same rows, with their labels given in different ways."""
+"""What a comparison trains on: the same rows, with their labels given in different ways."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -32,23 +32,23 @@ ORIGINAL, PRUNED, MAJORITY, TRUE_LABELS = "original", "pruned", "majority", "tru
 
 
 @dataclass(frozen=True)
-class Arm:
+class LabelKind:
     name: str
     # Which labels it trains on: one of the names above, or `RESOLVED`.
-    kind: str
+    origin: str
     config: str
     # Breaks the majority's ties.
     seed: int
 
     def sets(self, train: Dataset) -> CandidateSets:
-        if self.kind in (ORIGINAL, PRUNED):
-            return read_sets(train, ORIGINAL_CANDIDATES if self.kind == ORIGINAL else CANDIDATES)
+        if self.origin in (ORIGINAL, PRUNED):
+            return read_sets(train, ORIGINAL_CANDIDATES if self.origin == ORIGINAL else CANDIDATES)
         classes = class_names(train, CANDIDATES) or []
-        if self.kind == RESOLVED:
+        if self.origin == RESOLVED:
             beliefs = resolved_targets(train, CANDIDATES, classes).beliefs
             assert beliefs is not None
             labels = beliefs.best
-        elif self.kind == MAJORITY:
+        elif self.origin == MAJORITY:
             votes = current_votes(train)
             assert votes is not None
             labels = majority_labels(votes, self.seed)
@@ -58,10 +58,10 @@ class Arm:
 
     def run(self, train: Dataset, plan: Plan) -> tuple[Dataset, Plan]:
         """The rows and the plan to train with. Only the default method can learn from beliefs; others get the label."""
-        if self.kind == RESOLVED and plan.has_default_method:
+        if self.origin == RESOLVED and plan.has_default_method:
             return train, plan.with_resolved_method()
         column = sets_column(CANDIDATES, self.sets(train), class_names(train, CANDIDATES) or [])
-        unused = [*RESOLVED_COLUMNS, *[CHECKED_LABEL] * (self.kind == TRUE_LABELS)]
+        unused = [*RESOLVED_COLUMNS, *[CHECKED_LABEL] * (self.origin == TRUE_LABELS)]
         return with_columns(without_columns(train, *unused), column), plan
 
 
@@ -69,9 +69,9 @@ def is_pruned(train: Dataset) -> bool:
     return not np.array_equal(read_sets(train, CANDIDATES).values, read_sets(train, ORIGINAL_CANDIDATES).values)
 
 
-def find_arms(configs: Mapping[str, Splits], plan: Plan, *, skip_true_labels: bool) -> list[Arm]:
-    def arms(kind: str, names: list[str]) -> list[Arm]:
-        return [Arm(kind, kind, name, plan.settings["seed"]) for name in names]
+def find_label_kinds(configs: Mapping[str, Splits], plan: Plan, *, skip_true_labels: bool) -> list[LabelKind]:
+    def kinds(origin: str, names: list[str]) -> list[LabelKind]:
+        return [LabelKind(origin, origin, name, plan.settings["seed"]) for name in names]
 
     trains = {name: splits[TRAIN] for name, splits in configs.items()}
     pruned = [name for name, train in trains.items() if is_pruned(train)]
@@ -82,34 +82,34 @@ def find_arms(configs: Mapping[str, Splits], plan: Plan, *, skip_true_labels: bo
             "Prune or resolve them first."
         )
     if unchanged := [name for name in trains if name not in (*pruned, *resolved)]:
-        logger.info(f"No label has been pruned from {listing(unchanged)}, so it has no arm besides the original sets.")
+        logger.info(f"No label has been pruned from {listing(unchanged)}, so only its original sets are compared.")
     voted = [name for name, train in trains.items() if current_votes(train) is not None]
     labelled = [name for name, train in trains.items() if (read_labels(train) != UNKNOWN_LABEL).all()]
     taken = (ORIGINAL, MAJORITY, RESOLVED, TRUE_LABELS)
     return [
-        *_distinct(arms(ORIGINAL, list(trains)), configs, plan),
+        *_distinct(kinds(ORIGINAL, list(trains)), configs, plan),
         *(
-            replace(arm, name=f"config {arm.config}" if arm.config in taken else arm.config)
-            for arm in arms(PRUNED, pruned)
+            replace(kind, name=f"config {kind.config}" if kind.config in taken else kind.config)
+            for kind in kinds(PRUNED, pruned)
         ),
-        *_distinct(arms(MAJORITY, voted), configs, plan),
-        *_distinct(arms(RESOLVED, resolved), configs, plan),
-        *_distinct(arms(TRUE_LABELS, [] if skip_true_labels else labelled), configs, plan),
+        *_distinct(kinds(MAJORITY, voted), configs, plan),
+        *_distinct(kinds(RESOLVED, resolved), configs, plan),
+        *_distinct(kinds(TRUE_LABELS, [] if skip_true_labels else labelled), configs, plan),
     ]
 
 
-def _distinct(arms: list[Arm], configs: Mapping[str, Splits], plan: Plan) -> list[Arm]:
-    """Configs share an arm where its labels, the model's inputs and the true labels are all the same."""
+def _distinct(kinds: list[LabelKind], configs: Mapping[str, Splits], plan: Plan) -> list[LabelKind]:
+    """Configs share a kind where its labels, the model's inputs and the true labels are all the same."""
 
-    def content(arm: Arm) -> list[object]:
-        train = configs[arm.config][TRAIN]
-        column, beliefs = input_column(train, plan), read_beliefs(train) if arm.kind == RESOLVED else None
-        read = [(arrow_column(rows, column), digest(read_labels(rows))) for rows in configs[arm.config].values()]
-        answers = None if arm.kind == TRUE_LABELS else read_checked_labels(train)
-        return [sets_digest(arm.sets(train)), digest(answers, beliefs and beliefs.values), *read]
+    def content(kind: LabelKind) -> list[object]:
+        train = configs[kind.config][TRAIN]
+        column, beliefs = input_column(train, plan), read_beliefs(train) if kind.origin == RESOLVED else None
+        read = [(arrow_column(rows, column), digest(read_labels(rows))) for rows in configs[kind.config].values()]
+        answers = None if kind.origin == TRUE_LABELS else read_checked_labels(train)
+        return [sets_digest(kind.sets(train)), digest(answers, beliefs and beliefs.values), *read]
 
-    distinct: list[Arm] = []
-    for arm in arms:
-        if not any(content(arm) == content(other) for other in distinct):
-            distinct.append(arm)
-    return distinct if len(distinct) == 1 else [replace(arm, name=f"{arm.name} ({arm.config})") for arm in distinct]
+    distinct: list[LabelKind] = []
+    for kind in kinds:
+        if not any(content(kind) == content(other) for other in distinct):
+            distinct.append(kind)
+    return distinct if len(distinct) == 1 else [replace(kind, name=f"{kind.name} ({kind.config})") for kind in distinct]
