@@ -46,6 +46,11 @@ class Votes:
             num_classes=num_classes,
         )
 
+    @classmethod
+    def none(cls, num_rows: int, num_classes: int) -> Self:
+        rows, voters, labels, scores = (np.empty(0, kind) for kind in (np.int32, np.int32, np.int64, np.float32))
+        return cls(rows, voters, labels, scores, (), num_rows, num_classes)
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -276,6 +276,11 @@ def _voted_sets(votes: Votes) -> CandidateSets:
     return CandidateSets.from_pairs(votes.rows, votes.labels, votes.num_rows, votes.num_classes)
 
 
+def open_sets(no_votes: Votes, truth: np.ndarray | None) -> CandidateSets:
+    """Every class, or the true label alone where a held-out row has one."""
+    return _filled(_voted_sets(no_votes), truth)
+
+
 def _all_but(sets: CandidateSets) -> CandidateSets:
     _require_room(len(sets) * sets.num_classes)
     return CandidateSets.from_mask(~sets.to_mask())

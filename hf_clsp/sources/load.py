@@ -25,7 +25,7 @@ from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decide import decide, table_of, with_truth
 from hf_clsp.sources.roles.decision import Decision
 from hf_clsp.sources.source import Source, places_of
-from hf_clsp.sources.splits import USERS_COLUMNS, as_splits, carry_out, with_standard_embeddings
+from hf_clsp.sources.splits import USERS_COLUMNS, as_splits, carry_out, with_open_sets, with_standard_embeddings
 from hf_clsp.sources.tools.recognise import recognise, unfold
 from hf_clsp.sources.truth_file import TRUTH_SPLIT, TruthFile
 
@@ -72,6 +72,7 @@ def load(
         embedding_column: The column of embeddings.
         embeddings: A .npy file with the embeddings of `train` or of all splits in order, or a .npz with one per split.
         classes: The classes in order: a list, `"cat,dog"`, or a file with one on each line. Others are an error.
+            In a source without any label, every row gets all of them as its set.
         count_from: Whether the class number of the first class is 0 or 1.
         separator: What stands between the labels of a set written as text, or `"space"`.
         truth: A table of true labels, matched to the rows by a column that both have.
@@ -115,6 +116,8 @@ def load_splits(
     truth_file = TruthFile.read(Path(truth).expanduser(), columns, options.for_files, options.roles) if truth else None
     splits, full_sizes = _limited(splits, decision, options.limit)
     splits = _with_labels(splits, decision, options.spelling, listed, truth_file)
+    if with_sets and not decision.ways and (listed or options.roles.any_labels):
+        splits = with_open_sets(splits, listed, despite_truth=options.roles.any_labels)
     with places_of(splits):
         if options.embeddings is not None:
             path, sizes = Path(options.embeddings).expanduser(), {split: len(rows) for split, rows in splits.items()}

@@ -10,18 +10,31 @@ from hf_clsp.core.columns import (
     CANDIDATES,
     CHECKED_LABEL,
     EMBEDDING,
+    LABEL,
     ORIGINAL_CANDIDATES,
     TRAIN,
+    UNKNOWN_LABEL,
     find_column,
 )
 from hf_clsp.core.errors import InputError, listing, option
+from hf_clsp.core.votes import Votes
+from hf_clsp.dataset.label_tables import votes_column
 from hf_clsp.dataset.provenance import forget, note_label_columns, provenance_of, record, with_traced_source
-from hf_clsp.dataset.tables import Splits, class_names, plain, read_sets, sets_column, with_columns, without_columns
+from hf_clsp.dataset.tables import (
+    Splits,
+    class_names,
+    plain,
+    read_labels,
+    read_sets,
+    sets_column,
+    with_columns,
+    without_columns,
+)
 from hf_clsp.dataset.traces import with_traced_steps
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns, with_first_spellings
 from hf_clsp.sources.frames import as_datasets, is_split_mapping
-from hf_clsp.sources.label_columns import Labelled, standardise_labels
+from hf_clsp.sources.label_columns import Labelled, open_sets, standardise_labels
 from hf_clsp.sources.options import ClassOptions, RoleOptions
 from hf_clsp.sources.own_columns import made_from_votes, standardise_embeddings
 from hf_clsp.sources.roles.decide import decide_by_name, with_truth
@@ -113,6 +126,26 @@ def carry_out(
         # Sets that were pruned once, and are named as the starting point, are something that no one step describes.
         splits = forget(splits, "candidates", "pruning")
     return replace(done, splits=splits)
+
+
+def with_open_sets(splits: Splits, listed: list[str] | None, *, despite_truth: bool) -> Splits:
+    """For a source without sets or votes: every class is a candidate, and nobody has voted yet.
+
+    Training rows with true labels are mostly there to be simulated from, and get no sets unless `despite_truth`.
+    """
+    truths = {split: read_labels(dataset) for split, dataset in splits.items()}
+    train, has_truth = splits[TRAIN], bool((truths[TRAIN] != UNKNOWN_LABEL).any())
+    names = listed or (class_names(train, LABEL) if has_truth else None)
+    if not names or (has_truth and not despite_truth) or find_column(CANDIDATE_VOTES, train.column_names):
+        return splits
+    logger.info(f"No column holds votes or sets, so every training row starts with all {len(names):,} classes.")
+    opened = {}
+    for split, dataset in splits.items():
+        votes = Votes.none(len(dataset), len(names))
+        sets = open_sets(votes, None if split == TRAIN else truths[split])
+        additions = [sets_column(CANDIDATES, sets, names), *[votes_column(votes, names)] * (split == TRAIN)]
+        opened[split] = with_columns(dataset, *additions)
+    return record(opened, "candidates", {"how": "all classes"})
 
 
 def with_standard_embeddings(splits: Splits, embedding_column: str | None) -> Splits:

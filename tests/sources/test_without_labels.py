@@ -1,0 +1,41 @@
+import pytest
+
+import hf_clsp
+from hf_clsp.cli.main import main
+from hf_clsp.sources.load import load_splits
+from hf_clsp.sources.options import SourceOptions
+
+TEXTS = ["Where is my parcel now?", "I want my money back", "It has not arrived yet"]
+CLASSES = ["refund", "delivery"]
+
+
+@pytest.mark.parametrize("any_labels", [False, True])
+@pytest.mark.parametrize("others", [{}, {"id": [7, 8, 9], "channel": ["mail", "chat", "mail"]}, {"label": [None] * 3}])
+def test_rows_without_labels_get_every_class_and_no_vote(any_labels, others):
+    options = SourceOptions.of(classes=CLASSES, any_labels=any_labels)
+    train = load_splits({"text": TEXTS} | others, options)["train"]
+    assert train.features["candidates"].feature.names == CLASSES
+    assert list(train["candidates"]) == [[0, 1]] * 3
+    assert list(train["candidate_votes"]) == [[]] * 3
+
+
+def test_held_out_rows_keep_their_true_labels():
+    source = {"train": {"text": TEXTS}, "test": {"text": TEXTS[:2], "label": ["delivery", "refund"]}}
+    data = hf_clsp.load(source, classes=CLASSES)
+    assert list(data["train"]["candidates"]) == [[0, 1]] * 3
+    assert list(data["test"]["candidates"]) == [[1], [0]]
+
+
+def test_true_labels_give_open_sets_only_where_any_labels_are_sought():
+    source = {"text": TEXTS, "label": ["delivery", "refund", "delivery"]}
+    assert "candidates" not in hf_clsp.load(source, classes=CLASSES)["train"].column_names
+    train = load_splits(source, SourceOptions.of(label_column="label", any_labels=True))["train"]
+    assert list(train["candidates"]) == [[0, 1]] * 3
+
+
+def test_a_folder_without_labels_opens_again(tmp_path):
+    (source := tmp_path / "texts.csv").write_text("\n".join(["text", *TEXTS]))
+    assert main(["build", str(source), "--classes", "refund,delivery", "--out", str(tmp_path / "out")]) == 0
+    train = load_splits(tmp_path / "out", SourceOptions.of(any_labels=True))["train"]
+    assert list(train["candidate_votes"]) == [[]] * 3
+    assert "the source has no labels" in (tmp_path / "out" / "README.md").read_text()
