@@ -52,7 +52,7 @@ class Features:
         assert self._class_vectors is not None
         return (normalise(self._vectors[rows]) @ self._class_vectors.T - self._name_offsets) / self._name_spread
 
-    def learn(self, beliefs: csr_array) -> Callable[[Rows], np.ndarray]:
+    def learn(self, beliefs: csr_array, *, with_names: bool = False) -> Callable[[Rows], np.ndarray]:
         """A function to predictors × rows × classes logits. None of them has seen the row's own beliefs."""
         shares = as_shares(beliefs.sum(axis=0))
         parts = row_chunks(len(self._basis), max(len(shares), self._basis.shape[1] / 8))
@@ -64,7 +64,7 @@ class Features:
             leverages = self._leverages[rows].T[:, :, None]
             fitted = self._basis[rows] @ ridges - leverages * (dense_rows(beliefs[rows], shares) - shares)
             near = np.log(dense_rows(self._graph[rows] @ beliefs, shares) / shares + _SMOOTHING)
-            names = [self.names(rows)] if self.has_names else []
+            names = [self.names(rows)] if self.has_names and with_names else []
             return np.array([*(_RIDGE_SCALE * fitted / (1 - leverages)), near, *names], dtype=np.float32)
 
         return predict

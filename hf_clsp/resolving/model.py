@@ -27,7 +27,7 @@ _SIMPLE_PART = 0.25
 # The features' fitted weight is multiplied by this, from features that recall no vote to those that recall all. Weak
 # features fail where the voters fail. Strong ones have learnt the voters' shared mistakes, so the fit underrates them.
 _LEAST_TRUST, _MOST_TRUST = 0.5, 1.4
-_NEAREST, _RISE_OF_NAMES = 5, 40
+_NEAREST, _RISE_OF_NAMES = 5, 30
 # A logit that outweighs all else.
 _CERTAIN = 1e4
 
@@ -57,7 +57,7 @@ def fit(
         for number in range(_FEATURE_ROUNDS):
             if number and learn_voters:
                 model.learn_voters()
-            kappa = model.weigh_features(features.learn(taught), sample)
+            kappa = model.weigh_features(features.learn(taught, with_names=learn_voters), sample)
             # Halfway steps keep the features from merely confirming what they said a round before.
             taught = (taught + model.beliefs()) / 2
             tick()
@@ -104,7 +104,7 @@ class _Model:
         silence = 1.001 - np.bincount(ballots.voters)[ballots.voters] / ballots.num_rows
         says = worth * np.where(ballots.is_rule[ballots.voters], np.maximum(silence, 0.001), 1)
         voices = ballots.per_row(says)[ballots.rows]
-        own = np.minimum(ballots.weights, 1) * says / np.where(ballots.is_rule[ballots.voters], 1, worth)
+        own = np.minimum(ballots.weights, 1) * says / worth
         self._judged = np.clip(voices - own + (checked != UNKNOWN_LABEL)[ballots.rows], 0, 1)[is_person]
         vote_shares = ballots.tally(says / voices)
         self._first_shares = self._shares = scores.shares if scores else as_shares(vote_shares.sum(axis=0))
