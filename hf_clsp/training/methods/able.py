@@ -1,5 +1,8 @@
 """ABLE: Xia et al., "Ambiguity-Induced Contrastive Learning for Instance-Dependent Partial Label Learning",
-IJCAI 2022."""
+IJCAI 2022.
+
+The authors' program reads the pair weights at the position in the batch. This reads them at the dataset row.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""ALIM: Xu et al., "ALIM: Adjusting Label Importance Mechanism for Noisy Partial Label Learning", NeurIPS 2023."""
+"""ALIM: Xu et al., "ALIM: Adjusting Label Importance Mechanism for Noisy Partial Label Learning", NeurIPS 2023.
+
+It departs from the authors' program as our PiCO does.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

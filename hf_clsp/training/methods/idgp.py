@@ -1,5 +1,9 @@
 """IDGP: Qiao, Xu and Geng, "Decompositional Generation Process for Instance-Dependent Partial Label Learning",
-ICLR 2023. This follows the authors' program, which has no explicit prior."""
+ICLR 2023. This follows the authors' program, which has no explicit prior.
+
+That program stops early on a cleanly labelled tenth, and this does not. Both networks warm up at once, which is
+equivalent. Its product of odds underflows in large sets, so this uses the softmax that equals it.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

@@ -1,4 +1,8 @@
-"""PiCO: Wang et al., "PiCO: Contrastive Label Disambiguation for Partial Label Learning", ICLR 2022."""
+"""PiCO: Wang et al., "PiCO: Contrastive Label Disambiguation for Partial Label Learning", ICLR 2022.
+
+Unlike in the authors' program, the queue starts as rows of length 1 (theirs is normalised along the wrong axis) and
+wraps around, so no batch is dropped. Strong views are not shuffled between processes.
+"""
 
 import copy
 from dataclasses import dataclass

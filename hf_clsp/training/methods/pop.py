@@ -1,4 +1,7 @@
-"""POP: Xu et al., "Progressive Purification for Instance-Dependent Partial Label Learning", ICML 2023."""
+"""POP: Xu et al., "Progressive Purification for Instance-Dependent Partial Label Learning", ICML 2023.
+
+The set is an explicit mask. The authors' program reads it from the non-zero weights, which can underflow.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,8 @@
-"""RECORDS: Hong et al., "Long-Tailed Partial Label Learning via Dynamic Rebalancing", ICLR 2023."""
+"""RECORDS: Hong et al., "Long-Tailed Partial Label Learning via Dynamic Rebalancing", ICLR 2023.
+
+The authors' program corrects the logits at each prediction, and here the correction is in the saved last layer.
+The set is an explicit mask, where that program reads it from the non-zero weights, which can underflow.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,8 @@
-"""SoLar: Wang et al., "SoLar: Sinkhorn Label Refinery for Imbalanced Partial-Label Learning", NeurIPS 2022."""
+"""SoLar: Wang et al., "SoLar: Sinkhorn Label Refinery for Imbalanced Partial-Label Learning", NeurIPS 2022.
+
+The authors' program transports in float32, and runs the first stage on its own, on the start of the second's schedule.
+Here the transport is in float64, and the first stage is part of `num_train_epochs`.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
