@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_clsp.answers.sheet import Sheet, SheetRow
-from hf_clsp.core.columns import AUDIT_ROW, ID_NAME, LABEL, plain_name
+from hf_clsp.core.columns import AUDIT_ROW, LABEL
 from hf_clsp.core.digests import digest
 from hf_clsp.dataset.previews import UNREADABLE
 from hf_clsp.reporting.pages import render_page
@@ -19,7 +19,6 @@ PAGE_PICTURE_SIZE = 480
 _NUMBER_KEYS = "1234567890"
 _MOST_BUTTONS = 30
 _NUMBER = re.compile(r"((?<!\w)[-\N{MINUS SIGN}])?(\d+(?:[.,]\d+)?)")
-_FILE_NAME = re.compile(r"(.*[/\\].*|\S*)\.[a-z]\w{1,3}|.*\.(jpe?g|png|bmp|gif|tiff?|webp)", re.IGNORECASE)
 
 
 def answers_file(page: Path) -> Path:
@@ -69,7 +68,7 @@ def _keys(classes: list[str], *, is_audit: bool) -> list[str]:
 
 def _row(row: SheetRow, sheet: Sheet) -> dict[str, Any]:
     """An audit's page holds nothing of what was proposed for a row."""
-    fields = _without_names(row, sheet) if sheet.is_audit else row.fields
+    fields = sheet.shown_fields(row)
     shown = {
         "row": row.row,
         "code": row.code,
@@ -88,14 +87,3 @@ def _row(row: SheetRow, sheet: Sheet) -> dict[str, Any]:
         return shown | {"candidates": proposed}
     buttons = list(dict.fromkeys([*row.advice.likeliest, *proposed]))[:_MOST_BUTTONS]
     return shown | {"buttons": buttons, "candidates": sorted(set(buttons) & set(proposed))}
-
-
-def _without_names(row: SheetRow, sheet: Sheet) -> dict[str, str]:
-    """A path or an id, such as `cat/7.jpg` or `spam_12`, may spell the class. It stays if there is nothing else."""
-
-    def is_name(header: str, text: str) -> bool:
-        is_content = header in sheet.text_fields and row.jpeg is None
-        return not is_content and bool(ID_NAME.fullmatch(plain_name(header)) or _FILE_NAME.fullmatch(text.strip()))
-
-    others = {header: text for header, text in row.fields.items() if not is_name(header, text)}
-    return others if others or row.jpeg is not None else row.fields

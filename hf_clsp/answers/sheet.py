@@ -1,6 +1,7 @@
 """A sheet for a person to fill in: a workbook with the pictures in it, or a CSV file with a page of them."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import PIL.Image
 import xlsxwriter
 
 from hf_clsp.answers.sheet_codes import REVIEW_CODE
-from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, LABEL
+from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, ID_NAME, LABEL, plain_name
 from hf_clsp.dataset.previews import UNREADABLE, shorten
 from hf_clsp.reporting.pages import render_page
 from hf_clsp.sources.spreadsheets import write_delimited
@@ -19,6 +20,7 @@ PICTURE, SUGGESTION, WHY = "picture", "suggestion", "why"
 OWN_COLUMNS = (AUDIT_ROW, PICTURE, CANDIDATES, SUGGESTION, WHY, LABEL, AUDIT_DRAW, REVIEW_CODE)
 _MARGIN = 4
 _MOST_CANDIDATES, _MOST_CHARACTERS = 50, 2000
+_FILE_NAME = re.compile(r"(.*[/\\].*|\S*)\.[a-z]\w{1,3}|.*\.(jpe?g|png|bmp|gif|tiff?|webp)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,18 +65,40 @@ class Sheet:
 
     @property
     def instruction(self) -> str:
-        blank = "A row left blank or deleted counts as an error." if self.is_audit else "You may leave rows blank."
-        return f"Give the true class, even if it is not among the candidates. {blank}"
+        if self.is_audit:
+            return "Give the true class. A row left blank or deleted counts as an error."
+        return "Give the true class, even if it is not among the candidates. You may leave rows blank."
+
+    def shown_fields(self, row: SheetRow) -> dict[str, str]:
+        """A path or an id, such as `cat/7.jpg`, may spell the class. An audit shows it only for lack of all else."""
+
+        def is_name(header: str, text: str) -> bool:
+            is_content = header in self.text_fields and row.jpeg is None
+            is_id = ID_NAME.fullmatch(plain_name(header))
+            return not is_content and bool(is_id or _FILE_NAME.fullmatch(text.strip()))
+
+        if not self.is_audit:
+            return row.fields
+        others = {header: text for header, text in row.fields.items() if not is_name(header, text)}
+        return others if any(others.values()) or row.jpeg is not None else row.fields
 
     def table(self) -> list[list[Any]]:
-        advised = [SUGGESTION, WHY] if self.rows[0].advice and self.rows[0].advice.likeliest else []
-        lines: list[list[Any]] = [[AUDIT_ROW, *self.rows[0].fields, CANDIDATES, *advised, LABEL, self.code_column]]
-        for row in self.rows:
-            advice = [self.classes[row.advice.likeliest[0]], row.advice.why] if row.advice and advised else []
+        shown = [self.shown_fields(row) for row in self.rows]
+        headers = [header for header in self.rows[0].fields if any(header in fields for fields in shown)]
+        lines: list[list[Any]] = [[AUDIT_ROW, *headers, *self._hints(self.rows[0]), LABEL, self.code_column]]
+        for row, fields in zip(self.rows, shown, strict=True):
             label = "" if row.label is None else self.classes[row.label]
-            candidates = candidates_cell(row.candidates, self.classes)
-            lines.append([row.row, *row.fields.values(), candidates, *advice, label, row.code])
+            cells = [fields.get(header, "") for header in headers]
+            lines.append([row.row, *cells, *self._hints(row).values(), label, row.code])
         return lines
+
+    def _hints(self, row: SheetRow) -> dict[str, str]:
+        if row.advice is None:
+            return {}
+        hints = {CANDIDATES: candidates_cell(row.candidates, self.classes)}
+        if row.advice.likeliest:
+            hints |= {SUGGESTION: self.classes[row.advice.likeliest[0]], WHY: row.advice.why}
+        return hints
 
 
 def candidates_cell(candidates: list[int], classes: list[str]) -> str:

@@ -24,12 +24,14 @@ from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_co
 from hf_clsp.core.errors import InputError, listing, require_whole_number
 from hf_clsp.dataset.previews import previews_of, shorten
 from hf_clsp.dataset.tables import arrow_cell, class_names, read_sets
+from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import check_output_file, staging_file
 
 MOST_ROWS = 100_000
 _PAGE, _WORKBOOK, _DELIMITERS = ".html", ".xlsx", {".csv": ",", ".tsv": "\t"}
 _MOST_CHARACTERS, _MOST_CHARACTERS_ON_A_PAGE, _MOST_FIELDS = 2000, 20_000, 20
+_MOST_CLASSES_NAMED = 100
 
 
 class RowView:
@@ -123,5 +125,8 @@ def write_sheet(
             write_workbook(sheet, staged)
         else:
             write_text_sheet(sheet, staged, _DELIMITERS[path.suffix.lower()])
+            if sheet.is_audit:
+                classes = listing(view.classes, most=_MOST_CLASSES_NAMED)
+                logger.info(f"The classes to choose from: {classes}. An .xlsx or .html sheet offers them in a list.")
         pages = [page.replace(pictures_page(path))] if (page := pictures_page(staged)).exists() else []
     return [path, *pages]

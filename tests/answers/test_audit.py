@@ -112,7 +112,6 @@ def test_row_numbers_may_have_their_thousands_grouped(mark):
         (lambda lines: [lines[0] | {"audit_draw": lines[0]["audit_draw"].replace("n30", "n1")}], "other rows"),
         (lambda lines: sorted_alone(lines, "row"), "one column is sorted or edited alone"),
         (lambda lines: sorted_alone(lines, "audit_draw"), "one column is sorted or edited alone"),
-        (lambda lines: sorted_alone(lines, "candidates"), "Column 'candidates' in line .* sorted alone"),
         (lambda lines: [lines[0], lines[1] | {"audit_draw": ""}], "'audit_draw' is empty in line 3"),
         (lambda lines: [{"row": lines[0]["row"], "label": "cat"}], "lacks the column 'audit_draw'"),
     ],
@@ -148,10 +147,29 @@ def test_pictures_are_in_the_workbook_or_beside_the_csv_file():
     hf_clsp.draw_audit(data, "sheet.xlsx")
     book = openpyxl.load_workbook("sheet.xlsx")
     assert len(book["audit"]._images) == 8
-    for row, _, _, label, _ in book["audit"].iter_rows(min_row=2):
+    for row, _, label, _ in book["audit"].iter_rows(min_row=2):
         label.value = CLASSES[row.value % 4]
     book.save("sheet.xlsx")
     assert named_labels(hf_clsp.read_audit(data, "sheet.xlsx")) == CLASSES * 2
+
+
+@pytest.mark.parametrize("file", ["sheet.csv", "sheet.xlsx"])
+@pytest.mark.parametrize(
+    ("columns", "shown"),
+    [
+        (lambda: {"text": [f"a note on the number {row}" for row in range(8)]}, ["text"]),
+        (lambda: {"img": pictures(8).data["img"], "file_name": [f"cat/{row}.png" for row in range(8)]}, []),
+        (dict, ["id"]),
+    ],
+    ids=["texts", "pictures", "nothing else"],
+)
+def test_an_audits_sheet_shows_no_candidates_and_an_id_only_for_lack_of_all_else(file, columns, shown):
+    data = typed_dataset(np.eye(8), [[0]] * 8).add_column("id", [f"cat_{row}" for row in range(8)])
+    for name, values in columns().items():
+        data = data.add_column(name, values)
+    hf_clsp.draw_audit(data, file, rows=8)
+    header = list(lines_of(file)[0] if file.endswith("csv") else next(openpyxl.load_workbook(file)["audit"].values))
+    assert [name for name in header if name != "picture"] == ["row", *shown, "label", "audit_draw"]
 
 
 def test_no_cell_is_a_formula_and_such_names_come_back():
