@@ -22,6 +22,8 @@ class PruningStep(_Step):
     warnings: NotRequired[list[str]]
     # How many answers of a review the scores saw.
     answers: NotRequired[int]
+    # Of the sets that it started from.
+    original_digest: NotRequired[str | None]
 
 
 class ResolvingStep(_Step, total=False):

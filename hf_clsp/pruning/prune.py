@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
-from hf_clsp.core.errors import cell, option
-from hf_clsp.core.provenance import PruningStep
-from hf_clsp.dataset.provenance import record
-from hf_clsp.dataset.tables import Splits, read_embeddings, read_sets
+from hf_clsp.core.errors import InputError, cell, option
+from hf_clsp.core.provenance import PruningStep, steps_of
+from hf_clsp.core.vectors import Vectors
+from hf_clsp.dataset.provenance import digest_of_step, provenance_of, record
+from hf_clsp.dataset.tables import Splits, arrow_column, read_embeddings, read_sets
 from hf_clsp.embedding.embed import embed
 from hf_clsp.neighbours.cache import Found, stored_or_new_search
 from hf_clsp.neighbours.search import Neighbours, check_index, check_k, index_for
@@ -50,7 +50,7 @@ def search_for_pruning(
     """
     splits, scorer = ready_to_prune(splits), scorer_of(settings)
     settings, data = settings.for_rows(len(splits[TRAIN])), scoring_input(splits[TRAIN], scorer, settings.seed)
-    _warn_of_surprises(splits[TRAIN], data.sets)
+    _warn_of_zeros(read_embeddings(splits[TRAIN]))
     if settings.is_index_open and neighbours is None:
         settings = replace(settings, index=index_for(len(data.sets)))
     key = key_of_input(data, settings)
@@ -72,7 +72,7 @@ def check_prunable(splits: Splits, settings: PruningSettings) -> None:
     """The checks that are worth making before any image is embedded."""
     require_candidates(splits)
     check_index(settings.index)
-    train = splits[TRAIN]
+    _require_no_edit(train := splits[TRAIN])
     check_k(settings.k_for(len(train)), len(train))
     if settings.max_error is not None:
         audit = audit_of(train)
@@ -100,16 +100,34 @@ def cut_sets(search: Search) -> tuple[Splits, PruningStep]:
     if answers := int(np.sum(evidence.data.answers != UNKNOWN_LABEL)):
         step["answers"] = answers
     pruned = with_pruned_sets(train, evidence.sets, list(evidence.data.class_names), ladder.kept(cut))
+    step["original_digest"] = digest_of_step("candidates", pruned)
     return record(search.splits | {TRAIN: pruned}, "pruning", step), step
 
 
-def _warn_of_surprises(train: Dataset, original: CandidateSets) -> None:
-    current, vectors = read_sets(train, CANDIDATES), read_embeddings(train)
-    if (edited := current.rows_not_within(original)).size:
-        logger.warning(
-            f"{cell(CANDIDATES, TRAIN, edited[0])} holds a label that {ORIGINAL_CANDIDATES!r} lacks, and pruning "
-            f"starts from the latter. To start from your edit, give {CANDIDATES!r} as {option('candidates_column')}."
-        )
+def _require_no_edit(train: Dataset) -> None:
+    """Pruning starts from the original sets, and would drop a change that the user made to the current ones."""
+    if ORIGINAL_CANDIDATES not in train.column_names:
+        return
+    if arrow_column(train, CANDIDATES).equals(arrow_column(train, ORIGINAL_CANDIDATES)):
+        return
+    steps = steps_of(provenance_of({TRAIN: train}))
+    pruning = steps.get("pruning", {})
+    # Where the original sets have changed too, as a filter changes them, the digests cannot tell of an edit.
+    originals = (pruning.get("original_digest"), steps.get("candidates", {}).get("digest"))
+    if (grown := read_sets(train, CANDIDATES).rows_not_within(read_sets(train, ORIGINAL_CANDIDATES))).size:
+        edit = f"{cell(CANDIDATES, TRAIN, grown[0])} holds a label that {ORIGINAL_CANDIDATES!r} lacks"
+    elif digest_of_step("candidates", train) in originals and digest_of_step("pruning", train) != pruning.get("digest"):
+        edit = f"Column {CANDIDATES!r} was edited after hf_clsp wrote it"
+    else:
+        logger.info(f"The sets were pruned before, so pruning starts again from {ORIGINAL_CANDIDATES!r}.")
+        return
+    raise InputError(
+        f"{edit}, and pruning starts from {ORIGINAL_CANDIDATES!r}, which would lose that edit. To start from it, give "
+        f"{CANDIDATES!r} as {option('candidates_column')}. To drop it, give {ORIGINAL_CANDIDATES!r}."
+    )
+
+
+def _warn_of_zeros(vectors: Vectors) -> None:
     if (zero := np.flatnonzero(np.concatenate([~block.any(axis=1) for block in vectors.blocks]))).size:
         logger.warning(
             f"{len(zero):,} embeddings are all zeros, the first in row {zero[0]}. They have no direction, so their "

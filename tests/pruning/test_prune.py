@@ -113,10 +113,32 @@ def test_defaults_are_the_papers_for_real_sets():
     }
 
 
-def test_surprises_are_pointed_out(capsys):
-    edited = hf_clsp.prune(blobs(), k=5, tau=1).dataset.map(lambda row: {"candidates": [0, 1, 2, 3]})
-    hf_clsp.prune(edited)
-    assert "starts from the latter" in capsys.readouterr().err
+@pytest.mark.parametrize("edit", [lambda labels: [0, 1, 2, 3], lambda labels: labels[-1:]], ids=["wider", "narrower"])
+def test_an_edit_of_the_sets_is_dropped_only_when_asked(edit):
+    pruned = hf_clsp.prune(blobs(), k=5, tau=0.3).dataset
+    edited = pruned.map(lambda row: {"candidates": edit(row["candidates"])})
+    with pytest.raises(hf_clsp.InputError, match="would lose that edit"):
+        hf_clsp.prune(edited, k=5)
+    for column in ("candidates", "original_candidates"):
+        assert (
+            hf_clsp.prune(edited, k=5, candidates_column=column).dataset["original_candidates"][:] == edited[column][:]
+        )
+
+
+def test_an_edit_of_a_folders_sets_is_not_written_over(cli):
+    blobs().to_parquet("data.parquet")
+    cli("build", "data.parquet", "--out", "built")
+    built = hf_clsp.load("built")
+    hf_clsp.save(built.map(lambda row: {"candidates": row["candidates"][:2]}), "built")
+    assert "would lose that edit" in cli.fails("prune", "built", "--k", 5, "--out", "built")
+
+
+def test_a_filter_is_no_edit_of_the_sets(capsys):
+    hf_clsp.prune(hf_clsp.prune(blobs(), k=5, tau=1).dataset.select(range(50)), k=5)
+    assert "starts again from 'original_candidates'" in capsys.readouterr().err
+
+
+def test_embeddings_of_zeros_are_pointed_out(capsys):
     hf_clsp.prune(typed_dataset([[1, 0], [0, 0], [0, 1]], [[0, 1]] * 3), k=1)
     assert "all zeros, the first in row 1" in capsys.readouterr().err
 
