@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from hf_clsp.cli import answers
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.pruning.settings import DEFAULT_BUDGET, require_budget
 
@@ -21,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     answers.add_reading_options(parser)
     parser.set_defaults(push_to_hub=None)
+    put_first(parser, "--out", "--rows", "--read", "--max-error")
 
 
 def run(args: Namespace) -> Outcome:

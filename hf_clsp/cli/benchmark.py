@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_encoder_options, add_output_options
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.presets import BENCHMARKS
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds the simulated sets (default: 0)")
     add_encoder_options(parser.add_argument_group("to use another encoder than BLIP-2"))
     add_output_options(parser, with_config=False)
+    put_first(parser, "--out", "--limit")
 
 
 def run(args: Namespace) -> Outcome:

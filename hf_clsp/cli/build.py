@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import (
     add_embeddings_options,
     add_output_options,
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source_options(parser, with_preset=True)
     add_set_options(parser)
     add_embeddings_options(parser.add_argument_group("features"))
+    put_first(parser, "--out", "--simulate", "--candidates-column", "--label-column", "--votes", "--limit")
 
 
 def run(args: Namespace) -> Outcome:

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hf_clsp.cli import answers
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_output_options
 from hf_clsp.cli.outcome import Outcome
 
@@ -18,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     answers.add_conflict_options(group)
     add_output_options(parser)
     answers.add_reading_options(parser)
+    put_first(parser, "--answers", "--out")
 
 
 def run(args: Namespace) -> Outcome:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import chain
 from pathlib import Path
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import names, path
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.cli.training_options import add_training_options, training_settings
@@ -20,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=names,
         nargs="+",
         metavar="A,B",
-        help="names, or module:Class for your own (default: cc,proden; with a recipe or on resolved data, as in train)",
+        help="training methods, or module:Class (default: cc,proden; with a recipe or on resolved data, as in train)",
     )
     add(
         "--source-config",
@@ -29,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=names,
         nargs="+",
         metavar="A,B",
-        help="the configs to set side by side (default: the default one)",
+        help="the configs to read and set side by side (default: the default one)",
     )
     add("--folds", type=int, metavar="N", help="test by cross-validation over train, for data without a test split")
     add("--seeds", type=int, metavar="N", help="how many seeds (default: 3, and 1 with --folds)")
@@ -39,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=path, metavar="DIR", help="a folder for the curves, the JSON and the finished runs")
     add("--add-to-card", action="store_true", help="put the tables into the card of the folder SOURCE")
     add_training_options(parser.add_argument_group("training"))
+    put_first(parser, "--methods", "--model", "--epochs", "--seeds", "--folds", "--out")
 
 
 def run(args: Namespace) -> Outcome:

@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.core.errors import InputError, flag_of
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("for a model whose encoder has moved, or is not recorded").add_argument
     add("--encoder", metavar="ID", help="the Hub id or folder of the encoder that made the model's embeddings")
     add("--image-size", type=int, metavar="PIXELS", help="the size at which that encoder saw its images")
+    put_first(parser, "--out", "--overwrite")
 
 
 def run(args: Namespace) -> Outcome:

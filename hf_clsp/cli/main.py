@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import sys
+import textwrap
 import time
 from collections.abc import Sequence
 from typing import NoReturn
@@ -30,29 +31,24 @@ from hf_clsp.cli import (
     train,
     train_encoder,
 )
+from hf_clsp.cli.help import tidy_help
 from hf_clsp.core.errors import InputError
 from hf_clsp.runtime.processes import disconnect_at_exit, is_first_process
 
-_COMMANDS = {
-    "prune": prune,
-    "resolve": resolve,
-    "review": review,
-    "audit": audit,
-    "carry": carry,
-    "explain": explain,
-    "sweep": sweep,
-    "build": build,
-    "embed": embed,
-    "train": train,
-    "compare": compare,
-    "predict": predict,
-    "push": push,
-    "export": export,
-    "presets": presets,
-    "benchmark": benchmark,
-    "reproduce": reproduce,
-    "train-encoder": train_encoder,
+_GROUPS = {
+    "better labels": {"resolve": resolve, "prune": prune, "explain": explain},
+    "a person's answers": {"review": review, "audit": audit, "carry": carry},
+    "models": {"train": train, "predict": predict, "compare": compare},
+    "sharing": {"push": push, "export": export},
+    "single steps and trials": {"build": build, "embed": embed, "sweep": sweep},
+    "the CLSP paper": {
+        "presets": presets,
+        "benchmark": benchmark,
+        "reproduce": reproduce,
+        "train-encoder": train_encoder,
+    },
 }
+_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 _BAD_INPUT, _SYSTEM_FAULT, _INTERRUPTED = 2, 1, 130
 _SECONDS_FOR_THE_FIRST = 15
 
@@ -106,14 +102,29 @@ def _parser() -> argparse.ArgumentParser:
     # An abbreviation that works today would break when a later release adds a flag.
     parser = _Parser(
         prog="hf-clsp",
-        description="Prune candidate sets or resolve votes to one label, train on the result, and share it on the Hub.",
-        epilog="Try: hf-clsp prune uoft-cs/cifar10 --limit 600 --simulate uniform:0.4 --k 20 --tau 0.6 --out c10",
+        usage="hf-clsp COMMAND ...",
+        description=_overview(),
+        epilog="`hf-clsp COMMAND --help` lists a command's flags. Try:\n"
+        "  hf-clsp prune uoft-cs/cifar10 --limit 600 --simulate uniform:0.4 --out c10",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"hf-clsp {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        prog="hf-clsp", dest="command", required=True, metavar="COMMAND", help=argparse.SUPPRESS
+    )
     for name, module in _COMMANDS.items():
-        command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
+        command = commands.add_parser(name, description=module.HELP, allow_abbrev=False)
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        tidy_help(command)
     return parser
+
+
+def _overview() -> str:
+    lines = ["Resolve votes or prune candidate sets, train on the result, and share it."]
+    for title, group in _GROUPS.items():
+        lines += ["", f"{title}:"]
+        for name, module in group.items():
+            lines += textwrap.wrap(module.HELP, 78, initial_indent=f"  {name:<15}", subsequent_indent=" " * 17)
+    return "\n".join(lines)

@@ -36,7 +36,7 @@ def add_source_options(parser: ArgumentParser, *, with_preset: bool = False) -> 
         add(
             "--preset", metavar="NAME", help="a setting of the paper, which other flags override; see `hf-clsp presets`"
         )
-    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
+    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet to read")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--label-column", metavar="C", help="the true labels, for simulating and measuring (default: label)")
     add("--truth", type=path, metavar="FILE", help="a table of true labels, matched by an id column")
@@ -57,7 +57,7 @@ def add_table_options(group: Any) -> None:
 
 def add_set_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("where the candidate sets come from").add_argument
-    add("--candidates-column", metavar="C", help="the sets, or with --votes the answers (default: candidates)")
+    add("--candidates-column", metavar="C", help="the column of sets, or with --votes of answers (default: candidates)")
     add("--separator", metavar="TEXT", help="what stands between a set's labels, or 'space' (default: found)")
     add("--votes", action="store_true", help="the source has votes: in rows, columns, lists or counts")
     add("--vote-columns", type=names, metavar="A,B", help="the annotators' columns (default: found)")
@@ -72,7 +72,8 @@ def add_set_options(parser: ArgumentParser) -> None:
     add(
         "--simulate",
         metavar="HOW",
-        help="from true labels: uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or matrix:FILE",
+        help="make sets from true labels: uniform:0.4, label-dependent, hierarchical:0.5, instance-dependent:0.4 or "
+        "matrix:FILE",
     )
     add("--group-column", metavar="C", help="each row's group of classes, for hierarchical (default: coarse_label)")
     add("--imbalance", type=float, metavar="R", help="drop rows until the first class has R times as many as the last")
@@ -121,7 +122,7 @@ def add_encoder_options(group: Any) -> None:
     group.add_argument(
         "--encoder",
         metavar="ID",
-        help="a Hub id, a model's folder, blip2, clip, resnet-i, resnet-s, resnet-ssl or pixels",
+        help="the model that embeds: a Hub id, a folder, blip2, clip, resnet-i, resnet-s, resnet-ssl or pixels",
     )
     group.add_argument("--image-size", type=int, metavar="PIXELS", help="resize to this square; smaller is faster")
 

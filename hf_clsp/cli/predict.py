@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_encoder_options, add_table_options, path
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.columns import FILE_NAME, TEXT_NAMES, first_column
@@ -24,12 +25,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace FILE if it exists")
     group = parser.add_argument_group("reading a source")
     add = group.add_argument
-    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet")
+    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet to read")
     add("--split", metavar="NAME", help="one split (default: all)")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--column", metavar="C", help="the images or texts (default: found)")
     add_table_options(group)
     add_encoder_options(parser.add_argument_group("where the model's record cannot say how to embed"))
+    put_first(parser, "--text", "--top-k", "--out")
 
 
 def run(args: Namespace) -> Outcome:

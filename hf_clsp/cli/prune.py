@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import (
     add_feature_options,
     add_index_option,
@@ -52,6 +53,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source_options(parser, with_preset=True)
     add_set_options(parser)
     add_feature_options(parser)
+    put_first(
+        parser,
+        "--out",
+        "--coverage",
+        "--max-error",
+        "--simulate",
+        "--candidates-column",
+        "--label-column",
+        "--encoder",
+        "--limit",
+    )
 
 
 def run(args: Namespace) -> Outcome:

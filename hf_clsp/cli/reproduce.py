@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import names, path
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.errors import flag_of
@@ -46,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--model", metavar="NAME", help="the model to train (default: the recipe's)")
     add("--epochs", type=int, metavar="N", help="the number of epochs (default: the recipe's)")
+    put_first(parser, "--out", "--only", "--source")
 
 
 def run(args: Namespace) -> Outcome:

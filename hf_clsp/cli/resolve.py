@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hf_clsp.cli import answers
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import (
     add_feature_options,
     add_index_option,
@@ -37,6 +38,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_set_options(parser)
     add_feature_options(parser)
     parser.set_defaults(any_labels=True)
+    put_first(
+        parser,
+        "--out",
+        "--vote-columns",
+        "--label-column",
+        "--classes",
+        "--text-column",
+        "--image-column",
+        "--min-accuracy",
+        "--limit",
+    )
 
 
 def run(args: Namespace) -> Outcome:

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hf_clsp.cli import answers
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.errors import InputError
 
@@ -13,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     answers.add_sheet_options(parser.add_argument_group("the review"), "how many rows to pick (default: 100)")
     answers.add_reading_options(parser)
     parser.set_defaults(push_to_hub=None)
+    put_first(parser, "--out", "--rows", "--read")
 
 
 def run(args: Namespace) -> Outcome:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import (
     add_feature_options,
     add_index_option,
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source_options(parser)
     add_set_options(parser)
     add_feature_options(parser)
+    put_first(parser, "--coverage", "--k", "--tau", "--out")
 
 
 def whole_numbers(text: str) -> list[int]:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from typing import Any
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_feature_options, add_push_options, add_set_options, add_source_options, path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
 from hf_clsp.cli.training_options import add_training_options, training_settings
@@ -38,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source_options(parser)
     add_set_options(parser)
     add_feature_options(parser)
+    put_first(parser, "--out", "--method", "--model", "--epochs", "--push-to-hub")
 
 
 def run(args: Namespace) -> Outcome:

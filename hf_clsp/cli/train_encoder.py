@@ -3,6 +3,7 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
+from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_source_options, path
 from hf_clsp.cli.outcome import Outcome
 
@@ -18,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--width", type=int, metavar="N", help="the first stage's channels (default: 64 on a GPU, else 32)")
     add("--image-column", metavar="C", help="the images, if several columns hold some")
     add_source_options(parser)
+    put_first(parser, "--out", "--method", "--epochs")
 
 
 def run(args: Namespace) -> Outcome:

@@ -12,6 +12,7 @@ import transformers
 from datasets import DatasetDict, load_dataset
 
 import hf_clsp
+from hf_clsp.cli.main import main
 from hf_clsp.training import EmbeddingClassifier
 from tests.support.data import blob_splits, blobs, image_dataset, pictures, snapshot, typed_dataset, write_splits
 
@@ -246,6 +247,18 @@ def imported_by(*words):
     finished = python("-X", "importtime", "-m", "hf_clsp", *words)
     assert finished.returncode == 0, finished.stderr
     return {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["prune", "resolve", "audit", "train", "compare"])
+def test_help_starts_with_a_short_usage_and_the_most_used_flags(capsys, command):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    usage, _, _, first, *rest = capsys.readouterr().out.split("\n\n")
+    assert len(usage.splitlines()) == 1
+    assert first.startswith("most used:")
+    assert "\n  --out " in first
+    assert "\n  --out " not in "\n".join(rest)
+    assert any("--source-config" in group for group in rest)
 
 
 @pytest.mark.parametrize("command", ["prune --help", "presets"])
