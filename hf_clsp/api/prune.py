@@ -7,8 +7,9 @@ from typing import Any
 
 from datasets import Dataset, DatasetDict
 
+from hf_clsp.api.result import Result
 from hf_clsp.core.choice import Choice
-from hf_clsp.core.columns import TRAIN
+from hf_clsp.core.columns import CANDIDATES, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.pruning_methods import CLSP, DEFAULT_K
 from hf_clsp.dataset.provenance import provenance_of
@@ -19,16 +20,17 @@ from hf_clsp.pruning.prune import Search, check_prunable, cut_sets, search_for_p
 from hf_clsp.pruning.scorer import Scorer
 from hf_clsp.pruning.scoring import key_of_pruning, scorer_of, scoring_input
 from hf_clsp.pruning.settings import PruningSettings, pruning_settings
-from hf_clsp.publishing.push import Pushable
 from hf_clsp.publishing.save import measure, save_splits
 from hf_clsp.reporting.explain import Explainer
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.summary import describe_pruning
+from hf_clsp.sources.load import load, load_splits
+from hf_clsp.sources.options import SourceOptions
 from hf_clsp.sources.splits import as_splits, like, standardise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PruningResult(Pushable):
+class PruningResult(Result):
     """What `prune` returns. Printing it gives a short summary.
 
     Attributes:
@@ -99,7 +101,7 @@ class PruningResult(Pushable):
 
 
 def prune(
-    data: Dataset | DatasetDict,
+    data: Dataset | DatasetDict | str | Path,
     *,
     method: str | Scorer | None = None,
     k: int | None = None,
@@ -120,7 +122,8 @@ def prune(
     them from `embed`, with its defaults. True labels serve the metrics and `max_error` only.
 
     Args:
-        data: A `Dataset`, or a `DatasetDict` of which only `train` is pruned. It is not changed.
+        data: A `Dataset`, a `DatasetDict` of which only `train` is pruned, or any source that `hf_clsp.load` reads
+            without options. It is not changed.
         method: `"adaptive"`; `"clsp"`, the paper's rule; or a `Scorer` of your own, also as `"module:Class"`. The
             default is `"clsp"` if `k` or `tau` is given.
         k: How many neighbours count: by default 30, and 5 for the paper's rule.
@@ -139,12 +142,16 @@ def prune(
     settings = pruning_settings(
         method=method, k=k, tau=tau, ties=ties, seed=seed, coverage=coverage, max_error=max_error, index=index
     )
-    splits = standardise(
-        as_splits(data),
-        candidates_column=candidates_column,
-        label_column=label_column,
-        embedding_column=embedding_column,
-    )
+    columns: dict[str, Any] = {
+        "candidates_column": candidates_column,
+        "label_column": label_column,
+        "embedding_column": embedding_column,
+    }
+    if isinstance(data, str | Path):
+        data, columns = load(data, **columns), {}
+    splits = standardise(as_splits(data), **columns)
+    if CANDIDATES not in splits[TRAIN].column_names:
+        splits = standardise(load_splits(data, SourceOptions.of(**columns)))
     check_prunable(splits, settings)
     neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column)
     return pruning_result(search_for_pruning(data, splits, settings, neighbours=neighbours)())

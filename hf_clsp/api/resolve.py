@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
+from hf_clsp.api.result import Result
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.dataset.previews import previews_of
@@ -17,7 +18,6 @@ from hf_clsp.embedding.embed import embed, has_features
 from hf_clsp.neighbours.attached import attached_neighbours
 from hf_clsp.neighbours.cache import Found
 from hf_clsp.neighbours.settings import EXACT
-from hf_clsp.publishing.push import Pushable
 from hf_clsp.publishing.save import save_splits
 from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.reporting.resolved import Resolution, read_resolution
@@ -30,7 +30,7 @@ from hf_clsp.sources.splits import like
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ResolvingResult(Pushable):
+class ResolvingResult(Result):
     """What `resolve` returns. Printing it gives a short summary.
 
     Attributes:
@@ -69,7 +69,7 @@ class ResolvingResult(Pushable):
 
 
 def resolve(
-    data: Dataset | DatasetDict,
+    data: Dataset | DatasetDict | str | Path,
     *,
     within_sets: bool = False,
     class_descriptions: Descriptions | None = None,
@@ -84,7 +84,7 @@ def resolve(
     A person's `checked_label` decides its row. True labels serve the metrics only.
 
     Args:
-        data: A `Dataset`, a pandas frame, or a `DatasetDict` of which only `train` is resolved. It is not changed.
+        data: A `Dataset`, a `DatasetDict` of which only `train` is resolved, or any source. It is not changed.
             Its votes are found as `hf_clsp.load` finds them, which also takes the names of their columns.
         within_sets: Choose only among the labels that were proposed for a row.
         class_descriptions: For texts: a fuller description of each class, as a dict by class name or as a file.
