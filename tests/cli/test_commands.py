@@ -12,7 +12,7 @@ import transformers
 from datasets import DatasetDict, load_dataset
 
 import hf_clsp
-from hf_clsp.cli.main import main
+from hf_clsp.cli.main import main, parse
 from hf_clsp.training import EmbeddingClassifier
 from tests.support.data import blob_splits, blobs, image_dataset, pictures, snapshot, typed_dataset, write_splits
 
@@ -259,6 +259,12 @@ def test_help_starts_with_a_short_usage_and_the_most_used_flags(capsys, command)
     assert "\n  --out " in first
     assert "\n  --out " not in "\n".join(rest)
     assert any("--source-config" in group for group in rest)
+
+
+def test_the_command_lines_in_the_manual_of_release_2_are_understood():
+    for line in Path(__file__).with_name("release_2_commands.txt").read_text(encoding="utf-8").splitlines():
+        _, *words = shlex.split(line)
+        assert parse(words).command == words[0]
 
 
 @pytest.mark.parametrize("command", ["prune --help", "presets"])
