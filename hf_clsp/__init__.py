@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from hf_clsp.sources.load import load
     from hf_clsp.training.predict import predict
     from hf_clsp.training.train import train
+    from hf_clsp.voting.vote import vote
 
 __all__ = [
     "Embedder",
@@ -67,6 +68,7 @@ __all__ = [
     "sweep",
     "train",
     "train_encoder",
+    "vote",
 ]
 
 # Imported on first use, so that `import hf_clsp` and `hf-clsp --help` load nothing heavy.
@@ -101,6 +103,7 @@ _MODULE_OF = {
     "sweep": "experiments.sweep",
     "train": "training.train",
     "train_encoder": "embedding.train_encoder",
+    "vote": "voting.vote",
 }
 _PUBLIC_MODULES = ("metrics", "reporting", "theory", "training")
 

@@ -30,13 +30,14 @@ from hf_clsp.cli import (
     sweep,
     train,
     train_encoder,
+    vote,
 )
 from hf_clsp.cli.help import tidy_help
 from hf_clsp.core.errors import InputError
 from hf_clsp.runtime.processes import disconnect_at_exit, is_first_process
 
 _GROUPS = {
-    "better labels": {"resolve": resolve, "prune": prune, "explain": explain},
+    "better labels": {"vote": vote, "resolve": resolve, "prune": prune, "explain": explain},
     "a person's answers": {"review": review, "audit": audit, "carry": carry},
     "models": {"train": train, "predict": predict, "compare": compare},
     "sharing": {"push": push, "export": export},

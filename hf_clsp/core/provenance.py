@@ -37,6 +37,7 @@ class Provenance(TypedDict, total=False):
     """The steps, in the order in which they ran. A missing step is unknown."""
 
     source: Facts
+    voting: Facts
     candidates: Facts
     embedding: Facts
     pruning: PruningStep
@@ -46,6 +47,11 @@ class Provenance(TypedDict, total=False):
 def steps_of(provenance: Provenance) -> dict[str, Facts]:
     """For code that treats all steps alike."""
     return cast(dict[str, Facts], provenance)
+
+
+def voting_models(provenance: Provenance) -> list[Facts]:
+    """Those that `vote` asked, each with its name as a `voter`."""
+    return provenance.get("voting", {}).get("models", [])
 
 
 def without_voters_columns(provenance: Provenance) -> Provenance:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -45,6 +46,11 @@ def find_meanings(columns: list[Labels], listed: list[str] | None, separator: st
     below = _classes_below(list(dict.fromkeys(name for names in named.values() for name in names)), listed)
     meanings = {each: [leaf for name in names for leaf in below.get(name, [name])] for each, names in named.items()}
     return {each: list(dict.fromkeys(names)) for each, names in meanings.items() if names != [each]}
+
+
+def names_meant_by(classes: list[str]) -> Callable[[str], list[str]]:
+    """For one answer at a time, where the classes are known."""
+    return partial(_named_in, known={_loosely(name): name for name in reversed(classes)}, separator=None)
 
 
 def as_meant(labels: Labels, meanings: Meanings) -> Labels:

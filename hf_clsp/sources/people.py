@@ -13,6 +13,7 @@ from datasets import ClassLabel, Dataset
 from hf_clsp.core import columns as ours
 from hf_clsp.core.arrow_types import is_list_type, is_number, is_text
 from hf_clsp.core.columns import CANDIDATE_VOTES, CANDIDATES, plain_name
+from hf_clsp.core.provenance import voting_models
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.dataset.label_tables import read_votes
 from hf_clsp.dataset.provenance import provenance_of
@@ -78,7 +79,8 @@ def find_people(splits: Splits) -> People:
     surveys = [_Survey(dataset, splits) for dataset in splits.values()]
     voters = [name for survey in surveys if survey.votes for name in survey.votes.voter_names]
     names = [*voters, *surveys[0].voters_own_columns]
-    names = [name for name in dict.fromkeys(names) if name and plain_name(name) not in _NOBODY]
+    models = {each["voter"] for each in voting_models(provenance_of(splits))}
+    names = [name for name in dict.fromkeys(names) if name and name not in models and plain_name(name) not in _NOBODY]
     found = {name for survey in surveys for name in survey.columns_about(names)}
     columns = [name for name in surveys[0].dataset.column_names if name in found]
     train = surveys[0]

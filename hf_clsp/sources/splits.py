@@ -98,7 +98,7 @@ def without_votes(splits: Splits) -> Splits:
     if not (stale := made_from_votes(splits[TRAIN])):
         return splits
     logger.warning(f"The candidate sets are replaced, so the columns {listing(stale)} are left out.")
-    return forget({split: without_columns(dataset, *stale) for split, dataset in splits.items()}, "resolving")
+    return forget({split: without_columns(dataset, *stale) for split, dataset in splits.items()}, "voting", "resolving")
 
 
 def carry_out(

@@ -101,3 +101,19 @@ def tiny_model(family, folder=None, **changes):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return str(folder)
+
+
+def tiny_clip(folder="clip"):
+    """Both towers, with BERT's tokenizer."""
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FILLERS, *np.ravel(WORDS).tolist()]
+    text = {"vocab_size": len(words), "max_position_embeddings": 16, "bos_token_id": 2, "eos_token_id": 3}
+    transformers.set_seed(0)
+    config = transformers.CLIPConfig(
+        text_config=small | text, vision_config=small | {"image_size": 16, "patch_size": 8}, projection_dim=8
+    )
+    transformers.CLIPModel(config).save_pretrained(folder)
+    vocabulary = {word: number for number, word in enumerate(words)}
+    transformers.BertTokenizer(vocabulary, model_input_names=["input_ids", "attention_mask"]).save_pretrained(folder)
+    transformers.CLIPImageProcessorPil(size={"shortest_edge": 16}, crop_size=16).save_pretrained(folder)
+    return folder

@@ -1,16 +1,16 @@
 """What models and rules write: transformers' pipelines, batches of chat completions, and WRENCH's weak labels."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from hf_clsp.sources.chat_answers import labels_in
 from hf_clsp.sources.names import ITEM_NAMES, MODEL_NAMES, VOTER_NAMES, names_a_person
 from hf_clsp.sources.roles.decision import TOOLS_LAYOUT, Decision
 from hf_clsp.sources.roles.scores import find_clear_scores, find_score_beside
 from hf_clsp.sources.roles.table import Table, objects_in
 from hf_clsp.sources.tools.tool import Tool, chosen_all, one_question
 from hf_clsp.sources.ways.columns import MODEL, ScoredColumn
-from hf_clsp.sources.ways.nested import Nested, Records, Vote, keys_of, parsed
+from hf_clsp.sources.ways.nested import Nested, Records, Vote
 from hf_clsp.sources.ways.way import Role, Way
 
 
@@ -55,11 +55,7 @@ def _completions(response: Any) -> Iterator[Vote]:
     body = (response or {}).get("body") or {}
     texts = [choice["message"].get("content") for choice in body.get("choices") or ()]
     texts += [part.get("text") for output in body.get("output") or () for part in output.get("content") or ()]
-    for text in filter(None, texts):
-        answer = parsed(re.sub(r"\A```\w*\n|\n```\Z", "", text.strip()))
-        if isinstance(answer, dict) and not keys_of(answer) and len(answer) == 1:
-            answer = next(iter(answer.values()))
-        yield from (Vote(vote.label, body.get("model") or MODEL) for vote in Nested(MODEL)(answer, MODEL))
+    return (Vote(label, body.get("model") or MODEL) for text in filter(None, texts) for label in labels_in(text))
 
 
 def _chat_votes(table: Table) -> Decision | None:
