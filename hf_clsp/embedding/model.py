@@ -9,7 +9,7 @@ from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
 from hf_clsp.core.errors import InputError
 from hf_clsp.dataset.images import resize
-from hf_clsp.hub.client import hub_errors
+from hf_clsp.hub.client import hub_errors, says_not_found
 from hf_clsp.runtime.apart import made_apart
 from hf_clsp.runtime.messages import logger
 
@@ -72,7 +72,9 @@ def model_file(location: str, revision: str | None, name: str) -> Path | None:
     with hub_errors(f"load the encoder {location!r}"):
         try:
             return Path(hf_hub_download(location, name, revision=revision))
-        except errors.RemoteEntryNotFoundError:
+        except errors.EntryNotFoundError as error:
+            if not says_not_found(error):
+                raise
             return None
 
 

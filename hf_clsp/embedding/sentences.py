@@ -11,7 +11,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.embedding.choices import computing_in
+from hf_clsp.embedding.choices import MINILM, computing_in
 from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, model_file
 from hf_clsp.hub.loading import loading, require_weights
 
@@ -52,6 +52,11 @@ def _load(name: str, revision: str | None, device: str) -> Any:
             model = SentenceTransformer(name, device=device, **options, **source)
         except (ImportError, TypeError) as error:
             raise InputError(f"sentence-transformers cannot load {name!r}: {cause(error)}.") from error
+    elif hasattr(transformers.MODEL_MAPPING.get(type(config), None), "get_text_features"):
+        raise InputError(
+            f"{name!r} is made to compare texts with pictures, and not with each other. For a column of texts, choose "
+            f"a text encoder such as {MINILM}, or leave out --encoder."
+        )
     else:
         model = SentenceTransformer(modules=_mean_of_tokens(name, config, source), device=device, local_files_only=True)
     if (network := model.transformers_model) is not None:

@@ -49,6 +49,13 @@ def hub_errors(action: str, *, when_offline: str = "Check the connection and try
         ) from error
 
 
+def says_not_found(error: BaseException | None) -> bool:
+    """A mirror's 404 lacks the Hub's own headers, and the libraries then report it as a lost connection."""
+    while error is not None and not isinstance(error, errors.HfHubHTTPError):
+        error = error.__cause__
+    return error is not None and error.response.status_code == 404
+
+
 def fetch_model_config(name: str, action: str, revision: str | None = None) -> tuple[Path, bool]:
     """The model's config.json in the cache, and whether the Hub can be reached for the rest."""
     cached = try_to_load_from_cache(name, "config.json", revision=revision)

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from transformers.utils import logging
 
 from hf_clsp.core.errors import InputError, cause, listing
-from hf_clsp.hub.client import hub_errors
+from hf_clsp.hub.client import hub_errors, says_not_found
 
 
 @contextmanager
@@ -24,6 +24,11 @@ def loading(name: str, role: str) -> Iterator[None]:
     except InputError:
         raise
     except (KeyError, OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if says_not_found(error):
+            raise InputError(
+                f"Cannot load {name!r} as {role}: the Hub does not have it, or not all of its files (HTTP 404). "
+                "Check the spelling. A mirror of the Hub may lack some models."
+            ) from error
         raise InputError(f"Cannot load {name!r} as {role}: {cause(error)}.") from error
     finally:
         logging.set_verbosity(verbosity)

@@ -103,7 +103,7 @@ def tiny_model(family, folder=None, **changes):
     return str(folder)
 
 
-def tiny_clip(folder="clip"):
+def tiny_clip(folder="towers"):
     """Both towers, with BERT's tokenizer."""
     small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *FILLERS, *np.ravel(WORDS).tolist()]

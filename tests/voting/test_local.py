@@ -47,7 +47,7 @@ def test_a_zero_shot_model_for_pictures():
     expected = pipeline(list(rows["img"]), candidate_labels=CLASSES, hypothesis_template="a photo of a {}.")
     for scores, row in zip(scores_of(voted), expected, strict=True):
         assert scores == pytest.approx({each["label"]: each["score"] for each in row}, abs=0.02)
-    assert voted["candidate_votes"][0][0]["voter"] == "clip"
+    assert voted["candidate_votes"][0][0]["voter"] == "towers"
 
 
 def test_a_classifiers_labels_are_matched_by_name():
