@@ -14,7 +14,7 @@ from hf_clsp.core.errors import listing
 from hf_clsp.dataset.answer_columns import AUDIT_COVERS, Answers
 from hf_clsp.dataset.label_tables import labels_column
 from hf_clsp.dataset.provenance import note_source
-from hf_clsp.dataset.tables import class_names, one_column, read_labels, set_aside, with_columns
+from hf_clsp.dataset.tables import class_names, has_given_labels, one_column, read_label_column, set_aside, with_columns
 from hf_clsp.runtime.messages import logger
 
 
@@ -36,8 +36,10 @@ def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_s
         train = set_aside(train, CHECKED_LABEL)
     columns = [labels_column(CHECKED_LABEL, answers.labels, names)]
     if answers.drawn.any():
-        labels, marks = _true_labels(train, earlier, answers, origin), pa.array(answers.drawn, mask=~answers.covered)
-        columns.append(one_column(LABEL, pa.array(labels), ClassLabel(names=names), digest(labels)))
+        if not has_given_labels(train):
+            labels = _true_labels(train, earlier, answers, origin)
+            columns.append(one_column(LABEL, pa.array(labels), ClassLabel(names=names), digest(labels)))
+        marks = pa.array(answers.drawn, mask=~answers.covered)
         columns.append(one_column(AUDIT_DRAWN, marks, Value("bool"), digest(answers.drawn, answers.covered)))
         train = note_source({TRAIN: train}, **{AUDIT_COVERS: int(answers.covered.sum())})[TRAIN]
     return with_columns(train, *columns)
@@ -54,7 +56,7 @@ def log_uncovered(train: Dataset) -> None:
 
 def _true_labels(train: Dataset, earlier: Answers, answers: Answers, origin: str) -> np.ndarray:
     """`label` measures, so a row that left the audit loses it, unless all rows have one."""
-    known = read_labels(train)
+    known = read_label_column(train)
     kept = np.where(earlier.drawn & ~answers.drawn & np.any(known == UNKNOWN_LABEL), UNKNOWN_LABEL, known)
     labels = np.where(answers.drawn & answers.given, answers.labels, kept)
     if (changed := np.flatnonzero((kept != UNKNOWN_LABEL) & (labels != kept) & ~earlier.given)).size:

@@ -53,7 +53,7 @@ def with_carried_answers(splits: Splits, earlier: Earlier, choice: OnConflict, *
     """As `carry_answers`, for splits in the dataset format. It does not resolve them again."""
     is_place = isinstance(earlier, str | Path)
     old = splits_to_answer(load(earlier) if is_place else earlier)[TRAIN]
-    train, answers, origin = splits[TRAIN], Answers.of(old), str(earlier) if is_place else "the earlier data"
+    train, answers, origin = splits[TRAIN], Answers.of_sheets(old), str(earlier) if is_place else "the earlier data"
     if not (answers.given | answers.drawn).any():
         logger.info(f"There are no answers in {origin} to carry over.")
         return splits
@@ -91,7 +91,7 @@ def require_answers_kept(train: Dataset, folder: Path, config_name: str, *, may_
     if not _may_hold_answers(folder / config_name):
         return None
     old = load(folder, config_name)[TRAIN]
-    earlier, answers = Answers.of(old), Answers.of(train)
+    earlier, answers = Answers.of_sheets(old), Answers.of(train)
     if not earlier.given.any():
         return None
     match = _match(old, train, trust_ids=False)

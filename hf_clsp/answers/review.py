@@ -20,6 +20,7 @@ from hf_clsp.core.errors import require_seed
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes, read_beliefs, read_checked_labels
 from hf_clsp.dataset.tables import read_embeddings
+from hf_clsp.resolving.given_labels import given_scores, read_given_labels
 from hf_clsp.resolving.majority import most_voted
 from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings
@@ -47,7 +48,8 @@ def draw_review(
     """Write the training rows where an answer is worth most as a sheet, in which a person fills in the true labels.
 
     These are the rows whose label is doubtful, differs from the majority or is outside the set. They are spread over
-    the classes, without near-duplicates. Rows that have an answer already are left out.
+    the classes, without near-duplicates. Rows that have an answer already are left out. For an ordinary label column,
+    they are the likeliest mistakes: the rows with the lowest `given_label_score`.
 
     Args:
         data: A `Dataset` or a `DatasetDict`, as `resolve` returns it. Other data is resolved first, in memory.
@@ -99,7 +101,10 @@ def pick_rows(view: RowView, count: int, seed: int) -> Picks:
     is_outside = ~view.sets.holds(beliefs.best)
     leaders = view.sets if votes is None else most_voted(votes)
     is_overruled = ~leaders.holds(beliefs.best) & (leaders.sizes > 0)
-    order = by_worth(beliefs.log_odds, beliefs.best, is_overruled | is_outside, open_rows, seed)
+    if (given := read_given_labels(train)) is None:
+        order = by_worth(beliefs.log_odds, beliefs.best, is_overruled | is_outside, open_rows, seed)
+    else:
+        order = open_rows[np.argsort(given_scores(beliefs, given)[open_rows], kind="stable")]
 
     keys, count = view.key_maker.best(), min(count, len(order))
     contents = np.arange(len(train)) if keys.kind == Content.NONE else keys.contents

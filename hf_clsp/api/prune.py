@@ -9,7 +9,7 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.api.result import Result
 from hf_clsp.core.choice import Choice
-from hf_clsp.core.columns import CANDIDATES, TRAIN
+from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.pruning_methods import CLSP, DEFAULT_K
 from hf_clsp.dataset.provenance import provenance_of
@@ -24,9 +24,8 @@ from hf_clsp.publishing.save import measure, save_splits
 from hf_clsp.reporting.explain import Explainer
 from hf_clsp.reporting.explanation import Explanation
 from hf_clsp.reporting.summary import describe_pruning
-from hf_clsp.sources.load import load, load_splits
-from hf_clsp.sources.options import SourceOptions
-from hf_clsp.sources.splits import as_splits, like, standardise
+from hf_clsp.sources.load import read_any
+from hf_clsp.sources.splits import like
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +112,7 @@ def prune(
     seed: int = 0,
     candidates_column: str | None = None,
     label_column: str | None = None,
+    labels_as: str | None = None,
     embedding_column: str | None = None,
 ) -> PruningResult:
     """Remove from the training sets the labels that the rest of the data speaks against.
@@ -137,21 +137,19 @@ def prune(
         seed: Seeds the tie-break and the adaptive method.
         candidates_column: The column of sets to start from.
         label_column: The column of true labels, if it is not `label`.
+        labels_as: `"truth"` keeps the labels that only some rows have for measuring. By default they are trusted.
         embedding_column: The column of embeddings, if it is not `embedding`.
     """
     settings = pruning_settings(
         method=method, k=k, tau=tau, ties=ties, seed=seed, coverage=coverage, max_error=max_error, index=index
     )
-    columns: dict[str, Any] = {
-        "candidates_column": candidates_column,
-        "label_column": label_column,
-        "embedding_column": embedding_column,
-    }
-    if isinstance(data, str | Path):
-        data, columns = load(data, **columns), {}
-    splits = standardise(as_splits(data), **columns)
-    if CANDIDATES not in splits[TRAIN].column_names:
-        splits = standardise(load_splits(data, SourceOptions.of(**columns)))
+    splits = read_any(
+        data,
+        candidates_column=candidates_column,
+        label_column=label_column,
+        labels_as=labels_as,
+        embedding_column=embedding_column,
+    )
     check_prunable(splits, settings)
     neighbours = attached_neighbours(data, splits, settings.k, settings.index, embedding_column)
     return pruning_result(search_for_pruning(data, splits, settings, neighbours=neighbours)())

@@ -11,7 +11,9 @@ from datasets import Dataset, DatasetDict
 
 from hf_clsp.api.result import Result
 from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.core.errors import listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG
+from hf_clsp.core.wording import counted
 from hf_clsp.dataset.previews import previews_of
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.embedding.embed import embed, has_features
@@ -21,6 +23,7 @@ from hf_clsp.neighbours.settings import EXACT
 from hf_clsp.publishing.save import save_splits
 from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.reporting.resolved import Resolution, read_resolution
+from hf_clsp.resolving.given_labels import doubtful_rows
 from hf_clsp.resolving.resolve import Descriptions, Resolved, checked_settings, search_for_resolving
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.voters import Voter
@@ -40,6 +43,7 @@ class ResolvingResult(Result):
         voters: Each voter's `name`, `votes`, estimated `accuracy` and `habits`, those with the most votes first.
         overruled: The rows whose label is not the majority's.
         outside_sets: The rows whose label nobody proposed.
+        doubtful: For an ordinary label column: each split's rows whose label is probably wrong, the likeliest first.
     """
 
     dataset: Dataset | DatasetDict
@@ -47,6 +51,7 @@ class ResolvingResult(Result):
     voters: list[Voter]
     overruled: list[int]
     outside_sets: list[int]
+    doubtful: dict[str, list[int]]
     _splits: Splits = field(repr=False)
     _resolution: Resolution = field(repr=False)
     _search: Found | None = field(repr=False)
@@ -65,7 +70,13 @@ class ResolvingResult(Result):
         return save_resolved(self, folder, config_name)
 
     def __repr__(self) -> str:
-        return self._resolution.describe()
+        lines = [
+            f"Split {split!r} has {counted(len(rows), 'doubtful label')}. None was changed. "
+            f"The likeliest mistakes are in rows {listing(rows)}."
+            for split, rows in self.doubtful.items()
+            if split != TRAIN and rows
+        ]
+        return "\n".join([self._resolution.describe(), *lines])
 
 
 def resolve(
@@ -74,6 +85,7 @@ def resolve(
     within_sets: bool = False,
     class_descriptions: Descriptions | None = None,
     min_accuracy: float | None = None,
+    labels_as: str | None = None,
     index: str | None = None,
     seed: int = 0,
 ) -> ResolvingResult:
@@ -90,25 +102,28 @@ def resolve(
         class_descriptions: For texts: a fuller description of each class, as a dict by class name or as a file.
         min_accuracy: Mark in `resolved_accepted` the most rows that hold this accuracy, with 95% confidence. It needs
             an audit; see `draw_audit`.
+        labels_as: `"truth"` keeps the labels that only some rows have for measuring. By default they are trusted.
+            `"voter"` lets them be overruled, as a label in every row may be where there is nothing else.
         index: The search for neighbours, as in `prune`. The default is `"exact"`, and `"auto"` beyond 100,000 rows.
         seed: Seeds the samples that the estimates use.
     """
     settings = ResolvingSettings(within_sets, None, min_accuracy, index, seed)
-    splits = load_splits(data, SourceOptions.of(any_labels=True))
+    splits = load_splits(data, SourceOptions.of(any_labels=True, labels_as=labels_as))
     settings = checked_settings(splits, settings, class_descriptions)
     if EMBEDDING not in splits[TRAIN].column_names and has_features(splits):
         splits = dict(embed(DatasetDict(splits)))
     neighbours = attached_neighbours(data, splits, None, settings.index or EXACT) if len(splits[TRAIN]) > 1 else None
-    given = DatasetDict(splits) if isinstance(data, str | Path) else data
-    return resolving_result(search_for_resolving(splits, settings, neighbours=neighbours)(), given)
+    return resolving_result(search_for_resolving(splits, settings, neighbours=neighbours)(), data)
 
 
-def resolving_result(resolved: Resolved, given: Dataset | DatasetDict) -> ResolvingResult:
+def resolving_result(resolved: Resolved, given: Any) -> ResolvingResult:
     """Its dataset has the form of `given`."""
     splits, resolution = resolved.splits, read_resolution(resolved.splits[TRAIN])
     findings = resolution.metrics, resolution.voters
     rows = resolution.overruled.tolist(), resolution.outside.tolist()
-    return ResolvingResult(like(given, splits), *findings, *rows, splits, resolution, resolved.search)
+    return ResolvingResult(
+        like(given, splits), *findings, *rows, doubtful_rows(splits), splits, resolution, resolved.search
+    )
 
 
 def save_resolved(

@@ -38,7 +38,13 @@ def add_source_options(parser: ArgumentParser, *, with_preset: bool = False) -> 
         )
     add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet to read")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
-    add("--label-column", metavar="C", help="the true labels, for simulating and measuring (default: label)")
+    add("--label-column", metavar="C", help="the labels that came with the rows (default: label)")
+    add(
+        "--labels-as",
+        choices=["truth", "voter"],
+        help="truth: they only measure; voter: they may be overruled (default: trusted if only some rows have one; "
+        "else the truth beside votes or sets, and a voter alone)",
+    )
     add("--truth", type=path, metavar="FILE", help="a table of true labels, matched by an id column")
     add("--classes", metavar="A,B|FILE", help="the classes in order; any other label is an error")
     add("--count-from", type=int, choices=[0, 1], help="the number of the first class")

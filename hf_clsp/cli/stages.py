@@ -158,8 +158,10 @@ def write_resolved(resolved: Resolved, args: Namespace, before: str = "") -> Out
     caches = stages.caches_of(args.source, args.out)
     save = partial(save_resolved, result, caches=caches, replace_answers=may_replace_answers(args))
     summary = f"{before}\n{result}".lstrip()
-    outcome = write_data(result.dataset, args, summary, ("train", "--out", "model"), save)
+    next_step = ("review", "--out", "review.html") if result.doubtful.get("train") else ("train", "--out", "model")
+    outcome = write_data(result.dataset, args, summary, next_step, save)
     # The sets' metrics would speak of a pruning that this command did not do.
     kept = ("out", "config", "report", "commit_url", "provenance", "world_size")
     facts = result.metrics | {"voters": [asdict(voter) for voter in result.voters]}
+    facts |= {"doubtful": result.doubtful} if result.doubtful else {}
     return Outcome(facts | {key: outcome.facts[key] for key in kept if key in outcome.facts}, outcome.text)

@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_set_options(parser)
     add_feature_options(parser)
     put_first(parser, "--out", "--method", "--model", "--epochs", "--push-to-hub")
+    parser.set_defaults(any_labels=True)
 
 
 def run(args: Namespace) -> Outcome:

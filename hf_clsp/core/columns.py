@@ -16,7 +16,13 @@ RESOLVED_CONFIDENCE = "resolved_confidence"
 RESOLVED_BELIEFS = "resolved_beliefs"
 # True in the rows that `resolve --min-accuracy` accepted.
 RESOLVED_ACCEPTED = "resolved_accepted"
-RESOLVED_COLUMNS = (RESOLVED_LABEL, RESOLVED_CONFIDENCE, RESOLVED_BELIEFS, RESOLVED_ACCEPTED)
+# Where the source's label column counts as a voter: that voter's name, and the belief in each row's label.
+GIVEN_VOTER = "given_label"
+GIVEN_LABEL_SCORE = "given_label_score"
+# In a table of such rows: whether the resolved label is another.
+LABEL_CHANGED = "label_changed"
+GIVEN_COLUMNS = (GIVEN_LABEL_SCORE, LABEL_CHANGED)
+RESOLVED_COLUMNS = (RESOLVED_LABEL, RESOLVED_CONFIDENCE, RESOLVED_BELIEFS, RESOLVED_ACCEPTED, *GIVEN_COLUMNS)
 # A person's answer, from an audit or a review.
 CHECKED_LABEL = "checked_label"
 # True in the rows that an audit drew, so that those left without a label still count.

@@ -6,6 +6,9 @@ from hf_clsp.core.columns import CANDIDATES_NAMES, LABEL_NAMES, LOOSE_LABEL_NAME
 
 # What a reader, a simulation or an encoder notes of its work. Each has keys of its own.
 Facts = dict[str, Any]
+# Among the source's facts: what its label column was taken to mean, where the columns do not show it.
+LABELS_AS = "labels_as"
+TRUTH, TRUSTED, VOTER = "truth", "trusted", "voter"
 
 
 class _Step(TypedDict, total=False):

@@ -1,6 +1,6 @@
 """The answers that a person has given for a training split, and which of them are an audit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,10 +9,11 @@ from datasets import Dataset
 
 from hf_clsp.core.columns import AUDIT_DRAWN, CHECKED_LABEL, UNKNOWN_LABEL
 from hf_clsp.core.errors import InputError
+from hf_clsp.core.provenance import LABELS_AS, TRUSTED
 from hf_clsp.dataset.label_tables import read_checked_labels
 from hf_clsp.dataset.migrations import answers_in_label
 from hf_clsp.dataset.provenance import read_provenance
-from hf_clsp.dataset.tables import arrow_column, class_names
+from hf_clsp.dataset.tables import arrow_column, class_names, read_label_column
 
 # In the provenance of the source: how many rows the audit covered when it was read.
 AUDIT_COVERS = "audit_covers"
@@ -35,6 +36,15 @@ class Answers:
         if CHECKED_LABEL in train.column_names and class_names(train, CHECKED_LABEL):
             return cls(read_checked_labels(train), drawn, covered)
         return cls(answers_in_label(train, drawn), drawn, covered)
+
+    @classmethod
+    def of_sheets(cls, train: Dataset) -> Self:
+        """Those of audits and reviews. Trusted labels are left out: they came with the source, which still has them."""
+        answers = cls.of(train)
+        if read_provenance(train.info.description).get("source", {}).get(LABELS_AS) != TRUSTED:
+            return answers
+        is_trusted = (answers.labels == read_label_column(train)) & ~answers.drawn
+        return replace(answers, labels=np.where(is_trusted, UNKNOWN_LABEL, answers.labels))
 
     @classmethod
     def of_review(cls, labels: np.ndarray) -> Self:

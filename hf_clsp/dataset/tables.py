@@ -13,9 +13,21 @@ from datasets import ClassLabel, Dataset, DatasetInfo, Features, List, Value, co
 
 from hf_clsp.core.arrow_types import is_number, is_text
 from hf_clsp.core.candidates import CandidateSets
-from hf_clsp.core.columns import EMBEDDING, ID_NAME, LABEL, LOOSE_ID_NAME, SOURCE_ROW, UNKNOWN_LABEL, plain_name
+from hf_clsp.core.columns import (
+    AUDIT_DRAWN,
+    CANDIDATE_VOTES,
+    CHECKED_LABEL,
+    EMBEDDING,
+    GIVEN_VOTER,
+    ID_NAME,
+    LABEL,
+    LOOSE_ID_NAME,
+    SOURCE_ROW,
+    UNKNOWN_LABEL,
+    plain_name,
+)
 from hf_clsp.core.digests import digest, sets_digest
-from hf_clsp.core.numbers import as_numbers, looks_like_number, matches
+from hf_clsp.core.numbers import as_numbers, as_text, looks_like_number, matches
 from hf_clsp.core.vectors import Vectors, vectors_to_arrow
 from hf_clsp.dataset.internals import (
     fingerprint_of,
@@ -99,10 +111,37 @@ def read_sets(dataset: Dataset, column: str) -> CandidateSets:
 
 
 def read_labels(dataset: Dataset) -> np.ndarray:
-    """The true labels of a dataset in the dataset format, with -1 where unknown."""
-    if LABEL not in dataset.column_names:
+    """The true labels of a dataset in the dataset format, with -1 where unknown.
+
+    A label that served as evidence, as a voter's or as a trusted one, measures nothing. An audit's answer always does.
+    """
+    labels, features = read_label_column(dataset), dataset.info.features
+    checked, drawn = np.full(len(dataset), UNKNOWN_LABEL), np.zeros(len(dataset), dtype=bool)
+    if isinstance(features.get(CHECKED_LABEL), ClassLabel) and features[CHECKED_LABEL] == features.get(LABEL):
+        checked = read_label_column(dataset, CHECKED_LABEL)
+    if features.get(AUDIT_DRAWN) in (Value("bool"), Value("int64"), Value("string")):
+        drawn = np.asarray(
+            pc.is_in(pc.utf8_lower(as_text(arrow_column(dataset, AUDIT_DRAWN))), pa.array(["true", "1"]))
+        )
+    if has_given_labels(dataset):
+        return np.where(drawn, checked, UNKNOWN_LABEL)
+    return np.where((checked == UNKNOWN_LABEL) | drawn | np.all(labels != UNKNOWN_LABEL), labels, UNKNOWN_LABEL)
+
+
+def read_label_column(dataset: Dataset, name: str = LABEL) -> np.ndarray:
+    """The labels as they stand, whatever they mean, with -1 where there is none."""
+    if name not in dataset.column_names:
         return np.full(len(dataset), UNKNOWN_LABEL)
-    return np.asarray(arrow_column(dataset, LABEL).fill_null(UNKNOWN_LABEL), dtype=np.int64)
+    return np.asarray(arrow_column(dataset, name).fill_null(UNKNOWN_LABEL), dtype=np.int64)
+
+
+def has_given_labels(dataset: Dataset) -> bool:
+    """Whether `label` counts as one voter. The votes say so, since they last where the provenance is lost."""
+    fields = getattr(dataset.info.features.get(CANDIDATE_VOTES), "feature", None)
+    if not isinstance(fields, dict) or fields.get("voter") != Value("string") or LABEL not in dataset.column_names:
+        return False
+    voters = pc.struct_field(pc.list_flatten(arrow_column(dataset, CANDIDATE_VOTES)), "voter")
+    return bool(pc.any(pc.equal(voters, GIVEN_VOTER)).as_py())
 
 
 def read_embeddings(train: Dataset) -> Vectors:

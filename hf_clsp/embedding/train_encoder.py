@@ -10,7 +10,7 @@ from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, listing, option, require_seed, require_whole_number
 from hf_clsp.dataset.images import decoded_pixels, find_image_column, square
 from hf_clsp.dataset.provenance import provenance_of
-from hf_clsp.dataset.tables import class_names, read_labels
+from hf_clsp.dataset.tables import class_names, read_label_column
 from hf_clsp.embedding.choices import SELF_SUPERVISED, SUPERVISED, TRAINED_ENCODERS
 from hf_clsp.embedding.encoder import check_image_size
 from hf_clsp.hub.model_folder import check_model_folder, write_model_folder
@@ -56,7 +56,7 @@ def train_encoder(
     train = splits[TRAIN]
     if (column := find_image_column(train, image_column)) is None or len(train) < 2:
         raise InputError(f"{method} needs two or more images, not {len(train)} rows of {listing(train.column_names)}.")
-    labels = read_labels(train) if method == SUPERVISED else None
+    labels = read_label_column(train) if method == SUPERVISED else None
     if labels is not None and (labels >= 0).sum() < 2:
         raise InputError(
             f"{method} needs true labels. Name them with {option('label_column')}, or use {SELF_SUPERVISED}."

@@ -13,7 +13,7 @@ from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.paths import is_same_path
 from hf_clsp.dataset.tables import arrow_column, column_type
 from hf_clsp.exporting.matlab import write_mat
-from hf_clsp.exporting.rows import one_table
+from hf_clsp.exporting.rows import for_reading, one_table
 from hf_clsp.exporting.tables import write_csv, write_excel, write_json_lines
 from hf_clsp.runtime.staging import check_output_file, staging_files
 from hf_clsp.sources.align import align_columns
@@ -64,6 +64,7 @@ def export_rows(data: Dataset | DatasetDict, files: list[Path], split: str | Non
     split = split or (TRAIN if len(files) > 1 or files[0].suffix.lower() == ".mat" else None)
     if split not in (None, *splits):
         raise InputError(f"There is no split {split!r}. Give {option('split')} one of {listing(splits)}.")
+    splits = splits if ".mat" in (file.suffix.lower() for file in files) else for_reading(splits)
     table = one_table({split: splits[split]} if split else splits)
     tables = _accepted_and_rest(table) if len(files) > 1 else [table]
     _write_tables(dict(zip(files, tables, strict=True)))

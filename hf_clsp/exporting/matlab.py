@@ -26,7 +26,7 @@ from hf_clsp.core.errors import InputError
 from hf_clsp.core.vectors import read_vectors
 from hf_clsp.core.votes import Votes
 from hf_clsp.dataset.label_tables import read_votes
-from hf_clsp.dataset.tables import arrow_column, class_names, column_type, read_labels, read_sets
+from hf_clsp.dataset.tables import arrow_column, class_names, column_type, read_label_column, read_sets
 from hf_clsp.exporting.rows import plain_rows
 
 # A variable of a version 5 file holds 2 GB.
@@ -36,7 +36,7 @@ _WHERE_MISSING = {RESOLVED_LABEL: "", CHECKED_LABEL: "", RESOLVED_CONFIDENCE: np
 
 def write_mat(table: Dataset, path: Path) -> None:
     """`data` is examples × features: the source's own if it had them in one column, and otherwise the embeddings."""
-    names, labels = class_names(table, CANDIDATES) or [], read_labels(table)
+    names, labels = class_names(table, CANDIDATES) or [], read_label_column(table)
     variables: dict[str, Any] = {
         "partial_target": _classes_by_examples(read_sets(table, CANDIDATES)),
         "original_partial_target": _classes_by_examples(read_sets(table, ORIGINAL_CANDIDATES)),

@@ -10,8 +10,33 @@ import pyarrow as pa
 from datasets import ClassLabel, Dataset, Value, concatenate_datasets
 
 from hf_clsp.core.arrow_types import is_list_type
-from hf_clsp.core.columns import EMBEDDING, FEATURES, SOURCE_ROW, SPLIT, find_column
-from hf_clsp.dataset.tables import Splits, arrow_column, column_type, one_column, with_columns, without_columns
+from hf_clsp.core.columns import (
+    CANDIDATE_VOTES,
+    CANDIDATES,
+    EMBEDDING,
+    FEATURES,
+    GIVEN_VOTER,
+    LABEL_CHANGED,
+    ORIGINAL_CANDIDATES,
+    SOURCE_ROW,
+    SPLIT,
+    TRAIN,
+    UNKNOWN_LABEL,
+    find_column,
+)
+from hf_clsp.core.provenance import LABELS_AS, TRUSTED
+from hf_clsp.dataset.label_tables import is_resolved, read_resolved_labels, read_votes
+from hf_clsp.dataset.provenance import provenance_of
+from hf_clsp.dataset.tables import (
+    Splits,
+    arrow_column,
+    column_type,
+    has_given_labels,
+    one_column,
+    read_label_column,
+    with_columns,
+    without_columns,
+)
 from hf_clsp.runtime.progress import progress
 
 _ROWS_PER_BATCH = 1000
@@ -31,6 +56,26 @@ def one_table(splits: Splits) -> Dataset:
             np.argsort(np.asarray(arrow_column(table, SOURCE_ROW)), kind="stable"), keep_in_memory=True
         )
     return without_columns(table, SOURCE_ROW)
+
+
+def for_reading(splits: Splits) -> Splits:
+    """Where a label column was the only evidence: with `label_changed`, and without the sets, which only repeat it."""
+    train, provenance = splits[TRAIN], provenance_of(splits)
+    if has_given_labels(train) and is_resolved(train):
+        splits = {split: with_columns(rows, _changes(rows)) for split, rows in splits.items()}
+    if (votes := read_votes(train)) is None or "pruning" in provenance:
+        return splits
+    is_trusted = provenance.get("source", {}).get(LABELS_AS) == TRUSTED
+    if votes.voter_names != (GIVEN_VOTER,) and (len(votes) or not is_trusted):
+        return splits
+    repeats = CANDIDATES, ORIGINAL_CANDIDATES, CANDIDATE_VOTES
+    return {split: without_columns(rows, *repeats) for split, rows in splits.items()}
+
+
+def _changes(rows: Dataset) -> Dataset:
+    resolved = read_resolved_labels(rows)
+    changed = (resolved != UNKNOWN_LABEL) & (resolved != read_label_column(rows))
+    return one_column(LABEL_CHANGED, pa.array(changed), Value("bool"))
 
 
 def readable_columns(table: Dataset) -> list[str]:

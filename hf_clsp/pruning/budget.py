@@ -34,6 +34,8 @@ class Audit:
     drawn: np.ndarray
     # Whether each row arrived after the audit was drawn. None if no row did.
     uncovered: np.ndarray | None = None
+    # How many rows have a label that served as evidence, and so is not in `labels`.
+    used_labels: int = 0
 
     @property
     def answers(self) -> np.ndarray:
@@ -63,7 +65,7 @@ class Audit:
             )
         if needed > len(self.labels):
             return f"{budget}, and the training split has only {len(self.labels):,}. Raise the budget."
-        others = int(np.sum(self.labels != UNKNOWN_LABEL)) - self.labelled
+        others = int(np.sum(self.labels != UNKNOWN_LABEL)) - self.labelled + self.used_labels
         not_random = f" The labels of {others:,} other rows do not count, since no audit drew those rows at random."
         return (
             f"{budget}, and this data has {self.rows:,}.{not_random * bool(others)} Draw some with `hf-clsp audit "

@@ -14,7 +14,7 @@ from hf_clsp.core.provenance import PruningStep
 from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes
-from hf_clsp.dataset.tables import class_names, read_embeddings, read_labels, read_sets
+from hf_clsp.dataset.tables import class_names, read_embeddings, read_label_column, read_labels, read_sets
 from hf_clsp.neighbours.cache import Found, stored_or_new_search, stored_search
 from hf_clsp.pruning.adaptive import VoteScorer
 from hf_clsp.pruning.budget import Audit
@@ -50,7 +50,8 @@ def audit_of(train: Dataset) -> Audit:
     answers, labels = Answers.of(train), read_labels(train)
     if (is_known := labels != UNKNOWN_LABEL).all():
         return Audit(labels, is_known)
-    return Audit(labels, answers.drawn, answers.uncovered if answers.uncovered.any() else None)
+    used = int(np.sum(~is_known & (read_label_column(train) != UNKNOWN_LABEL)))
+    return Audit(labels, answers.drawn, answers.uncovered if answers.uncovered.any() else None, used)
 
 
 def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hf_clsp.core.columns import GIVEN_VOTER
 from hf_clsp.core.errors import listing
 from hf_clsp.core.wording import counted, score_in_words, sources_in_words
 from hf_clsp.reporting.terminal import aligned
@@ -87,7 +88,10 @@ def describe_resolving(
         return f"{counted(metrics[key], 'row')} ({metrics[key] / metrics['rows']:.1%})"
 
     facts = []
-    if evidence["labels"] != "sets":
+    if [voter["name"] for voter in voters] == [GIVEN_VOTER]:
+        facts.append(("Changed", f"{share('overruled')} got another label than they came with"))
+        voters = []
+    elif evidence["labels"] != "sets":
         facts.append(("Overruled", f"{share('overruled')} got another label than the majority's"))
         facts.append(("Outside the set", f"{share('outside_sets')} got a label that nobody proposed"))
     if metrics["unvoted"]:

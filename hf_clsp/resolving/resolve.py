@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Value
 
+from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import (
     CANDIDATES,
+    GIVEN_COLUMNS,
+    GIVEN_LABEL_SCORE,
+    GIVEN_VOTER,
     RESOLVED_ACCEPTED,
     RESOLVED_COLUMNS,
     RESOLVED_CONFIDENCE,
@@ -19,11 +24,20 @@ from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.dataset.label_tables import beliefs_column, is_resolved, labels_column
 from hf_clsp.dataset.provenance import provenance_of, record
-from hf_clsp.dataset.tables import Splits, class_names, one_column, set_aside, with_columns, without_columns
+from hf_clsp.dataset.tables import (
+    Splits,
+    class_names,
+    has_given_labels,
+    one_column,
+    set_aside,
+    with_columns,
+    without_columns,
+)
 from hf_clsp.neighbours.cache import Found
 from hf_clsp.neighbours.search import Neighbours, check_index
 from hf_clsp.neighbours.settings import index_name
 from hf_clsp.resolving.calibrate import Calibrated, calibrate, check_min_accuracy
+from hf_clsp.resolving.given_labels import favouring, given_scores, held_out_scores, read_given_labels
 from hf_clsp.resolving.resolver import Resolver
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
 from hf_clsp.runtime.messages import logger
@@ -83,14 +97,27 @@ def search_for_resolving(
     splits = with_original_candidates(splits)
     resolver = Resolver(splits, settings, caches, neighbours)
 
+    given = read_given_labels(splits[TRAIN])
+    scores = {} if given is None else held_out_scores(splits, given, settings)
+
+    def believe(checked: np.ndarray) -> Beliefs:
+        beliefs = resolver.believe(checked)
+        return beliefs if given is None else favouring(beliefs, given)
+
     def finish() -> Resolved:
         train = splits[TRAIN]
-        found = calibrate(
-            train, resolver.believe, resolver.votes, min_accuracy=settings.min_accuracy, seed=settings.seed
-        )
+        found = calibrate(train, believe, resolver.votes, min_accuracy=settings.min_accuracy, seed=settings.seed)
         resolved = _without_resolved_columns(splits)
         resolved[TRAIN] = with_columns(resolved[TRAIN], *_columns(found, class_names(train, CANDIDATES) or []))
-        facts = {"settings": settings.as_dict(), "evidence": asdict(resolver.evidence)}
+        if given is not None:
+            scores[TRAIN] = given_scores(found.beliefs, given)
+        for split, values in scores.items():
+            column = one_column(GIVEN_LABEL_SCORE, pa.array(values, from_pandas=True), Value("float64"), digest(values))
+            resolved[split] = with_columns(resolved[split], column)
+        evidence = asdict(resolver.evidence)
+        if resolver.votes.voter_names == (GIVEN_VOTER,):
+            evidence["labels"] = "single labels"
+        facts = {"settings": settings.as_dict(), "evidence": evidence}
         resolved = record(resolved, "resolving", facts | {"calibration": found.record.as_dict()})
         return Resolved(resolved, resolver.found)
 
@@ -99,9 +126,10 @@ def search_for_resolving(
 
 def _without_resolved_columns(splits: Splits) -> Splits:
     """Ours are replaced. The user's own columns of these names are kept under another."""
+    names = [name for name in RESOLVED_COLUMNS if name not in GIVEN_COLUMNS or has_given_labels(splits[TRAIN])]
     if is_resolved(splits[TRAIN]):
-        return {split: without_columns(dataset, *RESOLVED_COLUMNS) for split, dataset in splits.items()}
-    for name in RESOLVED_COLUMNS:
+        return {split: without_columns(dataset, *names) for split, dataset in splits.items()}
+    for name in names:
         if having := [split for split, dataset in splits.items() if name in dataset.column_names]:
             logger.warning(f"The data's own column {name!r} is kept as 'source_{name}'.")
             splits = splits | {split: set_aside(splits[split], name) for split in having}

@@ -28,7 +28,7 @@ from hf_clsp.dataset.tables import (
     Splits,
     arrow_column,
     class_names,
-    read_labels,
+    read_label_column,
     read_sets,
     set_aside,
     sets_column,
@@ -163,7 +163,7 @@ def _every_label(train: Dataset, label_column: str | None) -> np.ndarray:
             f"Simulating needs true labels, and there is no column {LABEL!r}. "
             f"Give {option('label_column')} one of {listing(train.column_names)}."
         )
-    labels = read_labels(train)
+    labels = read_label_column(train)
     if (unknown := np.flatnonzero(labels == UNKNOWN_LABEL)).size:
         raise InputError(
             f"{cell(label_column or LABEL, TRAIN, unknown[0])} has no true label, and simulating needs one in every "

@@ -8,24 +8,41 @@ from typing import Any
 import numpy as np
 from datasets import Dataset, DatasetDict
 
-from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, find_column
+from hf_clsp.core.columns import (
+    CANDIDATES,
+    CANDIDATES_NAMES,
+    CHECKED_LABEL,
+    EMBEDDING,
+    ORIGINAL_CANDIDATES,
+    TRAIN,
+    find_column,
+    first_column,
+)
 from hf_clsp.core.errors import PLACE
 from hf_clsp.dataset.places import remember_places
 from hf_clsp.dataset.provenance import note_source, provenance_of, record, with_provenance
-from hf_clsp.dataset.tables import Splits, class_names, without_columns
+from hf_clsp.dataset.tables import Splits, class_names, has_given_labels, without_columns
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns, with_first_spellings
 from hf_clsp.sources.classes import read_class_list
 from hf_clsp.sources.formats.arrays import with_embeddings_from
 from hf_clsp.sources.frames import as_datasets
 from hf_clsp.sources.items import item_of_each_row
+from hf_clsp.sources.label_role import was_read_before, with_label_role
 from hf_clsp.sources.locate import read_source
-from hf_clsp.sources.options import ClassOptions, SourceOptions
+from hf_clsp.sources.options import ClassOptions, RoleOptions, SourceOptions
 from hf_clsp.sources.own_columns import own_classes
 from hf_clsp.sources.roles.decide import decide, table_of, with_truth
 from hf_clsp.sources.roles.decision import Decision
 from hf_clsp.sources.source import Source, places_of
-from hf_clsp.sources.splits import USERS_COLUMNS, as_splits, carry_out, with_open_sets, with_standard_embeddings
+from hf_clsp.sources.splits import (
+    USERS_COLUMNS,
+    as_splits,
+    carry_out,
+    standardise,
+    with_open_sets,
+    with_standard_embeddings,
+)
 from hf_clsp.sources.tools.recognise import recognise, unfold
 from hf_clsp.sources.truth_file import TRUTH_SPLIT, TruthFile
 
@@ -37,6 +54,7 @@ def load(
     limit: int | None = None,
     candidates_column: str | None = None,
     label_column: str | None = None,
+    labels_as: str | None = None,
     embedding_column: str | None = None,
     embeddings: str | Path | None = None,
     classes: str | Path | Sequence[str] | None = None,
@@ -68,7 +86,8 @@ def load(
         config_name: The config, subfolder, sheet or devkit to read, where there are several.
         limit: Take only this many rows from the start of each split.
         candidates_column: The column of candidate sets. With `votes`, the column of answers.
-        label_column: The column of true labels.
+        label_column: The column of labels. Where only some rows have one, they are trusted; see docs/label-column.md.
+        labels_as: `"truth"` keeps those labels for measuring alone. `"voter"` lets them be overruled.
         embedding_column: The column of embeddings.
         embeddings: A .npy file with the embeddings of `train` or of all splits in order, or a .npz with one per split.
         classes: The classes in order: a list, `"cat,dog"`, or a file with one on each line. Others are an error.
@@ -115,8 +134,10 @@ def load_splits(
     columns = splits[TRAIN].column_names
     truth_file = TruthFile.read(Path(truth).expanduser(), columns, options.for_files, options.roles) if truth else None
     splits, full_sizes = _limited(splits, decision, options.limit)
+    is_new = not was_read_before(splits, is_stored=isinstance(source, str | Path))
     splits = _with_labels(splits, decision, options.spelling, listed, truth_file)
-    if with_sets and not decision.ways and (listed or options.roles.any_labels):
+    splits = with_label_role(splits, options.roles, is_new=is_new) if with_sets else splits
+    if with_sets and not decision.ways and not has_given_labels(splits[TRAIN]) and (listed or options.roles.any_labels):
         splits = with_open_sets(splits, listed, despite_truth=options.roles.any_labels)
     with places_of(splits):
         if options.embeddings is not None:
@@ -126,6 +147,19 @@ def load_splits(
             splits = with_standard_embeddings(splits, options.embedding_column)
     remember_places(splits)
     return {split: without_columns(dataset, PLACE) for split, dataset in splits.items()}
+
+
+def read_any(data: Any, *, any_labels: bool = False, labels_as: str | None = None, **columns: str | None) -> Splits:
+    """Any source of a step in Python. Sets in memory are taken as they are, with no search for votes."""
+    if isinstance(data, str | Path) or not (
+        columns.get("candidates_column")
+        or first_column((*CANDIDATES_NAMES, ORIGINAL_CANDIDATES), as_splits(data)[TRAIN].column_names)
+    ):
+        return load_splits(data, SourceOptions.of(any_labels=any_labels, labels_as=labels_as, **columns))
+    splits = as_splits(data)
+    return with_label_role(
+        standardise(splits, **columns), RoleOptions(labels_as=labels_as), is_new=not was_read_before(splits)
+    )
 
 
 def _read(source: Any, options: SourceOptions) -> Source:

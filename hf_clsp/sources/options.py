@@ -16,7 +16,8 @@ from hf_clsp.core.columns import (
     TEXT_NAMES,
     plain_name,
 )
-from hf_clsp.core.errors import InputError, require_number, require_whole_number
+from hf_clsp.core.errors import InputError, option, require_number, require_whole_number
+from hf_clsp.core.provenance import TRUTH, VOTER
 from hf_clsp.sources.names import ANSWER_NAMES, ITEM_NAMES, RULED_OUT_NAMES, VOTER_NAMES
 
 _DELIMITER_OF_WORD = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -63,8 +64,11 @@ class RoleOptions:
     threshold: float | None = None
     # Where no flag and no column gives sets, take the votes and the scores that the table has.
     any_labels: bool = False
+    labels_as: str | None = None
 
     def __post_init__(self) -> None:
+        if self.labels_as not in (None, TRUTH, VOTER):
+            raise InputError(f"{option('labels_as')} must be {TRUTH!r} or {VOTER!r}, not {self.labels_as!r}.")
         if self.top_k is not None:
             require_whole_number("top_k", self.top_k, least=1)
         if self.threshold is not None:

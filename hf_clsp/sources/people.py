@@ -40,6 +40,7 @@ _FORMAT = {
 _NOBODY = {
     *(*ANSWER_NAMES, *(f"{name}s" for name in ANSWER_NAMES), *SCORE_NAMES, *SCORES_NAMES, *MODEL_NAMES),
     *(*ours.CANDIDATES_NAMES, *ours.LABEL_NAMES, *ours.LOOSE_LABEL_NAMES, "prediction", "predictions"),
+    ours.GIVEN_VOTER,
 }
 _DONE_BY = re.compile(r"(^|_)(turker|contributor|reviewer|(labell?ed|annotated|reviewed|checked|completed)_by)")
 # These may also describe an item, as the city of a restaurant does.

@@ -1,6 +1,7 @@
 """Take data in whichever form the user has it, and give it back in the same form."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict
@@ -24,7 +25,7 @@ from hf_clsp.dataset.tables import (
     Splits,
     class_names,
     plain,
-    read_labels,
+    read_label_column,
     read_sets,
     sets_column,
     with_columns,
@@ -64,8 +65,12 @@ def as_splits(data: Any, *, needs_train: bool = True) -> Splits:
 
 
 def like(given: Data, splits: Splits) -> Data:
-    """A `DatasetDict` for data that came in splits, and a `Dataset` for one table."""
-    return DatasetDict(align_columns(splits)) if is_split_mapping(given) else splits[TRAIN]
+    """A `DatasetDict` for data that came in splits or from a path, and a `Dataset` for one table."""
+    return (
+        DatasetDict(align_columns(splits))
+        if isinstance(given, str | Path) or is_split_mapping(given)
+        else splits[TRAIN]
+    )
 
 
 def standardise(
@@ -133,7 +138,7 @@ def with_open_sets(splits: Splits, listed: list[str] | None, *, despite_truth: b
 
     Training rows with true labels are mostly there to be simulated from, and get no sets unless `despite_truth`.
     """
-    truths = {split: read_labels(dataset) for split, dataset in splits.items()}
+    truths = {split: read_label_column(dataset) for split, dataset in splits.items()}
     train, has_truth = splits[TRAIN], bool((truths[TRAIN] != UNKNOWN_LABEL).any())
     names = listed or (class_names(train, LABEL) if has_truth else None)
     if not names or (has_truth and not despite_truth) or find_column(CANDIDATE_VOTES, train.column_names):

@@ -21,21 +21,24 @@ from torch import nn
 from transformers import PrinterCallback
 
 from hf_clsp._version import __version__
-from hf_clsp.core.columns import RESOLVED_COLUMNS, TEST_SPLITS, TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.columns import EMBEDDING, RESOLVED_COLUMNS, TEST_SPLITS, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.core.methods import AUTO
-from hf_clsp.dataset.label_tables import is_resolved
-from hf_clsp.dataset.tables import Splits, arrow_column, read_labels, without_columns
+from hf_clsp.dataset.label_tables import current_votes, is_resolved
+from hf_clsp.dataset.tables import Splits, arrow_column, has_given_labels, read_labels, without_columns
 from hf_clsp.embedding.embed import embed
 from hf_clsp.hub.cards import Card
 from hf_clsp.hub.loading import without_transformers_bars
 from hf_clsp.hub.model_folder import check_model_folder, write_model_folder
+from hf_clsp.resolving.resolve import search_for_resolving
+from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import disk_errors, write_file
-from hf_clsp.sources.splits import splits_with_sets
+from hf_clsp.sources.load import read_any
+from hf_clsp.sources.splits import require_candidates
 from hf_clsp.training.callbacks import KeepLastCheckpoints, ShowProgress
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.checkpoints import check_state, checkpoints_root, discard, last_checkpoint
@@ -64,7 +67,7 @@ def train(
     A run that was stopped continues from its last checkpoint when it is asked for again.
 
     Args:
-        data: A `Dataset`, a `DatasetDict`, a pandas frame or a dict of columns, with candidate sets. If the model
+        data: A `Dataset`, a `DatasetDict`, or any other source that `hf_clsp.load` takes. If the model
             reads embeddings and there are none, they come from `embed`. A `checked_label` decides its row.
         folder: Where the model goes: a new or empty folder, or one that this function wrote.
         method: A name such as `"cc"` or `"pico"`, or your own subclass of `PartialLabelTrainer`. The default is
@@ -86,7 +89,7 @@ def train(
     """
     plan = plan_training(method=method, model=model, epochs=epochs, seed=seed, recipe=recipe, settings=settings)
     check_training_folder(path := Path(folder).expanduser())
-    splits = splits_with_sets(data, candidates_column)
+    require_candidates(splits := read_any(data, any_labels=True, candidates_column=candidates_column))
     return train_by_plan(splits, path, plan, on_named_sets=candidates_column is not None)
 
 
@@ -106,6 +109,8 @@ def train_by_plan(
 ) -> dict[str, Any]:
     """The splits are in the dataset format. `on_named_sets` says that the user chose their column of sets."""
     splits = splits_to_use(splits, plan)
+    if plan.has_default_method and not on_named_sets:
+        splits = _with_label_column_resolved(splits, plan)
     rows = splits.pop(TRAIN)
     if is_resolved(rows) and on_named_sets:
         logger.info("A column of sets was named, so the resolved labels are not used.")
@@ -124,6 +129,18 @@ def train_by_plan(
         discard(run_folder)
     trainer.accelerator.wait_for_everyone()
     return results
+
+
+def _with_label_column_resolved(splits: Splits, plan: Plan) -> Splits:
+    """A label column alone leaves a method for sets nothing to choose from, and its mistakes would be learnt."""
+    train = splits[TRAIN]
+    if is_resolved(train) or (votes := current_votes(train)) is None or (len(votes) and not has_given_labels(train)):
+        return splits
+    if EMBEDDING not in train.column_names:
+        logger.warning("The labels are learnt as they are. To correct and complete them, run `hf-clsp resolve` first.")
+        return splits
+    logger.info("The labels are resolved first, as `hf-clsp resolve` does. To learn them as they are, give a method.")
+    return splits | search_for_resolving({TRAIN: train}, ResolvingSettings(seed=plan.settings["seed"]))().splits
 
 
 @without_transformers_bars()

@@ -163,7 +163,6 @@ def test_push_to_hub_flag(cli, vectors, hub, repo_id, monkeypatch):
         ("train images --simulate uniform:0.4 --model gpt", "Unknown model 'gpt'"),
         ("train images --simulate uniform:0.4 --method magic", "'cc', 'proden'"),
         ("train images --simulate uniform:0.4 --epochs 0", "epochs must be"),
-        ("train images", "no column 'candidates'"),
     ],
 )
 def test_bad_input_is_refused_before_an_encoder_is_fetched(cli, images, hub, monkeypatch, tmp_path, words, message):

@@ -102,7 +102,7 @@ def test_blank_audit_rows_are_counted_and_come_first_in_the_advice():
 def test_labels_that_no_audit_drew_vouch_for_no_other_row():
     data = blobs()
     some = typed_dataset(vectors_of(data), data["candidates"][:], [*data["label"][:40], *[None] * 80])
-    top = report_of(some, coverage=0.5).text.partition("Contents:")[0]
+    top = report_of(hf_clsp.load(some, labels_as="truth"), coverage=0.5).text.partition("Contents:")[0]
     assert "the other rows may differ" in top
     assert "hf-clsp audit DIR" in top
 

@@ -256,4 +256,5 @@ def test_the_decision_is_printed(capsys):
         "  2 classes: 'cat', 'dog' (the labels that occur)",
         "  about the labelling, so kept but never used as features: 'agreement'",
         "  other columns, kept as they are: 'id', 'text'",
+        "The training rows' labels are taken as the truth. They only measure the result.",
     ]

@@ -29,7 +29,7 @@ def test_held_out_rows_keep_their_true_labels():
 def test_true_labels_give_open_sets_only_where_any_labels_are_sought():
     source = {"text": TEXTS, "label": ["delivery", "refund", "delivery"]}
     assert "candidates" not in hf_clsp.load(source, classes=CLASSES)["train"].column_names
-    train = load_splits(source, SourceOptions.of(label_column="label", any_labels=True))["train"]
+    train = load_splits(source, SourceOptions.of(labels_as="truth", any_labels=True))["train"]
     assert list(train["candidates"]) == [[0, 1]] * 3
 
 

@@ -164,12 +164,13 @@ def _search(table: Table, tool: Tool | None, answers: Decision | None) -> Decisi
         found = replace(found, ignored=(*found.ignored, *(name for way in scores for name in way.columns)))
     if options.has_scores and Role.SCORES not in found.roles:
         raise no_scores(table)
-    if not found.ways and options.seeks_votes and (options.has_votes or not (table.listed or options.label_column)):
+    has_classes = table.listed or options.label_column or table.find(*LABEL_NAMES, *LOOSE_LABEL_NAMES)
+    if not found.ways and options.seeks_votes and (options.has_votes or not has_classes):
         raise InputError(
             f"Cannot tell where the votes are among the columns {listing(table.names)}. For a column per annotator, "
             f"give {option('vote_columns')}. For a row per vote, give --votes, --item-column and --candidates-column. "
-            "For one label or one set in each row, give only --candidates-column. If the rows have no labels yet, "
-            f"list the classes with {option('classes')}."
+            "For one label in each row, give --label-column, and for one set --candidates-column. If the rows have no "
+            f"labels yet, list the classes with {option('classes')}."
         )
     return found
 

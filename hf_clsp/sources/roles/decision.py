@@ -140,7 +140,8 @@ class Decision:
         taken: dict[tuple[str, str], list[str]] = defaultdict(list)
         for way in (*self.ways, *filter(None, [self.exported_votes])):
             taken[way.role, f"{way.why}; {self.cut}" if way.role == Role.SCORES else way.why] += way.columns
-        for role, each in [*(("item", each) for each in self.item), ("voter", self.voter), ("true labels", self.truth)]:
+        truth = "true labels" if self.ways else "labels"
+        for role, each in [*(("item", each) for each in self.item), ("voter", self.voter), (truth, self.truth)]:
             if each:
                 taken[role, each.why].append(each.column)
         if truth_file:

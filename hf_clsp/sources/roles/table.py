@@ -22,6 +22,7 @@ from hf_clsp.core.columns import (
     ORIGINAL_CANDIDATES,
     RESOLVED_COLUMNS,
     SPLIT,
+    TRAIN,
     find_column,
     first_column,
     plain_name,
@@ -29,6 +30,7 @@ from hf_clsp.core.columns import (
 from hf_clsp.core.errors import PLACE
 from hf_clsp.core.names import fold, is_placeholder, tidy, without_zero_decimal
 from hf_clsp.core.numbers import as_numbers, decimal_mark
+from hf_clsp.dataset.provenance import label_columns, provenance_of
 from hf_clsp.dataset.tables import arrow_column, class_names, column_type, holds_fractions, is_id_column
 from hf_clsp.sources.labels import can_spell_classes
 from hf_clsp.sources.options import RoleOptions
@@ -38,6 +40,7 @@ _ROWS_TO_SAMPLE = 2000
 _RESERVED = (
     *(PLACE, SPLIT, EMBEDDING, FEATURES, CANDIDATES, ORIGINAL_CANDIDATES, CANDIDATE_VOTES),
     *(CHECKED_LABEL, AUDIT_DRAWN, *RESOLVED_COLUMNS, "source_label", "source_candidates"),
+    *(f"source_{name}" for name in RESOLVED_COLUMNS),
 )
 
 
@@ -59,6 +62,9 @@ class Table:
     def open_columns(self) -> list[str]:
         """Those that are not known to be something else."""
         names = [name for name in self.names if name != self.truth and plain_name(name) not in _RESERVED]
+        # `category` stays beside the `label` that was read from it.
+        if self.truth and "candidates" not in provenance_of({TRAIN: self.dataset}):
+            names = [name for name in names if name not in label_columns({TRAIN: self.dataset})]
         return [name for name in names if not is_id_column(self.dataset, name)]
 
     @cached_property

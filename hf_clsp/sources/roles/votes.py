@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from hf_clsp.core.columns import LABEL, first_column, plain_name, require_column
+from hf_clsp.core.columns import GIVEN_LABEL_SCORE, LABEL, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
 from hf_clsp.dataset.tables import is_id_column
@@ -67,13 +67,21 @@ def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
     nested = [name for name in people if plain_name(name) in VOTERS_NAMES and table.is_nested(name)]
     by_name = nested or (answers if answers and say_who else _answers_beside(table, people, columns) or people)
     others = table.without_measurements(name for name in columns if name not in people and name not in by_name)
-    if found := _with_same_labels(table, by_name, others):
+    if (found := _with_same_labels(table, by_name, others)) and (by_name or not _is_label_again(table, found)):
         check_voters_are_no_items(found, [name for name in table.names if name not in found])
         why = "by name" if by_name else "they hold the same labels"
         return _voters(table, found, f"{why}; --vote-columns names others")
     holders = [name for name in rest if _names_voters(table, name)]
     holders = holders or [name for name in rest if names_counts(name) and table.holds_lists(name)]
     return _voters(table, holders[:1], USUAL_NAME)
+
+
+def _is_label_again(table: Table, columns: list[str]) -> bool:
+    """A lone `category` may only spell `label`. In our own export, `label` may have been corrected since."""
+    if len(columns) > 1 or table.truth is None or table.options.has_votes:
+        return False
+    counts = {table.count_distinct(*names) for names in (columns, [table.truth], [*columns, table.truth])}
+    return len(counts) == 1 or table.has(GIVEN_LABEL_SCORE)
 
 
 def _answers_beside(table: Table, people: list[str], columns: list[str]) -> list[str]:
@@ -163,6 +171,10 @@ def find_vote_rows(table: Table, *, is_asked: bool) -> Decision | None:
         return None
     item = named_item(table, options.item_column) if options.item_column else _find_item(table, columns, named, voter)
     if not voter and not (item and table.repeats(item.column)):
+        return None
+    # An ordinary dataset holds a few texts twice, and its rows are no votes for that.
+    is_guess = not (voter or options.has_votes or options.item_column) and answer
+    if is_guess and item and not is_id_column(table.dataset, item.column) and _fits(table, item.column, item.column):
         return None
     voter, status = voter or first_column(MODEL_NAMES, simple), table.find("status", "assignment_status")
     has_status = status and status != answer and NO_VOTE_STATUSES & set(table.words(status))
