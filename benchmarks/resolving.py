@@ -1,97 +1,118 @@
-"""Label accuracy of `resolve` beside its peers, and what `prune` does on the same votes. All with the defaults.
+"""Label accuracy and confidence of `resolve` beside the majority, and what `prune` does on the same votes.
 
-Usage: python benchmarks/resolving.py DATA [PART ...]. The parts are six, real, simulated and bare.
-The peers are no dependencies of hf_clsp: pip install crowd-kit cleanlab
+Usage: python benchmarks/resolving.py DATA [PART ...]. The parts are sets, others and jobs. All use the defaults.
 """
 
+import logging
 import sys
-import warnings
-from collections.abc import Iterable
-from importlib import import_module
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from datasets import Dataset
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
-from vote_cases import Case, other_real_sets, simulated_sets, six_sets, votes_of
+from datasets import ClassLabel, Dataset, concatenate_datasets
+from labelling_jobs import draw_job
+from pyarrow import array
 
 import hf_clsp
-from hf_clsp.core.vectors import normalise
-from hf_clsp.core.votes import NO_VOTER
-from hf_clsp.dataset.tables import read_embeddings, read_labels, read_sets
-from hf_clsp.resolving.majority import first_choices, majority_labels
+from hf_clsp.core.votes import Votes
+from hf_clsp.dataset.label_tables import read_votes, votes_column
+from hf_clsp.dataset.tables import one_column, read_embeddings, read_labels, sets_column, vectors_column
+from hf_clsp.resolving.majority import majority_credit, most_voted
 
-# The peer gets the best of these for each set, by the true labels.
-CROWDLAB_PENALTIES = (1, 10)
-
-
-def vote_table(train: Dataset) -> pd.DataFrame:
-    """Votes without a name are told apart by their place in the row."""
-    votes = first_choices(votes_of(train))
-    places = np.arange(len(votes)) - np.searchsorted(votes.rows, votes.rows)
-    workers = np.where(votes.voters == NO_VOTER, places, votes.voters)
-    table = pd.DataFrame({"task": votes.rows, "worker": workers, "label": votes.labels})
-    return table.drop_duplicates(["task", "worker"])
-
-
-def dawid_skene(train: Dataset) -> np.ndarray:
-    model = import_module("crowdkit.aggregation").DawidSkene(n_iter=100)
-    return model.fit_predict(vote_table(train)).sort_index().to_numpy()
+Case = tuple[str, Dataset]
+# Kept out of sight while the model was designed.
+HELD_OUT = (
+    "cebab-stars-6llms",
+    "crowdtruth-cause",
+    "faces",
+    "leaves",
+    "products",
+    "weather-crowdflower",
+    "wrench-chemprot",
+)
+# The model was designed on the first 500 seeds.
+JOBS, SURE = range(1000, 1200), 0.95
 
 
-def crowdlab(train: Dataset, penalty: float) -> np.ndarray:
-    """On five-fold logistic regression of the majority's labels."""
-    votes, vectors = votes_of(train), normalise(read_embeddings(train)[:])
-    vectors = (vectors - vectors.mean(axis=0)) / np.maximum(vectors.std(axis=0), vectors.std(axis=0).mean() / 4)
-    vectors, majority = normalise(vectors), majority_labels(votes)
-    probabilities = np.zeros((len(train), votes.num_classes))
-    for known, hidden in KFold(5, shuffle=True, random_state=1).split(vectors):
-        model = LogisticRegression(C=penalty, max_iter=100).fit(vectors[known], majority[known])
-        probabilities[np.ix_(hidden, model.classes_)] = model.predict_proba(vectors[hidden])
-    table = vote_table(train).pivot(index="task", columns="worker", values="label")
-    found = import_module("cleanlab.multiannotator").get_label_quality_multiannotator(
-        table, probabilities, return_detailed_quality=False, return_annotator_stats=False, verbose=False
-    )
-    return found["label_quality"]["consensus_label"].to_numpy()
+def dataset_of(votes: Votes, labels: np.ndarray, vectors: np.ndarray | None) -> Dataset:
+    """Without the rows that have no vote, as the real sets are."""
+    names = [f"c{number}" for number in range(votes.num_classes)]
+    columns = [votes_column(votes, names), sets_column("candidates", votes.to_sets(), names)]
+    columns.append(one_column("label", array(labels), ClassLabel(names=names)))
+    columns += [] if vectors is None else [vectors_column("embedding", np.ascontiguousarray(vectors, np.float32))]
+    return concatenate_datasets(columns, axis=1).select(np.unique(votes.rows))
 
 
-def compare(cases: Iterable[Case]) -> None:
-    print("| Data | Truth in no vote | Majority | Dawid-Skene | CROWDLAB | `resolve` | Over the best peer | β | α |")
-    for name, train in cases:
-        truth, has_features = read_labels(train), "embedding" in train.column_names
-        has_several = vote_table(train)["task"].duplicated().any()
-        peers = [np.mean(majority_labels(votes_of(train)) == truth), np.nan, np.nan]
-        if has_several:
-            peers[1] = np.mean(dawid_skene(train) == truth)
-        if has_several and has_features:
-            peers[2] = max(np.mean(crowdlab(train, penalty) == truth) for penalty in CROWDLAB_PENALTIES)
-        ours, missing = (
-            hf_clsp.resolve(train).metrics["accuracy"],
-            1 - read_sets(train, "candidates").holds(truth).mean(),
-        )
-        cells = ["" if np.isnan(share) else f"{100 * share:.1f}" for share in (missing, *peers, ours)]
-        cells.append(f"{100 * (ours - np.nanmax(peers)):+.1f}")
-        pruned = hf_clsp.prune(train).metrics if has_features else None
-        has_extra = pruned and pruned["mean_candidates_before"] > 1
-        cells += [f"{pruned['beta']:.2f}", f"{pruned['alpha']:.1%}"] if pruned and has_extra else ["", ""]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+def real_sets(data: Path, *, held_out: bool) -> Iterator[Case]:
+    for folder in sorted(data.glob("*-votes/*/"), key=lambda each: each.name):
+        if folder.name != "banking77-llm" and (folder.name in HELD_OUT) == held_out:
+            yield folder.name, hf_clsp.load(folder, votes=True)["train"]
 
 
-def bare_sets(data: Path) -> None:
-    for name in ("lost", "MSRCv2", "FG-NET"):
-        loaded = hf_clsp.embed(hf_clsp.load(data / f"mat/{name}.mat"))
-        pruned = hf_clsp.prune(loaded, coverage=1, ties="exact").metrics
-        best, ours = 1 - pruned["alpha"] - pruned["missing_before"], hf_clsp.resolve(loaded).metrics["accuracy"]
-        print(f"{name}: resolve {ours:.1%}, the adaptive method's best belief {best:.1%}", flush=True)
+def other_sets(data: Path) -> Iterator[Case]:
+    yield "banking77-llm", hf_clsp.load(data / "real-votes/banking77-llm", votes=True)["train"]
+    yield "crowd-dogs", hf_clsp.load(data / "crowd-dogs", votes=True)["train"]
+    cifar = hf_clsp.load(data / "cifar10-embeddings", votes=True, limit=6000)["train"]
+    yield "CIFAR-10N, three votes", cifar
+    assert (votes := read_votes(cifar)) is not None
+    first = votes.keep(np.diff(votes.rows, prepend=-1) > 0)
+    yield "CIFAR-10N, the first vote", dataset_of(first, read_labels(cifar), read_embeddings(cifar)[:])
+
+
+def measure(name: str, train: Dataset) -> list[float]:
+    """True labels that only some rows have are taken away, or they would be trusted."""
+    truth, known = read_labels(train), read_labels(train) >= 0
+    result = hf_clsp.resolve(train.remove_columns(list({"label", "checked_label"} & set(train.column_names))))
+    columns = result.dataset.with_format("numpy")
+    is_right, confidences = (columns["resolved_label"][:] == truth)[known], columns["resolved_confidence"][:][known]
+    bins = np.array_split(np.argsort(confidences, kind="stable"), 10)
+    error = np.mean([abs(confidences[rows].mean() - is_right[rows].mean()) for rows in bins])
+    assert (votes := read_votes(train)) is not None
+    majority, sure = majority_credit(most_voted(votes), truth)[known].mean(), confidences > SURE
+    cells = [
+        f"{100 * majority:.1f}",
+        f"{100 * is_right.mean():.1f}",
+        f"{error:.2f}",
+        f"{(~is_right[sure]).sum()} of {sure.sum()}",
+    ]
+    if "embedding" in train.column_names and len(votes) > len(train):
+        pruned = hf_clsp.prune(train).metrics
+        cells += [f"{pruned['beta']:.2f}", f"{pruned['alpha']:.1%}"]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return [100 * majority, 100 * is_right.mean(), float(error), (~is_right[sure]).sum(), sure.sum()]
+
+
+def summarise(name: str, results: list[list[float]]) -> None:
+    majority, ours, error, wrong, sure = np.array(results).T
+    cells = f"{majority.mean():.2f} | {ours.mean():.2f} | {error.mean():.3f} | {wrong.sum() / sure.sum():.1%}"
+    print(f"| {name} | {cells} | worst: {min(ours - majority):+.1f} |", flush=True)
+
+
+def random_jobs() -> None:
+    gains = {}
+    for seed in JOBS:
+        job = draw_job(seed)
+        metrics = hf_clsp.resolve(dataset_of(job.votes, job.truth, job.vectors)).metrics
+        gains[f"{seed}: {job.description}"] = 100 * (metrics["accuracy"] - metrics["majority_accuracy"])
+    values = np.array(list(gains.values()))
+    print(f"{len(values)} jobs: {values.mean():+.1f} over the majority; {np.sum(values < -2)} are more than 2 under it")
+    for name in sorted(gains, key=gains.__getitem__)[:5]:
+        print(f"{gains[name]:+.1f} {name}")
+
+
+def main(data: Path, parts: list[str]) -> None:
+    print(f"| Data | Majority | `resolve` | Calibration error | Wrong above {SURE} | β | α |")
+    if "sets" in parts:
+        seen, unseen = ([measure(*case) for case in real_sets(data, held_out=each)] for each in (False, True))
+        for name, results in (("In view", seen), ("Held out", unseen), ("All", seen + unseen)):
+            summarise(name, results)
+    if "others" in parts:
+        for case in other_sets(data):
+            measure(*case)
+    if "jobs" in parts:
+        random_jobs()
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    parts = {"six": six_sets, "real": other_real_sets, "simulated": simulated_sets}
-    for part in sys.argv[2:] or [*parts, "bare"]:
-        if part == "bare":
-            bare_sets(Path(sys.argv[1]))
-        else:
-            compare(parts[part](Path(sys.argv[1])))
+    logging.getLogger("hf_clsp").setLevel("ERROR")
+    main(Path(sys.argv[1]), sys.argv[2:] or ["sets", "others", "jobs"])

@@ -29,7 +29,7 @@ class Evidence:
 
     # The classes' shares, among the rows that the row's voters were given.
     prior: np.ndarray
-    # The votes' likelihood by skill and habit alone, and by the confusion matrices.
+    # The votes' likelihood by each voter's skill alone, and by the richest model that predicts them better.
     simple: np.ndarray
     full: np.ndarray
 
@@ -65,11 +65,12 @@ class VoterModel:
         by_cell = self._count(beliefs, weights * judged)
         by_pair = np.bincount(self._pair_of_cell, by_cell).astype(np.float32)
         given = np.bincount(self._pair_of_cell, self._count(beliefs, weights), self._pair_of_answer.max() + 1)
-        skill, habit = self._skill_and_habit(right, judged, shares, given[self._pair_of_answer[self._answer]])
+        given_its_label = given[self._pair_of_answer[self._answer]]
+        skill, crowds_habit, habit = self._skill_and_habit(right, judged, shares, given_its_label)
         given, given_rows = given.astype(np.float32), self._of_other_rows(1.0).astype(np.float32)
 
         priors = np.empty((len(_FOR_MIXES), *base.shape), np.float32)
-        likelihoods = np.empty((len(_FOR_MATRICES), *base.shape), np.float32)
+        likelihoods = np.empty((1 + len(_FOR_MATRICES), *base.shape), np.float32)
         for rows in self._chunks:
             votes, add_up = self._votes_of(rows)
             cell, own, is_rule = self._cell[votes], beliefs[ballots.rows[votes]], self._is_rule[votes, None]
@@ -83,19 +84,20 @@ class VoterModel:
             own, knows = own * judged[votes, None], skill[votes, None]
             alike = np.maximum(by_cell[cell] - own * weights[votes, None], 0)
             seen = np.maximum(by_pair[pair] - own * in_turn, 0)
-            simple = (1 - knows) * habit[votes, None] + knows * said
+            simple, personal = ((1 - knows) * each[votes, None] + knows * said for each in (crowds_habit, habit))
+            matrices = ((alike + pull * personal) / (seen + pull) for pull in _FOR_MATRICES)
             # Votes without a name share a habit, and it counts once in a row. The rest of them count as a majority.
             plain = said * np.where(is_rule, strengths[votes, None], np.log1p(knows / (1 - knows) * len(shares)))
             once = ~is_rule / np.maximum(in_turn, 1)
-            for likelihood, pull in zip(likelihoods, _FOR_MATRICES, strict=True):
-                likelihood[rows] = add_up @ (plain + once * (np.log((alike + pull * simple) / (seen + pull)) - plain))
+            for likelihood, table in zip(likelihoods, [simple, *matrices], strict=True):
+                likelihood[rows] = add_up @ (plain + once * (np.log(table) - plain))
         prior = _simplest_of_the_best(priors, likelihoods[0] + others)
         return Evidence(prior, likelihoods[0].copy(), _simplest_of_the_best(likelihoods, prior + others))
 
     def _skill_and_habit(
         self, right: np.ndarray, judged: np.ndarray, shares: np.ndarray, given_its_label: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each vote, its voter's skill, and how often that voter's guess is this label. Mistakes show the habit."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each vote: its voter's skill, and how often the crowd's and that voter's mistakes are this label."""
         ballots, others = self._ballots, self._of_other_rows
         first = 1 - min(_ERROR_PER_CLASS * (len(shares) - 1), _MOST_ERROR)
         crowd = (ballots.weights @ (right * judged) + first * _FIRST_VOTES) / (ballots.weights @ judged + _FIRST_VOTES)
@@ -114,7 +116,7 @@ class VoterModel:
         by_the_crowds_habit = (others(usual[ballots.labels]) + _CROWD_VOTES * usual @ shares) / rows
         chance = (others(wrong * mix) + _CROWD_MISTAKES * by_the_crowds_habit) / mistakes
         skill = np.clip((accuracy - chance) / np.maximum(1 - chance, 1e-3), _LEAST_SKILL, _MOST_SKILL)
-        return skill.astype(np.float32), habit.astype(np.float32)
+        return skill.astype(np.float32), usual[ballots.labels].astype(np.float32), habit.astype(np.float32)
 
     def _strengths_of_rules(
         self, beliefs: np.ndarray, shares: np.ndarray, right: np.ndarray, judged: np.ndarray
