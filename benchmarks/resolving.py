@@ -34,6 +34,12 @@ HELD_OUT = (
 JOBS, SURE = range(1000, 1200), 0.95
 
 
+def votes_of(train: Dataset) -> Votes:
+    votes = read_votes(train)
+    assert votes is not None
+    return votes
+
+
 def dataset_of(votes: Votes, labels: np.ndarray, vectors: np.ndarray | None) -> Dataset:
     """Without the rows that have no vote, as the real sets are."""
     names = [f"c{number}" for number in range(votes.num_classes)]
@@ -54,7 +60,7 @@ def other_sets(data: Path) -> Iterator[Case]:
     yield "crowd-dogs", hf_clsp.load(data / "crowd-dogs", votes=True)["train"]
     cifar = hf_clsp.load(data / "cifar10-embeddings", votes=True, limit=6000)["train"]
     yield "CIFAR-10N, three votes", cifar
-    assert (votes := read_votes(cifar)) is not None
+    votes = votes_of(cifar)
     first = votes.keep(np.diff(votes.rows, prepend=-1) > 0)
     yield "CIFAR-10N, the first vote", dataset_of(first, read_labels(cifar), read_embeddings(cifar)[:])
 
@@ -67,7 +73,7 @@ def measure(name: str, train: Dataset) -> list[float]:
     is_right, confidences = (columns["resolved_label"][:] == truth)[known], columns["resolved_confidence"][:][known]
     bins = np.array_split(np.argsort(confidences, kind="stable"), 10)
     error = np.mean([abs(confidences[rows].mean() - is_right[rows].mean()) for rows in bins])
-    assert (votes := read_votes(train)) is not None
+    votes = votes_of(train)
     majority, sure = majority_credit(most_voted(votes), truth)[known].mean(), confidences > SURE
     cells = [
         f"{100 * majority:.1f}",

@@ -16,6 +16,7 @@ from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.wording import counted
 from hf_clsp.dataset.previews import previews_of
 from hf_clsp.dataset.tables import Splits
+from hf_clsp.embedding.class_names import encoder_that_knows_words
 from hf_clsp.embedding.embed import embed, has_features
 from hf_clsp.neighbours.attached import attached_neighbours
 from hf_clsp.neighbours.cache import Found
@@ -25,6 +26,7 @@ from hf_clsp.reporting.resolution import LabelExplanation
 from hf_clsp.reporting.resolved import Resolution, read_resolution
 from hf_clsp.resolving.given_labels import doubtful_rows
 from hf_clsp.resolving.resolve import Descriptions, Resolved, checked_settings, search_for_resolving
+from hf_clsp.resolving.resolver import needs_names
 from hf_clsp.resolving.settings import ResolvingSettings
 from hf_clsp.resolving.voters import Voter
 from hf_clsp.sources.load import load_splits
@@ -84,6 +86,7 @@ def resolve(
     *,
     within_sets: bool = False,
     class_descriptions: Descriptions | None = None,
+    class_template: str | None = None,
     min_accuracy: float | None = None,
     labels_as: str | None = None,
     index: str | None = None,
@@ -99,7 +102,8 @@ def resolve(
         data: A `Dataset`, a `DatasetDict` of which only `train` is resolved, or any source. It is not changed.
             Its votes are found as `hf_clsp.load` finds them, which also takes the names of their columns.
         within_sets: Choose only among the labels that were proposed for a row.
-        class_descriptions: For texts: a fuller description of each class, as a dict by class name or as a file.
+        class_descriptions: A fuller description of each class, as a dict by class name or as a file.
+        class_template: A sentence with `{}` for each class's name. For pictures the default is `"a photo of a {}."`.
         min_accuracy: Mark in `resolved_accepted` the most rows that hold this accuracy, with 95% confidence. It needs
             an audit; see `draw_audit`.
         labels_as: `"truth"` keeps the labels that only some rows have for measuring. By default they are trusted.
@@ -107,11 +111,12 @@ def resolve(
         index: The search for neighbours, as in `prune`. The default is `"exact"`, and `"auto"` beyond 100,000 rows.
         seed: Seeds the samples that the estimates use.
     """
-    settings = ResolvingSettings(within_sets, None, min_accuracy, index, seed)
+    settings = ResolvingSettings(within_sets, None, min_accuracy, index, seed, class_template)
     splits = load_splits(data, SourceOptions.of(any_labels=True, labels_as=labels_as))
     settings = checked_settings(splits, settings, class_descriptions)
     if EMBEDDING not in splits[TRAIN].column_names and has_features(splits):
-        splits = dict(embed(DatasetDict(splits)))
+        encoder = encoder_that_knows_words(splits, None) if needs_names(splits[TRAIN]) else None
+        splits = dict(embed(DatasetDict(splits), encoder))
     neighbours = attached_neighbours(data, splits, None, settings.index or EXACT) if len(splits[TRAIN]) > 1 else None
     return resolving_result(search_for_resolving(splits, settings, neighbours=neighbours)(), data)
 

@@ -24,7 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("resolving")
     add = group.add_argument
     add("--within-sets", action="store_true", help="choose only among the labels that were proposed for a row")
-    add("--class-descriptions", type=path, metavar="FILE", help="for texts: a table of `class` and `description`")
+    add("--class-descriptions", type=path, metavar="FILE", help="a table of `class` and `description`")
+    add("--class-template", metavar="TEXT", help="a sentence around each class name; for pictures 'a photo of a {}.'")
     add(
         "--min-accuracy",
         type=float,
@@ -52,15 +53,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Outcome:
-    settings = ResolvingSettings(args.within_sets, None, args.min_accuracy, args.index, args.seed)
+    settings = ResolvingSettings(args.within_sets, None, args.min_accuracy, args.index, args.seed, args.class_template)
 
     from datasets import DatasetDict
 
     from hf_clsp.answers.carry import with_carried_answers
     from hf_clsp.api.stages import caches_of
     from hf_clsp.cli import stages
+    from hf_clsp.embedding.class_names import encoder_that_knows_words
     from hf_clsp.embedding.embed import has_features
     from hf_clsp.resolving.resolve import checked_settings, search_for_resolving
+    from hf_clsp.resolving.resolver import needs_names
     from hf_clsp.runtime.messages import logger
     from hf_clsp.runtime.sharing import together
     from hf_clsp.sources.splits import require_candidates
@@ -72,6 +75,8 @@ def run(args: Namespace) -> Outcome:
             data = DatasetDict(with_carried_answers(dict(data), args.answers, answers.on_conflict(args)))
         settings = checked_settings(data, settings, args.class_descriptions)
         stages.check_answers_kept(data, args)
+        if needs_names(data["train"]) and not args.text_column:
+            args.encoder = encoder_that_knows_words(data, args.encoder, args.image_column)
         if any(getattr(args, flag) for flag in _FEATURE_FLAGS) or has_features(data):
             data = stages.embed_data(data, args)
         else:

@@ -34,6 +34,8 @@ def score_in_words(value: float) -> str:
 
 def sources_in_words(evidence: Mapping[str, Any]) -> str:
     """What resolved labels came from, to follow "from". What agrees with no vote has no say."""
+    if evidence["labels"] == "none":
+        return "the class names, the features and any answers" if evidence["class_names"] else "the answers"
     used = [{"votes": "the votes", "single labels": "one given label for each row"}.get(evidence["labels"], "the sets")]
     used += ["the features"] * bool(evidence["features"] and evidence["features_agreement"] != 0)
     used += ["the class names"] * bool(evidence["names_agreement"])

@@ -107,6 +107,26 @@ class ImageModel(Model):
         return _BATCH_SIZE_ON_CUDA if self._device.type == "cuda" else DEFAULT_BATCH_SIZE
 
 
+class TextTower(Model):
+    """The text half of CLIP or SigLIP. It only ever embeds class names, which are few."""
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        with loading(name, "an encoder of class names"):
+            self._model, _, _ = _load(name, revision)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(
+                name, revision=revision, trust_remote_code=False
+            )
+
+    @torch.inference_mode()
+    def encode(self, prepared: list[str]) -> np.ndarray:
+        # SigLIP reads its last position, and was trained with every text padded to full length.
+        length = self._model.config.text_config.max_position_embeddings
+        tokens = self._tokenizer(
+            prepared, padding="max_length", truncation=True, max_length=length, return_tensors="pt"
+        )
+        return self._model.get_text_features(input_ids=tokens["input_ids"]).pooler_output.numpy()
+
+
 def _load(name: str, revision: str | None) -> tuple[Any, Any, _Family]:
     source = {"revision": revision, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(name, **source)

@@ -9,6 +9,7 @@ from hf_clsp.runtime.apart import libraries_clash
 BLIP2 = "Salesforce/blip2-itm-vit-g"
 DINOV2_SMALL = "facebook/dinov2-small"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SIGLIP = "google/siglip-base-patch16-224"
 PIXELS = "pixels"
 RESNET_I = "resnet-i"
 SUPERVISED, SELF_SUPERVISED = TRAINED_ENCODERS = ("resnet-s", "resnet-ssl")
@@ -18,6 +19,7 @@ SHORT_NAMES = {
     "blip-2": BLIP2,
     # The paper does not say which CLIP it used.
     "clip": "openai/clip-vit-base-patch32",
+    "siglip": SIGLIP,
     # torchvision's IMAGENET1K_V1 weights.
     RESNET_I: "timm/resnet18.tv_in1k",
 }

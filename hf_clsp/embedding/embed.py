@@ -4,24 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from datasets import Dataset, DatasetDict
+from datasets import DatasetDict
 
-from hf_clsp.core.arrow_types import is_text
 from hf_clsp.core.columns import (
     EMBEDDING,
     find_column,
 )
 from hf_clsp.core.errors import InputError, listing, option, require_whole_number
-from hf_clsp.core.vectors import normalise
 from hf_clsp.dataset.images import find_image_column, holds_images
 from hf_clsp.dataset.label_copies import columns_that_spell_labels
 from hf_clsp.dataset.media import IMAGES, TEXTS
-from hf_clsp.dataset.provenance import checked_provenance, mark_edited, record
-from hf_clsp.dataset.tables import Splits, arrow_cell, column_type, read_embeddings, with_columns
+from hf_clsp.dataset.provenance import mark_edited, record
+from hf_clsp.dataset.tables import Splits, with_columns
 from hf_clsp.dataset.texts import find_text_column, text_columns
 from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision
-from hf_clsp.embedding.encoder import choose_encoder, recorded_encoder
+from hf_clsp.embedding.encoder import choose_encoder
 from hf_clsp.embedding.feature_columns import find_feature_columns
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.numeric import embed_numbers
@@ -31,9 +28,6 @@ from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.align import align_columns
 from hf_clsp.sources.own_columns import standardise_embeddings
 from hf_clsp.sources.splits import Data, as_splits, like
-
-# Half precision moves a vector by far less than this, and another encoder by far more.
-_SAME_DIRECTION = 0.98
 
 
 def embed(
@@ -122,33 +116,6 @@ def has_features(splits: Splits) -> bool:
         or find_feature_columns(first, None, spell_labels)
         or text_columns(first, spell_labels, eager=True)
     )
-
-
-def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | None:
-    """A vector for each of `texts`, none of them blank, from the text encoder that made the data's embeddings.
-
-    None if no such encoder is known, or if it cannot be loaded; the latter is printed.
-    """
-    first, facts = next(iter(splits.values())), checked_provenance(splits).get("embedding", {})
-    column = facts.get("column", "")
-    if column not in first.column_names or not is_text(column_type(first, column)):
-        return None
-    # Edited embeddings may only have been filtered or reordered, which the first row's own text shows.
-    first_text = arrow_cell(first, column, 0).to_pylist() if facts.get("edited") else []
-    rows = {"names": Dataset.from_dict({column: [*texts, *first_text]})}
-    try:
-        if (encoder := recorded_encoder(facts, None, for_text=True)) is None:
-            return None
-        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder)["names"])[:]
-    except InputError as error:
-        logger.warning(f"The class names are not used, because the text encoder of this data failed. {error}")
-        return None
-    own = read_embeddings(first)[:1]
-    if own.shape[1] != vectors.shape[1] or (
-        first_text and np.sum(normalise(own) * normalise(vectors[-1:])) < _SAME_DIRECTION
-    ):
-        return None
-    return vectors[: len(texts)]
 
 
 def _nothing_to_embed(columns: list[str], has_encoder: bool) -> str:

@@ -52,6 +52,8 @@ class Encoder:
     imports_torch: bool = False
     # Whether the model's vectors are scaled to length 1 afterwards. The cache holds them as they came.
     unit_length: bool = False
+    # For an encoder of pictures: its other half, which puts texts into the same space.
+    load_for_words: Callable[[], Model] | None = None
 
 
 def check_image_size(image_size: int | None) -> int | None:
@@ -140,7 +142,7 @@ def _from_checkpoint(
     else:
         raise InputError(
             f"Unknown encoder {name!r}. Give a Hub id such as {DINOV2_SMALL}, a folder with a config.json, or one of "
-            f"'blip2', 'clip', 'resnet-i', 'resnet-s', 'resnet-ssl' and {PIXELS!r}."
+            f"'blip2', 'clip', 'siglip', 'resnet-i', 'resnet-s', 'resnet-ssl' and {PIXELS!r}."
         )
 
     if (chosen := precision or default_precision()) != FULL:
@@ -152,13 +154,21 @@ def _from_checkpoint(
         load = partial(_load_text_model, location, revision, prompt, chosen)
         facts |= {"prompt": prompt} if prompt else {}
     key = digest(identity, image_size, prompt or "")
-    return Encoder(facts | _facts_in(read_config(config)), key, load, pads=for_text, imports_torch=True)
+    facts |= _facts_in(read_config(config))
+    words = partial(_load_text_tower, location, revision) if facts.get("knows_words") else None
+    return Encoder(facts, key, load, pads=for_text, imports_torch=True, load_for_words=words)
 
 
 def _load_image_model(*arguments: Any) -> Model:
     from hf_clsp.embedding.checkpoints import ImageModel
 
     return ImageModel(*arguments)
+
+
+def _load_text_tower(*arguments: Any) -> Model:
+    from hf_clsp.embedding.checkpoints import TextTower
+
+    return TextTower(*arguments)
 
 
 def _load_text_model(*arguments: Any) -> Model:
@@ -169,7 +179,8 @@ def _load_text_model(*arguments: Any) -> Model:
 
 def _facts_in(config: dict[str, Any]) -> dict[str, Any]:
     feature = {"feature": "the Q-Former's first query token"} if config.get("model_type") == "blip-2" else {}
-    return feature | ({"trained": config["hf_clsp"]} if "hf_clsp" in config else {})
+    words = {"knows_words": True} if config.get("model_type") in ("clip", "siglip", "siglip2") else {}
+    return feature | words | ({"trained": config["hf_clsp"]} if "hf_clsp" in config else {})
 
 
 def _from_callable(function: Encode, image_size: int | None) -> Encoder:

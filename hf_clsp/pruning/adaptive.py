@@ -9,7 +9,7 @@ from hf_clsp.core.seeds import random_stream
 from hf_clsp.pruning import automatic
 from hf_clsp.pruning.scorer import ABOVE_THE_CUT, Scorer, ScoringInput, Verdict
 from hf_clsp.pruning.settings import PruningSettings
-from hf_clsp.resolving.coverage import coverage_by_votes, vote_shares
+from hf_clsp.resolving.coverage import coverage_by_names, coverage_by_votes, vote_shares
 from hf_clsp.resolving.features import Features
 from hf_clsp.resolving.model import ROUNDS, fit
 from hf_clsp.resolving.set_beliefs import taught_beliefs
@@ -28,8 +28,13 @@ class Adaptive(Scorer):
     score_name = "belief"
 
     def score(self, data: ScoringInput) -> Scores:
-        parts = taught_beliefs(data.sets, data.vectors, data.neighbours, data.seed, data.answers)
-        return Scores(parts.pop("belief"), parts)
+        parts = taught_beliefs(data.sets, data.vectors, data.neighbours, data.seed, data.answers, data.class_vectors)
+        beliefs = parts.pop("belief")
+        if "names" not in parts:
+            return Scores(beliefs, parts)
+        return Scores(
+            beliefs, parts, measures={"coverage_by_names": coverage_by_names(data.sets, beliefs, parts["names"])}
+        )
 
     def order(self, data: ScoringInput, scores: Scores, tie_order: np.ndarray | None) -> np.ndarray:
         """A rare class needs a lower belief to lose a label. Each row keeps its best."""
@@ -61,7 +66,7 @@ class VoteScorer(Adaptive):
             return super().score(data)
         check_size(len(sets), sets.num_classes)
         with progress("Scoring candidates", ROUNDS, unit="rounds") as bar:
-            features = Features(data.vectors, data.neighbours, None, data.seed)
+            features = Features(data.vectors, data.neighbours, data.class_vectors, data.seed)
             found = fit(votes, data.answers, features, data.seed, bar.update)
         shares = vote_shares(votes, sets, found.beliefs)
         # A large crowd puts many labels at the lowest belief, and so large a tie could not be cut.

@@ -88,7 +88,8 @@ class Evidence:
             "entanglement": round(automatic.entanglement(self.sets, self.neighbours, beliefs), 4),
             "doubt": round(automatic.doubt(self.sets, beliefs), 4),
         }
-        return Choice("automatic", automatic.automatic_coverage(**measures), {**measures, **self.scores.measures})
+        coverage = max(automatic.automatic_coverage(**measures), self.scores.measures.get("coverage_by_names", 0))
+        return Choice("automatic", coverage, {**measures, **self.scores.measures})
 
 
 def unseen(audit: Audit, answers: np.ndarray) -> Audit:

@@ -32,6 +32,7 @@ class ScoringInput:
         class_names: The name of each class.
         votes: Who gave which label to which row, or None for bare sets.
         answers: Each row's answer from a review, with -1 where there is none. An audit's answers are left out.
+        class_vectors: The class names' embeddings, for the adaptive method on data whose encoder knows words, or None.
     """
 
     sets: CandidateSets
@@ -41,6 +42,7 @@ class ScoringInput:
     class_names: Sequence[str]
     votes: Votes | None
     answers: np.ndarray
+    class_vectors: np.ndarray | None = None
 
     @classmethod
     def of_sets(cls, sets: CandidateSets, vectors: Matrix, neighbours: np.ndarray, seed: int = 0) -> "ScoringInput":

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, UNKNOWN_LABEL
+from hf_clsp.core.columns import CANDIDATES, EMBEDDING, ORIGINAL_CANDIDATES, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.digests import digest
 from hf_clsp.core.entries import Scores
 from hf_clsp.core.provenance import PruningStep
@@ -15,6 +15,7 @@ from hf_clsp.core.pruning_methods import ADAPTIVE, CLSP
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes
 from hf_clsp.dataset.tables import class_names, read_embeddings, read_label_column, read_labels, read_sets
+from hf_clsp.embedding.class_names import embed_class_names
 from hf_clsp.neighbours.cache import Found, stored_or_new_search, stored_search
 from hf_clsp.pruning.adaptive import VoteScorer
 from hf_clsp.pruning.budget import Audit
@@ -22,6 +23,7 @@ from hf_clsp.pruning.evidence import Evidence
 from hf_clsp.pruning.paper_rule import PaperRule
 from hf_clsp.pruning.scorer import Scorer, ScoringInput
 from hf_clsp.pruning.settings import PruningSettings
+from hf_clsp.resolving.resolve import stored_settings
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.sharing import team
 
@@ -54,12 +56,16 @@ def audit_of(train: Dataset) -> Audit:
     return Audit(labels, answers.drawn, answers.uncovered if answers.uncovered.any() else None, used)
 
 
-def scoring_input(train: Dataset, scorer: Scorer, seed: int) -> ScoringInput:
+def scoring_input(train: Dataset, scorer: Scorer, seed: int, *, with_names: bool = True) -> ScoringInput:
     """Of a training split with original sets and embeddings. It has no neighbours yet."""
     sets, names = read_sets(train, ORIGINAL_CANDIDATES), class_names(train, CANDIDATES) or []
     data = replace(ScoringInput.of_sets(sets, read_embeddings(train), np.empty((0, 0)), seed), class_names=names)
     if scorer.reads_only_sets:
         return data
+    if with_names and isinstance(scorer, VoteScorer):
+        stored = stored_settings({TRAIN: train})
+        vectors = embed_class_names({TRAIN: train}, stored.class_descriptions, stored.class_template)
+        data = replace(data, class_vectors=vectors)
     return replace(data, votes=current_votes(train), answers=review_answers(train))
 
 
@@ -69,7 +75,7 @@ def key_of_input(data: ScoringInput, settings: PruningSettings) -> str:
         return ""
     votes = vars(data.votes).values() if data.votes is not None else ()
     sets = data.sets.offsets, data.sets.values
-    return digest(settings.method, data.seed, *sets, list(data.class_names), data.answers, *votes)
+    return digest(settings.method, data.seed, *sets, list(data.class_names), data.class_vectors, data.answers, *votes)
 
 
 def key_of_pruning(step: PruningStep) -> str:
@@ -82,7 +88,7 @@ def stored_evidence(
 ) -> tuple[Evidence, Found] | None:
     """The neighbours and scores that made this pruning, if a cache has them."""
     scorer, key = scorer_of(settings), key_of_pruning(step)
-    data = _input_of_pruning(train, step, scorer, settings.seed)
+    data = _input_of_pruning(train, step, scorer, settings.seed, with_names=False)
     found = stored_search(data.vectors, settings.k_for(len(train)), settings.index, caches, key)
     if found is None or (scores := found.scores_for(key)) is None:
         return None
@@ -95,7 +101,7 @@ def new_evidence(
     """The same, found again. The scorer must not be absent."""
     logger.info("There was no usable cache, so the neighbours and scores are found again.")
     scorer = scorer_of(settings)
-    data = _input_of_pruning(train, step, scorer, settings.seed)
+    data = _input_of_pruning(train, step, scorer, settings.seed, with_names=True)
     found = stored_or_new_search(data.vectors, settings.k_for(len(train)), settings.index, caches)
     evidence = Evidence.score(scorer, replace(data, neighbours=found.neighbours.rows))
     return evidence, replace(found, scores=evidence.scores, scores_keys=(key_of_pruning(step),))
@@ -119,8 +125,8 @@ def is_absent(settings: PruningSettings) -> bool:
     return settings.scorer is None and settings.method not in _OUR_SCORERS
 
 
-def _input_of_pruning(train: Dataset, step: PruningStep, scorer: Scorer, seed: int) -> ScoringInput:
+def _input_of_pruning(train: Dataset, step: PruningStep, scorer: Scorer, seed: int, with_names: bool) -> ScoringInput:
     """Without the answers that the pruning cannot have seen: all if it saw none, and any that it removed."""
-    data = scoring_input(train, scorer, seed)
+    data = scoring_input(train, scorer, seed, with_names=with_names)
     was_removed = data.sets.holds(data.answers) & ~read_sets(train, CANDIDATES).holds(data.answers)
     return replace(data, answers=np.where(was_removed | (not step.get("answers")), UNKNOWN_LABEL, data.answers))

@@ -91,13 +91,13 @@ def describe_resolving(
     if [voter["name"] for voter in voters] == [GIVEN_VOTER]:
         facts.append(("Changed", f"{share('overruled')} got another label than they came with"))
         voters = []
-    elif evidence["labels"] != "sets":
+    elif evidence["labels"] not in ("sets", "none"):
         facts.append(("Overruled", f"{share('overruled')} got another label than the majority's"))
         facts.append(("Outside the set", f"{share('outside_sets')} got a label that nobody proposed"))
-    if metrics["unvoted"]:
+    if metrics["unvoted"] and evidence["labels"] != "none":
         facts.append(("Without a vote", share("unvoted")))
     if metrics["labelled_rows"]:
-        baseline = "a random candidate" if evidence["labels"] == "sets" else "the majority"
+        baseline = {"sets": "a random candidate", "none": "a random class"}.get(evidence["labels"], "the majority")
         scores = f"{metrics['accuracy']:.1%} ({baseline}: {metrics['majority_accuracy']:.1%})"
         facts.append(("Accuracy", f"{scores} on {metrics['labelled_rows']:,} rows with a true label"))
     lines = [

@@ -75,7 +75,7 @@ class Resolution:
         if evidence["features_agreement"] == 0:
             found.append("The features predict the votes no better than chance, so they have next to no weight.")
         if evidence["names_agreement"] == 0:
-            found.append("The class names say nothing about the texts. --class-descriptions gives fuller ones.")
+            found.append("The class names say nothing about the rows. --class-descriptions gives fuller ones.")
         if evidence.get("overconfident") and not self.calibration.calibrated:
             found.append("An earlier release resolved this data, and its confidence is far too high. Resolve it again.")
         if unvoted and not evidence["features"]:
@@ -137,6 +137,8 @@ class Resolution:
             return "A person's answer decides this row."
         alike = f" {np.sum(self.labels[nearest] == label)} of the {len(nearest)} most similar rows have this label."
         alike *= bool(len(nearest))
+        if self.evidence["labels"] == "none":
+            return f"The row is nearest to this class, by its name and by its other rows.{alike}"
         if not leaders:
             return f"Nobody voted on this row.{alike}"
         if self.evidence["labels"] == "sets":

@@ -1,4 +1,4 @@
-"""How far to prune data that has votes, when nobody says. It is a rule of thumb and no guarantee.
+"""How far to prune data that has votes or class names, when nobody says. It is a rule of thumb and no guarantee.
 
 Beliefs from votes are far too sure, so they order the labels and cannot say when to stop. The votes can: a label is
 about as often true as reliable voters chose it.
@@ -18,6 +18,7 @@ from hf_clsp.resolving.shortlist import as_shares
 # Empirical, from the sets of benchmarks/resolving.py.
 _MOST_SUPPORT, _WEIGHT_OF_BELIEF = 0.06, 20
 _LEAST_SKILL = 0.05
+_MOST_BY_NAMES = 0.03
 
 
 def vote_shares(votes: Votes, sets: CandidateSets, beliefs: Beliefs) -> np.ndarray:
@@ -33,8 +34,17 @@ def vote_shares(votes: Votes, sets: CandidateSets, beliefs: Beliefs) -> np.ndarr
 
 
 def coverage_by_votes(sets: CandidateSets, beliefs: np.ndarray, shares: np.ndarray) -> float:
-    """The largest β whose labels, taken from the least believed on, stay within the allowed support."""
+    return _coverage_within(sets, beliefs, shares + _WEIGHT_OF_BELIEF * beliefs, _MOST_SUPPORT)
+
+
+def coverage_by_names(sets: CandidateSets, beliefs: np.ndarray, by_names: np.ndarray) -> float:
+    """The names have learnt nothing from the sets but how sure to be, so their probabilities estimate α."""
+    return _coverage_within(sets, beliefs, by_names, _MOST_BY_NAMES)
+
+
+def _coverage_within(sets: CandidateSets, beliefs: np.ndarray, costs: np.ndarray, most: float) -> float:
+    """The largest β whose labels, taken from the least believed on, cost the mean row at most so much."""
     is_extra = beliefs < np.maximum.reduceat(beliefs, sets.offsets[:-1])[sets.rows]
-    costs = (shares + _WEIGHT_OF_BELIEF * beliefs)[is_extra][np.argsort(beliefs[is_extra], kind="stable")]
-    removed = np.searchsorted(np.cumsum(costs), _MOST_SUPPORT * len(sets))
+    costs = costs[is_extra][np.argsort(beliefs[is_extra], kind="stable")]
+    removed = np.searchsorted(np.cumsum(costs), most * len(sets))
     return math.floor(100 * removed / max(len(beliefs) - len(sets), 1)) / 100

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hf_clsp.core.seeds import random_stream
-from hf_clsp.core.vectors import Matrix, chunks, normalise, row_blocks
+from hf_clsp.core.vectors import Matrix, chunks, row_blocks
 from hf_clsp.neighbours.graph import Graph
+from hf_clsp.resolving.names import Names, Rows
 from hf_clsp.resolving.shortlist import as_shares, dense_rows, row_chunks
 from hf_clsp.runtime.cache import scratch_matrix
 
@@ -20,8 +21,6 @@ _SMOOTHING = 0.05
 _MOST_LANDMARKS, _FEWEST_LANDMARKS, _MOST_BASIS_CELLS = 1024, 64, 320_000_000
 _ROWS_TO_STANDARDISE_BY, _ROWS_PER_CHUNK = 10_000, 4096
 
-Rows = slice | np.ndarray
-
 
 class Features:
     """The kernel is approximated through a sample of rows (Nyström), and its basis is computed once."""
@@ -29,28 +28,17 @@ class Features:
     def __init__(self, vectors: Matrix, neighbours: np.ndarray, class_vectors: np.ndarray | None, seed: int) -> None:
         """`class_vectors` embed the class names."""
         self.neighbours, self._graph = neighbours, Graph(neighbours)
-        self._vectors, self._class_vectors = vectors, class_vectors
         # Random, and yet the same for the same rows in another order.
         factors = random_stream(seed, "landmarks").integers(2**63, size=vectors.shape[1], dtype=np.uint64) * 2 + 1
         self.order = np.argsort(
             np.concatenate([block.astype(np.float32).view(np.uint32) @ factors for block in row_blocks(vectors)])
         )
+        self.names = None if class_vectors is None else Names(vectors, class_vectors, self.order)
         self._basis, spectrum = _kernel_basis(vectors, self.order)
         self._shrinkages = spectrum / (spectrum + _PENALTIES[:, None])
         # How much of a row's fitted value is its own target, for each penalty.
         parts = chunks(len(vectors), _ROWS_PER_CHUNK)
         self._leverages = np.concatenate([self._basis[rows] ** 2 @ self._shrinkages.T for rows in parts])
-        self.has_names = class_vectors is not None
-        if class_vectors is not None:
-            similarities = normalise(vectors[self.order[:_ROWS_PER_CHUNK]]) @ class_vectors.T
-            # A name that is near to all rows belongs in part to a large class, and in part is merely vague.
-            self._name_offsets = similarities.mean(axis=0) / 2
-            self._name_spread = max((similarities - self._name_offsets).std(axis=1).mean(), 1e-6)
-
-    def names(self, rows: Rows) -> np.ndarray:
-        """Rows × classes: how near each row is to each class's name, in standard deviations."""
-        assert self._class_vectors is not None
-        return (normalise(self._vectors[rows]) @ self._class_vectors.T - self._name_offsets) / self._name_spread
 
     def learn(self, beliefs: csr_array, *, with_names: bool = False) -> Callable[[Rows], np.ndarray]:
         """A function to predictors × rows × classes logits. None of them has seen the row's own beliefs."""
@@ -64,7 +52,7 @@ class Features:
             leverages = self._leverages[rows].T[:, :, None]
             fitted = self._basis[rows] @ ridges - leverages * (dense_rows(beliefs[rows], shares) - shares)
             near = np.log(dense_rows(self._graph[rows] @ beliefs, shares) / shares + _SMOOTHING)
-            names = [self.names(rows)] if self.has_names and with_names else []
+            names = [self.names.logits(rows)] if self.names and with_names else []
             return np.array([*(_RIDGE_SCALE * fitted / (1 - leverages)), near, *names], dtype=np.float32)
 
         return predict

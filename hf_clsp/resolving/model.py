@@ -14,22 +14,32 @@ from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.votes import NO_VOTER, Votes
 from hf_clsp.resolving.ballots import Ballots
 from hf_clsp.resolving.copies import independence
-from hf_clsp.resolving.features import Features, Rows
+from hf_clsp.resolving.features import Features
+from hf_clsp.resolving.names import Names, Rows, beliefs_from_names, consistency
 from hf_clsp.resolving.reliability import Evidence, VoterModel
 from hf_clsp.resolving.scores import Scores, scoring_models
-from hf_clsp.resolving.shortlist import TINY, LogRatios, Shortlist, as_shares, dense_rows, row_chunks, softmax
+from hf_clsp.resolving.shortlist import (
+    CERTAIN,
+    TINY,
+    LogRatios,
+    Shortlist,
+    as_shares,
+    dense_rows,
+    ranked,
+    row_chunks,
+    softmax,
+)
 from hf_clsp.resolving.weighing import Weighing, agreement, rows_to_fit_on, weigh
 
 _VOTER_ROUNDS, _FEATURE_ROUNDS = 10, 3
 ROUNDS = _VOTER_ROUNDS + 2 * _FEATURE_ROUNDS
 # The voters' skills alone have this part in the beliefs. Confusion matrices alone would let a class change its meaning.
-_SIMPLE_PART = 0.25
+_SIMPLE_PART = 0.23
 # The features' fitted weight is multiplied by this, from features that recall no vote to those that recall all. Weak
 # features fail where the voters fail. Strong ones have learnt the voters' shared mistakes, so the fit underrates them.
 _LEAST_TRUST, _MOST_TRUST = 0.5, 1.4
-_NEAREST, _RISE_OF_NAMES = 5, 30
-# A logit that outweighs all else.
-_CERTAIN = 1e4
+_RISE_OF_NAMES = 30
+_ENOUGH_ANSWERS, _ENOUGH_FOR_A_CLASS = 500, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +54,14 @@ def fit(
     votes: Votes, checked: np.ndarray, features: Features | None, seed: int, tick: Callable[[], object] = int
 ) -> Fit:
     """`checked` has a person's answers, or -1. `tick` is called `ROUNDS` times at most."""
+    if not len(votes) and features and features.names and _has_few_answers(checked, votes.num_classes):
+        return Fit(beliefs_from_names(features.names, features.neighbours, checked, tick))
     model = _Model(votes, checked, seed)
     for _ in range(_VOTER_ROUNDS):
         model.learn_voters()
         tick()
     if features is None:
-        return Fit(_ranked(model.beliefs()))
+        return Fit(ranked(model.beliefs()))
     sample = rows_to_fit_on(features.order[model.has_evidence[features.order]], votes.num_classes)
 
     def with_features(*, learn_voters: bool) -> float:
@@ -64,28 +76,28 @@ def fit(
         return kappa
 
     kappa, names_kappa = with_features(learn_voters=True), None
-    if features.has_names:
-        names_kappa, part = _part_of_names(features, model.beliefs().argmax(axis=1), sample)
+    if features.names:
+        names_kappa, part = _part_of_names(features.names, features.neighbours, model.beliefs().argmax(axis=1), sample)
         if part:
-            model.weigh_names(features, sample, part)
+            model.weigh_names(features.names, sample, part)
             with_features(learn_voters=False)
-    return Fit(_ranked(model.beliefs()), kappa, names_kappa)
+    return Fit(ranked(model.beliefs()), kappa, names_kappa)
 
 
-def _ranked(beliefs: csr_array) -> Beliefs:
-    return Beliefs.from_entries(np.diff(beliefs.indptr), beliefs.indices, beliefs.data, beliefs.shape[1])
+def _has_few_answers(checked: np.ndarray, num_classes: int) -> bool:
+    """Too few for the features to learn the classes from, and for the names to be weighed by."""
+    counts = np.bincount(checked[checked != UNKNOWN_LABEL], minlength=num_classes)
+    return counts.sum() < _ENOUGH_ANSWERS or np.median(counts) < _ENOUGH_FOR_A_CLASS
 
 
-def _part_of_names(features: Features, labels: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
+def _part_of_names(names: Names, neighbours: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
     """The names' κ with the labels, and their part in the evidence, from 0 to 1.
 
     The features cannot mend a mistake that they have learnt, and the names cannot learn it. So the neighbours judge:
     names take a part only as far as similar rows share the nearest name more often than they share the label.
     """
-    parts = row_chunks(len(labels), labels.max() + 1)
-    named = np.concatenate([features.names(rows).argmax(axis=1) for rows in parts])
-    near = features.neighbours[sample, :_NEAREST]
-    ours, theirs = (agreement(each[sample].repeat(near.shape[1]), each[near].ravel()) for each in (labels, named))
+    named = names.nearest()
+    ours, theirs = (consistency(each, neighbours, sample) for each in (labels, named))
     kappa, better = agreement(named[sample], labels[sample]), theirs - ours - 1 / np.sqrt(max(len(sample), 1))
     return kappa, float(1 - np.exp(-_RISE_OF_NAMES * kappa * max(better, 0) / (1 - ours)))
 
@@ -111,7 +123,7 @@ class _Model:
 
         answered = np.flatnonzero(checked != UNKNOWN_LABEL)
         pairs = np.append(votes.rows, answered), np.append(votes.labels, checked[answered])
-        listed = csr_array((np.append(np.ones(len(votes)), answered * 0 + _CERTAIN), pairs), vote_shares.shape)
+        listed = csr_array((np.append(np.ones(len(votes)), answered * 0 + CERTAIN), pairs), vote_shares.shape)
         self._proposed = (listed + vote_shares).astype(np.float32)
         self._scores: LogRatios = scores.log_ratios if scores else self._nothing
         self._names: LogRatios = self._nothing
@@ -120,7 +132,9 @@ class _Model:
         self._voters: VoterModel | None = None
         prior = self._shortlist.of(self._shares)
         self._evidence = Evidence(np.log(prior), np.zeros_like(prior), np.zeros_like(prior))
-        self._beliefs = softmax(np.log(0.8 * self._listed(vote_shares) + 0.2 * prior) + self._answers())
+        self._beliefs = softmax(
+            np.log(0.8 * self._listed(vote_shares) + 0.2 * prior) + self._shortlist.deciding(self._checked)
+        )
 
     def beliefs(self, *, with_features: bool = True) -> csr_array:
         return self._shortlist.sparse(self._beliefs if with_features else self._mixed(with_features=False))
@@ -130,7 +144,7 @@ class _Model:
             self._beliefs = self._mixed()
             return
         self._voters = self._voters or VoterModel(self._ballots, self._worth, self._is_rule, self._shortlist)
-        others = self._by_scores + self._by_features + self._answers()
+        others = self._by_scores + self._by_features + self._shortlist.deciding(self._checked)
         self._evidence = self._voters.evidence(self._beliefs, self._shares, self._judged, others)
         self._beliefs = self._mixed()
         # Halfway back to the votes' shares, or rows that say little would let a class drift away.
@@ -141,7 +155,7 @@ class _Model:
         known, predictions = self.beliefs(with_features=False), predict(sample)
         # Scores may be too sure or too modest, so the features predict only their best label.
         targets = dense_rows(known[sample], self._shares)
-        weighing = weigh(predictions, targets if len(self._ballots) else softmax(_CERTAIN * targets))
+        weighing = weigh(predictions, targets if len(self._ballots) else softmax(CERTAIN * targets))
         mean, recalled = self._averages(lambda rows: weighing.logits(predict(rows)), known)
         overall = max(float(recalled @ as_shares(known.sum(axis=0))), TINY)
         # Features may speak against a class only as far as they can see it.
@@ -155,12 +169,12 @@ class _Model:
         self._list_again(log_ratios)
         return agreement(weighing.logits(predictions).argmax(axis=1), known[sample].argmax(axis=1))
 
-    def weigh_names(self, features: Features, sample: np.ndarray, part: float) -> None:
+    def weigh_names(self, names: Names, sample: np.ndarray, part: float) -> None:
         known = self.beliefs(with_features=False)
-        weights = weigh(features.names(sample)[None], dense_rows(known[sample], self._shares)).weights
+        weights = weigh(names.logits(sample)[None], dense_rows(known[sample], self._shares)).weights
         weighing = Weighing(weights, np.zeros_like(self._shares), 0)
-        mean, _ = self._averages(lambda rows: weighing.logits(features.names(rows)[None]), known)
-        self._names = lambda rows: part * np.log(softmax(weighing.logits(features.names(rows)[None])) / mean + TINY)
+        mean, _ = self._averages(lambda rows: weighing.logits(names.logits(rows)[None]), known)
+        self._names = lambda rows: part * np.log(softmax(weighing.logits(names.logits(rows)[None])) / mean + TINY)
         self._part_of_names, self._noise = part, 0
         self._list_again(self._nothing)
 
@@ -171,7 +185,7 @@ class _Model:
         logits = prior + (1 - part) * (votes + self._by_scores) + self._by_names
         if with_features:
             logits = np.log((1 - self._noise) * softmax(logits) + self._noise * softmax(prior)) + self._by_features
-        return softmax(logits + self._answers())
+        return softmax(logits + self._shortlist.deciding(self._checked))
 
     def _mixed(self, *, with_features: bool = True) -> np.ndarray:
         simple, full = (self._posterior(each, with_features) for each in (self._evidence.simple, self._evidence.full))
@@ -207,10 +221,6 @@ class _Model:
         padded = csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], matrix.shape[1] + 1))
         rows = np.arange(matrix.shape[0]).repeat(self._shortlist.classes.shape[1])
         return padded[rows, self._shortlist.classes.ravel()].reshape(self._shortlist.classes.shape)
-
-    def _answers(self) -> np.ndarray:
-        checked = self._checked[:, None]
-        return np.float32(-_CERTAIN) * ((checked != UNKNOWN_LABEL) & (self._shortlist.classes != checked))
 
     def _nothing(self, rows: slice) -> np.ndarray:
         return np.zeros((rows.stop - rows.start, len(self._shares)), np.float32)

@@ -15,7 +15,7 @@ from hf_clsp.resolving.ballots import Ballots
 from hf_clsp.resolving.shortlist import Shortlist, row_chunks
 
 # How many rows the simpler estimate is worth, the simplest first. One that predicts the votes clearly better wins.
-_FOR_MIXES, _FOR_MATRICES, _CLEARLY = (1e6, 20, 2), (1e6, 100, 20, 4), 3
+_FOR_MIXES, _FOR_MATRICES, _CLEARLY = (1e6, 20, 2), (1e6, 100, 20, 2), 3
 # A voter starts with so many votes of the crowd's accuracy, and so many mistakes of the crowd's habit.
 _CROWD_VOTES, _CROWD_MISTAKES = 5, 30
 # The crowd, and each rule, start with so many votes that are this often wrong.

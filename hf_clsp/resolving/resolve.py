@@ -21,7 +21,7 @@ from hf_clsp.core.columns import (
     TRAIN,
 )
 from hf_clsp.core.digests import digest
-from hf_clsp.core.errors import InputError
+from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.dataset.label_tables import beliefs_column, is_resolved, labels_column
 from hf_clsp.dataset.provenance import provenance_of, record
 from hf_clsp.dataset.tables import (
@@ -33,12 +33,13 @@ from hf_clsp.dataset.tables import (
     with_columns,
     without_columns,
 )
+from hf_clsp.embedding.class_names import class_texts, say_nothing
 from hf_clsp.neighbours.cache import Found
 from hf_clsp.neighbours.search import Neighbours, check_index
 from hf_clsp.neighbours.settings import index_name
 from hf_clsp.resolving.calibrate import Calibrated, calibrate, check_min_accuracy
 from hf_clsp.resolving.given_labels import favouring, given_scores, held_out_scores, read_given_labels
-from hf_clsp.resolving.resolver import Resolver
+from hf_clsp.resolving.resolver import Resolver, needs_names
 from hf_clsp.resolving.settings import ResolvingSettings, check_size
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.class_descriptions import read_class_descriptions
@@ -80,11 +81,17 @@ def checked_settings(
     if settings.index is not None:
         settings = replace(settings, index=index_name(settings.index))
         check_index(settings.index or "")
-    if descriptions is not None:
-        return replace(settings, class_descriptions=read_class_descriptions(descriptions, names))
-    if earlier := stored_settings(splits).class_descriptions:
+    earlier = stored_settings(splits)
+    if descriptions is None and earlier.class_descriptions:
         logger.info("Using the class descriptions that this data was resolved with before.")
-    return replace(settings, class_descriptions=earlier)
+    described = earlier.class_descriptions if descriptions is None else read_class_descriptions(descriptions, names)
+    if needs_names(train) and say_nothing(class_texts(names, described or {})):
+        raise InputError(
+            f"This data has no labels, and class names such as {listing(names, most=3)} do not say what the classes "
+            f"are. Name them in words, or describe them with {option('class_descriptions')}."
+        )
+    template = settings.class_template or earlier.class_template
+    return replace(settings, class_descriptions=described, class_template=template)
 
 
 def search_for_resolving(

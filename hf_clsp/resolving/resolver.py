@@ -1,21 +1,20 @@
 """Gather the evidence of a training split, and hand it to the model."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from datasets import Dataset
 
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.core.columns import CANDIDATES, EMBEDDING, TRAIN, unpruned_column
+from hf_clsp.core.columns import EMBEDDING, TRAIN, UNKNOWN_LABEL, unpruned_column
 from hf_clsp.core.entries import row_shares
-from hf_clsp.core.errors import InputError, option
-from hf_clsp.core.vectors import normalise
-from hf_clsp.dataset.label_tables import current_votes
-from hf_clsp.dataset.tables import Splits, class_names, read_embeddings, read_sets
-from hf_clsp.embedding.embed import embed_like_the_rows
+from hf_clsp.core.errors import InputError
+from hf_clsp.dataset.label_tables import current_votes, read_checked_labels
+from hf_clsp.dataset.tables import Splits, read_embeddings, read_sets
+from hf_clsp.embedding.class_names import embed_class_names
 from hf_clsp.neighbours.cache import Found, stored_or_new_search
 from hf_clsp.neighbours.search import Neighbours, index_for
 from hf_clsp.neighbours.settings import default_k
@@ -33,7 +32,7 @@ from hf_clsp.runtime.progress import progress
 class EvidenceUsed:
     """What the beliefs came from, for the provenance."""
 
-    # "votes", "single labels" or "sets".
+    # "votes", "single labels", "sets" or "none".
     labels: str
     features: bool
     class_names: bool
@@ -56,16 +55,18 @@ class Resolver:
         self.sets, votes = read_sets(train, unpruned_column(train.column_names)), current_votes(train)
         check_size(len(self.sets), self.sets.num_classes)
         kind = "votes" if votes is not None else "single labels" if are_single_labels(self.sets) else "sets"
+        kind = "none" if has_no_votes(train) else kind
         self.votes = as_votes(self.sets) if votes is None else votes
         self.stays_within_sets = settings.within_sets or kind == "sets"
 
         has_features = EMBEDDING in train.column_names and len(train) > 1
-        reads_names = has_features and kind != "sets"
-        self._names = _embed_names(splits, settings.class_descriptions or {}) if reads_names else None
-        if settings.class_descriptions and self._names is None:
+        wording = settings.class_descriptions, settings.class_template
+        self._names = embed_class_names(splits, *wording) if has_features else None
+        if self._names is None and (any(wording) or needs_names(train)):
+            cause = "This data has no labels" if needs_names(train) else "Descriptions or a template were given"
             raise InputError(
-                f"{option('class_descriptions')} needs votes, scores or single labels, and texts that hf_clsp embeds "
-                "itself. Leave it out; or, if the data has texts, give --text-column to embed them."
+                f"{cause}, so the class names must be compared with the rows. That needs texts that hf_clsp embeds "
+                "itself (--text-column), or pictures that it embeds with CLIP or SigLIP (--encoder siglip)."
             )
         self.found = None if neighbours is None else Found("", neighbours)
         if has_features:
@@ -100,17 +101,13 @@ class Resolver:
         if self.found is None:
             return beliefs_by_class_size(self.sets, checked)
         neighbours = self.found.neighbours.rows
-        return taught_beliefs(self.sets, self._vectors, neighbours, self._settings.seed, checked)["belief"]
+        return taught_beliefs(self.sets, self._vectors, neighbours, self._settings.seed, checked, self._names)["belief"]
 
 
-def _embed_names(splits: Splits, descriptions: dict[str, str]) -> np.ndarray | None:
-    names = class_names(splits[TRAIN], CANDIDATES) or []
-    texts = [descriptions.get(name) or _as_words(name) for name in names]
-    if not any(letter.isalpha() for text in texts for letter in text):
-        return None
-    vectors = embed_like_the_rows(splits, texts)
-    return None if vectors is None else normalise(vectors)
+def has_no_votes(train: Dataset) -> bool:
+    return (votes := current_votes(train)) is not None and not len(votes)
 
 
-def _as_words(name: str) -> str:
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_./]", " ", name).split()) or "?"
+def needs_names(train: Dataset) -> bool:
+    """Whether the class names are all that tells the classes apart."""
+    return has_no_votes(train) and bool(np.all(read_checked_labels(train) == UNKNOWN_LABEL))

@@ -18,9 +18,15 @@ class ResolvingSettings:
     # None leaves it to the number of rows.
     index: str | None = None
     seed: int = 0
+    # Such as "a photo of a {}.". None leaves it to the kind of data.
+    class_template: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", require_seed(self.seed))
+        if self.class_template is not None and "{}" not in str(self.class_template):
+            raise InputError(
+                f"The template {self.class_template!r} needs {{}} for the name, as in 'a photo of a {{}}'."
+            )
         if not isinstance(self.within_sets, bool):
             raise InputError(f"within_sets must be True or False, not {self.within_sets!r}.")
 

@@ -7,10 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from hf_clsp.core.beliefs import MOST_BELIEFS
+from hf_clsp.core.beliefs import MOST_BELIEFS, Beliefs
+from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.vectors import chunks
 
 TINY = 1e-30
+# A logit that outweighs all else.
+CERTAIN = 1e4
 # For some rows, the logarithm of how much likelier each class is there than in all rows.
 LogRatios = Callable[[slice], np.ndarray]
 _CELLS_PER_CHUNK = 1 << 19
@@ -67,6 +70,10 @@ class Shortlist:
             listed[:, -1] = np.maximum(1 - listed.sum(axis=1), 1e-7)
         return listed
 
+    def deciding(self, checked: np.ndarray) -> np.ndarray:
+        """Logits with which a person's answer decides its row."""
+        return np.float32(-CERTAIN) * ((checked[:, None] != UNKNOWN_LABEL) & (self.classes != checked[:, None]))
+
     def places_of(self, other: "Shortlist") -> np.ndarray:
         """For each class of the other list, its column in this one: the last, if it is not listed."""
         places = np.full(other.classes.shape, self.classes.shape[1] - 1, np.int8)
@@ -90,6 +97,10 @@ class Shortlist:
 def _with_the_others(log_ratios: np.ndarray, best: np.ndarray, shares_of_others: np.ndarray) -> np.ndarray:
     rest = np.vecdot(np.exp(np.clip(log_ratios, -60, 60)), shares_of_others) / shares_of_others.sum(axis=1)
     return np.column_stack([np.take_along_axis(log_ratios, best, axis=1), np.log(rest + TINY)])
+
+
+def ranked(beliefs: csr_array) -> Beliefs:
+    return Beliefs.from_entries(np.diff(beliefs.indptr), beliefs.indices, beliefs.data, beliefs.shape[1])
 
 
 def dense_rows(beliefs: csr_array, shares: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from safetensors.torch import save_file
 
 import hf_clsp
 from hf_clsp import InputError
-from hf_clsp.embedding.embed import embed_like_the_rows, has_features
+from hf_clsp.embedding.class_names import embed_like_the_rows
+from hf_clsp.embedding.embed import has_features
 from tests.support.data import pictures, snapshot, vectors_of, written
 
 TEXTS = Dataset.from_dict({"text": ["cat", "dog cat emu dog", "emu emu"], "size": [1.0, 2.0, 3.0]})

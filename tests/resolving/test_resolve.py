@@ -105,7 +105,7 @@ def test_prune_counts_the_voters_and_points_to_resolve():
 def test_descriptions_stand_in_for_names_that_say_nothing(monkeypatch):
     crowd, meanings = Crowd(200), {f"about {name}": np.eye(8)[number] for number, name in enumerate(CLASSES)}
     monkeypatch.setattr(
-        "hf_clsp.resolving.resolver.embed_like_the_rows",
+        "hf_clsp.embedding.class_names.embed_like_the_rows",
         lambda splits, texts: np.float32([meanings.get(text, np.eye(8)[7]) for text in texts]),
     )
     data = hf_clsp.load(crowd.dataset([crowd.voter(0.5)], 2), vote_columns=["annotator_0"])
