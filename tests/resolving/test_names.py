@@ -78,6 +78,7 @@ def test_without_labels_the_names_must_say_something_and_be_comparable():
 
 def test_prune_gains_from_names_that_predict_the_sets_and_ignores_others(names):
     crowd = Crowd(classes=40, rows=240)
+    crowd.truth = np.arange(240) % 40
     vectors = crowd.features(3)
     named = ["ab" + "c" * label for label in crowd.truth]
     data = hf_clsp.simulate(Dataset.from_dict({"embedding": vectors, "label": named}), "uniform:0.1")
