@@ -114,4 +114,4 @@ def test_pictures_meet_their_class_names_in_the_template():
 def test_an_encoder_without_words_is_refused_before_any_picture_is_embedded(cli):
     pictures(4).select_columns("img").to_parquet("pictures.parquet")
     words = "resolve", "pictures.parquet", "--classes", "cat,dog", "--encoder", "pixels", "--out", "out"
-    assert "cannot compare pictures with class names" in cli.error(*words)
+    assert "cannot compare pictures with class names" in cli.fails(*words)
