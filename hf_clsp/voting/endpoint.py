@@ -29,7 +29,7 @@ _NO_KEY = "none"
 _SHORTEST_SECRET = 8
 _PATH = "/chat/completions"
 _TIMEOUT = _LONGEST_WAIT = 600
-_WAITS = (1, 2, 4, 8, 16)
+_WAITS: tuple[float, ...] = (1, 2, 4, 8, 16)
 _MOST_TRIES_WHEN_LIMITED = 30
 _MOST_REJECTIONS_IN_A_ROW = 20
 _MOST_EARLY_CRASHES = 2
@@ -63,7 +63,7 @@ class Endpoint:
         self._secrets = [each for each in (key, *dict(parse_qsl(query)).values()) if len(each) >= _SHORTEST_SECRET]
         self._client = InferenceClient(base_url=url, api_key=key or _NO_KEY, timeout=_TIMEOUT)
         self._has_key, self._question, self._concurrency = bool(key), question, concurrency
-        self._required = {"model": model, "max_tokens": max_tokens}
+        self._required: dict[str, Any] = {"model": model, "max_tokens": max_tokens}
         self._optional: dict[str, Any] = {"response_format": _one_of(question.classes), "temperature": 0}
         self._has_answered, self._rejections, self._early_crashes, self._resume_at = False, 0, 0, 0.0
         self._stopping = threading.Event()

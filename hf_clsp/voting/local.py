@@ -62,6 +62,7 @@ class LocalModel:
     """Its config says what kind it is. The weights are loaded only if an answer is missing from the cache."""
 
     def __init__(self, name: str, question: Question) -> None:
+        self.facts: dict[str, Any]
         if (folder := Path(name).expanduser()).is_dir():
             identity: object = [file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()]
             location, revision, self.facts = str(folder), None, {"model": folder.resolve().name}

@@ -207,10 +207,9 @@ def _joined(earlier: Votes, new: Votes) -> Votes:
     names = tuple(dict.fromkeys([*earlier.voter_names, *new.voter_names]))
     number = names.index(new.voter_names[0])
     parts = earlier.keep(earlier.voters != number), replace(new, voters=new.voters + number)
-    arrays = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("rows", "voters", "labels", "scores")
-    )
-    votes = Votes(*arrays, names, new.num_rows, new.num_classes)
+    fields = "rows", "voters", "labels", "scores"
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
+    votes = replace(new, voter_names=names, **arrays)
     return votes.keep(np.argsort(votes.rows, kind="stable"))
 
 
