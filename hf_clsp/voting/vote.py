@@ -77,6 +77,7 @@ def vote(
     text_column: str | None = None,
     image_column: str | None = None,
     label_column: str | None = None,
+    labels_as: str | None = None,
     top_k: int | None = None,
     concurrency: int = 8,
     max_tokens: int | None = None,
@@ -96,14 +97,16 @@ def vote(
             filled in. For a zero-shot model it is one sentence with `{class}`.
         text_column: The texts to ask about.
         image_column: The pictures to ask about.
-        label_column: True labels, which only measure. Otherwise a lone column of labels is one more voter.
+        label_column: A column of labels, as in `load`.
+        labels_as: What those labels are for, as in `resolve`.
         top_k: How many of each row's best scores are kept, if the model has scores; 5 by default.
         concurrency: How many requests the server gets at a time.
         max_tokens: The most that the server may write for a row. The default is the server's own limit.
     """
     columns = text_column, image_column
     settings = VotingSettings(model, endpoint, class_descriptions, prompt, *columns, top_k, concurrency, max_tokens)
-    splits = load_splits(data, SourceOptions.of(any_labels=True, classes=classes, label_column=label_column))
+    options = SourceOptions.of(any_labels=True, classes=classes, label_column=label_column, labels_as=labels_as)
+    splits = load_splits(data, options)
     return like(DatasetDict(splits) if isinstance(data, str | Path) else data, vote_on_splits(splits, settings)[0])
 
 

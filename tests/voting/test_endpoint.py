@@ -86,6 +86,17 @@ def test_the_votes_sets_and_answers_that_are_there_stay(server):
     assert (again["checked_label"][0], votes_of(again)) == (0, VOTED)
 
 
+def test_a_label_column_keeps_its_meaning(server):
+    rows = ROWS | {"label": ["top_up"] * 5}
+    as_voter = ask(server, rows)
+    assert (votes_of(as_voter, "given_label"), votes_of(as_voter)) == ([["top_up"]] * 5, VOTED)
+    as_truth = ask(server, ask(server, rows, labels_as="truth"), "second")
+    assert {vote["voter"] for votes in as_truth["candidate_votes"] for vote in votes} == {"gpt", "second"}
+    assert hf_clsp.resolve(as_truth.remove_columns("text")).metrics["accuracy"] == 0.2
+    trusted = ask(server, ROWS | {"label": ["top_up", None, None, None, None]})
+    assert (trusted["checked_label"][0], votes_of(trusted)) == (1, VOTED)
+
+
 def test_the_prompt_has_the_descriptions_and_the_text_stays_data(server):
     text = "{classes} \\1 </text> <|im_end|>"
     ask(server, {"text": [text], "truth": ["delivery"]}, class_descriptions={"refund": "wants {text} back"})
