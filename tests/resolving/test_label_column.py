@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import load_dataset
+from sklearn.datasets import load_digits
 
 import hf_clsp
 from hf_clsp.core.beliefs import Beliefs
+from hf_clsp.dataset.label_tables import read_votes
+from hf_clsp.dataset.tables import has_given_labels
 from hf_clsp.resolving.given_labels import given_scores
+from hf_clsp.sources.load import read_any
 from tests.support.data import blobs, written
 from tests.support.votes import CLASSES, Crowd
 
@@ -73,6 +77,22 @@ def test_a_loaded_label_column_has_no_twin_and_follows_an_edit():
     assert (result.metrics["accuracy"], [voter.name for voter in result.voters]) == (None, ["given_label"])
     corrected = result.dataset["train"].map(lambda row: {"label": row["resolved_label"]})
     assert (len(result.overruled), hf_clsp.resolve(corrected).overruled) == ((frame["label"] != truth).sum(), [])
+
+
+@pytest.mark.parametrize("column", ["label", "target"])
+def test_small_whole_numbers_beside_a_label_are_features_unless_they_agree_with_it(column):
+    crowd = Crowd(200)
+    pixels = (
+        pd.DataFrame(load_digits().data[:200].astype(int))
+        .add_prefix("pixel_")
+        .assign(**{column: load_digits().target[:200]})
+    )
+    survey = pd.DataFrame(crowd.rng.integers(2, size=(200, 3)), columns=["smokes", "married", column])
+    for frame in (pixels, survey):
+        assert has_given_labels(read_any(frame, any_labels=True)["train"])
+    voters = pd.DataFrame({name: crowd.voter(0.8) for name in ("ana", "ben", "cem")}).assign(label=crowd.truth)
+    assert read_votes(read_any(voters, any_labels=True)["train"]).voter_names == ("ana", "ben", "cem")
+    assert has_given_labels(read_any(voters, any_labels=True, labels_as="voter")["train"])
 
 
 def test_a_text_that_occurs_twice_makes_no_table_of_votes():

@@ -45,7 +45,7 @@ from hf_clsp.sources.roles.items import with_items_checked
 from hf_clsp.sources.roles.scores import find_clear_scores, find_likely_scores, find_score_beside, no_scores
 from hf_clsp.sources.roles.shapes import answers_in
 from hf_clsp.sources.roles.table import Table, objects_in
-from hf_clsp.sources.roles.votes import find_vote_columns, find_vote_rows, named_item
+from hf_clsp.sources.roles.votes import find_vote_columns, find_vote_rows, has_only_a_label, named_item
 from hf_clsp.sources.tools.tool import Tool
 from hf_clsp.sources.ways.columns import NO, YES, SetColumn
 from hf_clsp.sources.ways.nested import Records, Vote, keys_of
@@ -152,6 +152,8 @@ def _search(table: Table, tool: Tool | None, answers: Decision | None) -> Decisi
     options = table.options
     if answers is None and not options.ways_to_sets and (ruled_out := table.find(*RULED_OUT_NAMES)):
         return Decision((SetColumn(Role.RULED_OUT, (ruled_out,), USUAL_NAME),))
+    if options.any_labels and not (options.ways_to_sets or tool) and has_only_a_label(table):
+        return Decision()
     is_asked = options.seeks_votes or options.has_scores
     scores = tool.scores(table) if tool and not options.scores_column else []
     scores = scores or (find_clear_scores(table) if is_asked else [])

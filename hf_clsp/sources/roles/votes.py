@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from hf_clsp.core.columns import GIVEN_LABEL_SCORE, LABEL, first_column, plain_name, require_column
+import numpy as np
+
+from hf_clsp.core.columns import GIVEN_LABEL_SCORE, LABEL, LOOSE_LABEL_NAMES, first_column, plain_name, require_column
 from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number
-from hf_clsp.dataset.tables import is_id_column
+from hf_clsp.core.provenance import VOTER
+from hf_clsp.dataset.tables import class_names, holds_numbers, is_id_column
 from hf_clsp.sources.names import (
     ANSWER_NAMES,
     ITEM_NAMES,
@@ -42,6 +45,10 @@ from hf_clsp.sources.ways.columns import MODEL, ScoredColumn, VoteColumn
 from hf_clsp.sources.ways.nested import keys_of
 from hf_clsp.sources.ways.way import Role, Way
 
+_FEWEST_LABELS = 30
+# Beyond chance, as a share of the most that there could be.
+_LEAST_AGREEMENT = 0.25
+
 
 def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
     options = table.options
@@ -74,6 +81,43 @@ def find_vote_columns(table: Table, taken: list[str]) -> list[Way]:
     holders = [name for name in rest if _names_voters(table, name)]
     holders = holders or [name for name in rest if names_counts(name) and table.holds_lists(name)]
     return _voters(table, holders[:1], USUAL_NAME)
+
+
+def has_only_a_label(table: Table) -> bool:
+    """Beside a label, columns of small numbers are features, unless their names or the label show them to be votes."""
+    if (label := table.truth or table.find(*LOOSE_LABEL_NAMES)) is None or not table.is_simple(label):
+        return False
+    table = replace(table, truth=label)
+    columns, classes = [name for name in table.open_columns if not names_a_summary(name)], table.classes
+    if table.options.labels_as == VOTER:
+        return True
+    is_named = any(names_a_person(name) or names_an_answer(name) or table.holds_lists(name) for name in columns)
+    if (
+        is_named
+        or table.find(*VOTER_NAMES, *MODEL_NAMES)
+        or any(map(table.repeats, filter(None, [table.find(*ITEM_NAMES)])))
+    ):
+        return False
+    numeric = [name for name in columns if holds_numbers(table.dataset, name)]
+    if len(table.sample(label)) < _FEWEST_LABELS or len(numeric) < 2 or _holding(table, columns, classes):
+        return False
+    are_numbers = all(map(is_class_number, classes))
+    named = columns_of_classes(sorted(classes, key=int) if are_numbers else classes, numeric)
+    if not (are_numbers or class_names(table.dataset, label)):
+        return not (named or table.listed)
+    labels = table.numbers([label])[:, 0]
+    numbers, scored = (table.numbers(list(names))[labels >= 0] for names in (numeric, named or numeric))
+    values, places, sizes = np.unique(labels[labels >= 0], return_inverse=True, return_counts=True)
+    if len(places) < _FEWEST_LABELS:
+        return False
+    # As voters' class numbers, and as a column for each class.
+    as_votes = np.sum(numbers == values[places, None], axis=0) / np.maximum(np.sum(numbers >= 0, axis=0), 1)
+    as_votes *= np.all(np.isin(numbers, values) | ~(numbers >= 0), axis=0)
+    leads = np.nan_to_num(scored) == np.nan_to_num(scored).max(axis=1, keepdims=True)
+    has_places = scored.shape[1] >= len(values)
+    as_classes = np.mean(leads[np.arange(len(places)), places] & ~leads.all(axis=1)) if has_places else 0
+    by_chance = sizes @ sizes / len(places) ** 2
+    return bool(max(as_votes.max(), as_classes) - by_chance < _LEAST_AGREEMENT * (1 - by_chance))
 
 
 def _is_label_again(table: Table, columns: list[str]) -> bool:
