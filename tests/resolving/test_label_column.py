@@ -129,6 +129,14 @@ def test_an_audit_measures_given_labels_and_leaves_them_as_they_came(cli):
     assert hf_clsp.resolve(stored).metrics["majority_accuracy"] == facts["majority_accuracy"]
 
 
+def test_a_push_keeps_the_columns_and_their_meaning(hub, repo_id):
+    result = hf_clsp.resolve(table(60)[0].rename(columns={"label": "category"}))
+    result.push_to_hub(repo_id)
+    pushed = load_dataset(repo_id)["train"]
+    assert {"category", "label", "given_label_score"} <= set(pushed.column_names)
+    assert has_given_labels(pushed)
+
+
 def test_simulating_takes_given_labels_as_the_truth(cli):
     cli("resolve", saved(table()[0]), "--out", "out")
     for source in ("data.csv", "out"):
