@@ -14,7 +14,7 @@ from hf_clsp.core.errors import InputError, listing, option
 from hf_clsp.core.names import fold, is_class_number, without_zero_decimal
 from hf_clsp.runtime.messages import logger
 from hf_clsp.sources.labels import Labels, Spelling
-from hf_clsp.sources.names import ITEM_NAMES, names_a_person, names_a_respondent, names_an_item
+from hf_clsp.sources.names import ITEM_NAMES, VOTER_NAMES, names_a_person, names_a_respondent, names_an_item
 
 # An object's key, a printed array, or a list inside another text.
 _CODE = re.compile(r"""['"]\s*:\s*[\d\['"{]|\w\(\[|\[\s*['"]|['"]\s*[\]}]|^\{.*:.*\}$""")
@@ -54,6 +54,8 @@ def check_classes(columns: list[Labels]) -> None:
                 )
     if votes := [labels for labels in columns if labels.are_votes and labels.spellings]:
         _check_classes_of_votes(votes, uses)
+        for labels in votes:
+            _check_is_no_voter_column(labels, [each for each in columns if each.column != labels.column])
 
 
 def check_spellings(uses: dict[str, Counter[str]]) -> None:
@@ -194,6 +196,18 @@ def _check_classes_of_votes(votes: list[Labels], uses: Counter[str]) -> None:
         raise InputError(f"The votes in {columns} are {names}, which look like voters' names. {way_out}")
     if len(uses) == 1 and uses.total() >= _FEWEST_TO_JUDGE:
         raise InputError(f"Every vote in {columns} is {names}, and one class leaves nothing to choose. {way_out}")
+
+
+def _check_is_no_voter_column(votes: Labels, others: list[Labels]) -> None:
+    """A column `worker` that shares no label with the other columns says who answered."""
+    own, rest = ({_class_key(each) for labels in part for each in labels.spellings} for part in ([votes], others))
+    is_apart = min(len(own), len(rest)) > 1 and own.isdisjoint(rest) and len(votes.codes) >= _FEWEST_TO_JUDGE
+    if is_apart and plain_name(votes.column) in VOTER_NAMES:
+        raise InputError(
+            f"Column {votes.column!r} holds {listing(votes.spellings, most=3)}, which look like voters' names: no "
+            f"other column has them as labels. Give --votes, and name the answers with {option('candidates_column')}. "
+            "If they are classes, list all with --classes."
+        )
 
 
 def _is_majority(voter: int, column: str, rows: dict[int, list[tuple[int, str]]]) -> bool:

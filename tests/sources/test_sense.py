@@ -252,3 +252,22 @@ def test_classes_that_are_called_like_the_parts_of_a_vote():
 def test_the_id_and_text_of_a_repeated_task_are_not_taken_for_people():
     train = read("id,text,ann,bo\n1,Purrs,cat,dog\n2,Runs,dog,cat\n1,Purrs,cat,dog\n", votes=True)
     assert find_people({"train": train}).names == ["ann", "bo"]
+
+
+def sure_workers(answer="answer", number="confidence"):
+    rng = np.random.default_rng(0)
+    votes = {"item": np.repeat(range(8), 3), "worker": ["w0", "w1", "w2"] * 8, answer: rng.choice(PETS, 24)}
+    return pd.DataFrame(votes | {number: rng.uniform(0.3, 1, 24).round(2)})
+
+
+@pytest.mark.parametrize("options", [{"any_labels": True}, {"votes": True}])
+@pytest.mark.parametrize("names", [("answer", "confidence"), ("answer", "score"), ("prediction", "confidence")])
+def test_how_sure_a_worker_is_makes_no_model_of_the_answers(names, options):
+    frame = sure_workers(*names)
+    expected = (frame["worker"] + ":" + frame[names[0]]).groupby(frame["item"]).agg(" ".join)
+    assert named_votes(read(frame.to_csv(index=False), **options)) == list(expected)
+
+
+def test_a_column_of_voters_names_beside_real_labels_is_refused():
+    with pytest.raises(InputError, match=r"'worker' holds 'w0'.*voters' names"):
+        read(sure_workers().drop(columns="item").to_csv(index=False), any_labels=True)

@@ -158,6 +158,7 @@ def _search(table: Table, tool: Tool | None, answers: Decision | None) -> Decisi
     scores = tool.scores(table) if tool and not options.scores_column else []
     scores = scores or (find_clear_scores(table) if is_asked else [])
     found = answers or _search_votes(table, [name for way in scores for name in way.columns])
+    scores = [way for way in scores if set(way.columns).isdisjoint(found.columns)]
     if not found.ways or options.has_scores or (options.any_labels and not options.ways_to_sets):
         if is_asked and not scores and Role.SCORES not in found.roles and (options.has_scores or not found.ways):
             scores = find_likely_scores(table, found.columns, is_asked=options.has_scores)
@@ -185,7 +186,7 @@ def _search_votes(table: Table, taken: list[str]) -> Decision:
         return Decision((stored,))
     if not options.vote_columns and (not only_scores or (not taken and find_score_beside(table))):
         long = find_vote_rows(table, is_asked=options.seeks_votes or options.has_scores)
-        if long and not set(long.columns) & set(taken):
+        if long and (_are_peoples_answers(table, long) or not set(long.columns) & set(taken)):
             return long
     if options.seeks_votes:
         voters = Decision(tuple(find_vote_columns(table, taken)))
@@ -195,6 +196,12 @@ def _search_votes(table: Table, taken: list[str]) -> Decision:
     is_scored = only_scores or taken or (options.seeks_votes and find_likely_scores(table, [], is_asked=False))
     ticks = None if is_scored else find_ticks(table, columns, Role.TICKS)
     return Decision((ticks,) if ticks else ())
+
+
+def _are_peoples_answers(table: Table, rows: Decision) -> bool:
+    """Where several people answer for each item, a number beside an answer does not make it a model's."""
+    has_people = rows.voter is not None and names_a_person(rows.voter.column)
+    return has_people and any(table.repeats(each.column) for each in rows.item)
 
 
 def _only_scores(table: Table, scores: list[Way]) -> Decision:

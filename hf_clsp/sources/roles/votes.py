@@ -17,6 +17,7 @@ from hf_clsp.sources.names import (
     MODEL_NAMES,
     NO_VOTE_FLAGS,
     NO_VOTE_STATUSES,
+    SCORE_NAMES,
     VOTER_NAMES,
     VOTERS_NAMES,
     names_a_detail,
@@ -274,6 +275,7 @@ def _fits(table: Table, item: str, voter: str | None) -> bool:
 
 def _find_item(table: Table, columns: list[str], named: list[str], voter: str | None) -> Chosen | None:
     others = [name for name in columns if name != table.truth and not names_a_summary(name)]
+    others = [name for name in others if plain_name(name) not in (*SCORE_NAMES, "confidence")]
     likelier = [name for name in others if is_id_column(table.dataset, name) or table.is_prose(name)]
     if any(plain_name(name) != "id" and not table.repeats(name) for name in named):
         # Where each item has one vote, an IP address or a time that repeats by chance is no rival.
