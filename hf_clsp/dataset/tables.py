@@ -130,7 +130,8 @@ def read_labels(dataset: Dataset) -> np.ndarray:
 
 def read_label_column(dataset: Dataset, name: str = LABEL) -> np.ndarray:
     """The labels as they stand, whatever they mean, with -1 where there is none."""
-    if name not in dataset.column_names:
+    # A column without any label gives no classes, so it keeps the type that it came with.
+    if name not in dataset.column_names or not pa.types.is_integer(column_type(dataset, name)):
         return np.full(len(dataset), UNKNOWN_LABEL)
     return np.asarray(arrow_column(dataset, name).fill_null(UNKNOWN_LABEL), dtype=np.int64)
 

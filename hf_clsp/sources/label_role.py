@@ -34,6 +34,8 @@ from hf_clsp.sources.label_columns import open_sets
 from hf_clsp.sources.options import RoleOptions
 from hf_clsp.sources.own_columns import own_classes
 
+_NEARLY_ALL = 0.9
+
 
 def was_read_before(splits: Splits, *, is_stored: bool = False) -> bool:
     """Of the splits as they came. Such data keeps the meaning that its `label` had."""
@@ -73,12 +75,18 @@ def with_label_role(splits: Splits, options: RoleOptions, *, is_new: bool) -> Sp
         )
         return note_source(_with_one_voter(splits), **{LABELS_AS: VOTER})
     if not (asked or is_whole) and (is_new or not has_sets) and not Answers.of(train).drawn[labels >= 0].all():
-        doubt = f" To have them checked like votes, give it {VOTER!r}." * (not has_sets)
         logger.info(
             f"{count:,} of {len(labels):,} training rows have a label. These labels are trusted: they are copied to "
             f"{CHECKED_LABEL!r}, decide their rows, and teach the others. To only measure with them, give "
-            f"{option('labels_as')} {TRUTH!r}.{doubt}"
+            f"{option('labels_as')} {TRUTH!r}."
         )
+        if not has_sets:
+            # One blank cell is all that parts such a column from one that is checked.
+            tell = logger.warning if count >= _NEARLY_ALL * len(labels) else logger.info
+            tell(
+                f"None of the {count:,} labels is checked or changed. If some may be wrong, give --labels-as {VOTER} "
+                f"(labels_as={VOTER!r} in Python): it checks them, and also labels the other rows."
+            )
         return note_source(splits | {TRAIN: _with_trusted(train, labels)}, **{LABELS_AS: TRUSTED})
     if asked or (is_new and has_sets):
         logger.info("The training rows' labels are taken as the truth. They only measure the result.")

@@ -172,6 +172,11 @@ def with_original_candidates(splits: Splits) -> Splits:
 
 def require_candidates(splits: Splits) -> None:
     columns = splits[TRAIN].column_names
+    if CANDIDATES not in columns and LABEL in columns and class_names(splits[TRAIN], LABEL) is None:
+        raise InputError(
+            f"Column {LABEL!r} holds no label. If the rows have no labels yet, list the classes with "
+            f"{option('classes')}. If the labels are in another column, name it with {option('label_column')}."
+        )
     if CANDIDATES not in columns:
         raise InputError(
             f"There is no column {CANDIDATES!r}, only {listing(columns)}. Name the column of sets with "

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,9 @@ def test_a_lone_label_column_is_one_voter_whose_mistakes_come_first(cli, column)
     is_wrong = (frame["label"] != truth).to_numpy()
     facts = cli("resolve", saved(frame.rename(columns={"label": column})), "--out", "out")
     assert "count as one voter" in cli.err
+    card = Path("out", "README.md").read_text()
+    assert "`label` counted as one voter" in card
+    assert "| `label` | The label that the row came with" in card
     assert (facts["accuracy"], facts["majority_accuracy"]) == (None, None)
     assert set(facts["doubtful"]["train"]) == set(np.flatnonzero(is_wrong))
 

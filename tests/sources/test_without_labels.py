@@ -2,8 +2,10 @@ import pytest
 
 import hf_clsp
 from hf_clsp.cli.main import main
+from hf_clsp.dataset.tables import has_given_labels
 from hf_clsp.sources.load import load_splits
 from hf_clsp.sources.options import SourceOptions
+from tests.support.data import written
 
 TEXTS = ["Where is my parcel now?", "I want my money back", "It has not arrived yet"]
 CLASSES = ["refund", "delivery"]
@@ -39,3 +41,19 @@ def test_a_folder_without_labels_opens_again(tmp_path):
     train = load_splits(tmp_path / "out", SourceOptions.of(any_labels=True))["train"]
     assert list(train["candidate_votes"]) == [[]] * 3
     assert "the source has no labels" in (tmp_path / "out" / "README.md").read_text()
+
+
+@pytest.mark.parametrize("blank", ["", "n/a"])
+def test_an_empty_label_column_asks_for_the_classes(cli, blank):
+    source = written("texts.csv", "text,label\n" + "".join(f"{text},{blank}\n" for text in TEXTS))
+    assert "no labels yet, list the classes with --classes" in cli.fails("resolve", source, "--out", "out")
+    assert len(hf_clsp.load(source)["train"]) == 3
+
+
+def test_one_blank_label_says_that_the_others_are_not_checked(capsys):
+    source = {"x": range(20), "label": [None, *CLASSES * 9, "refund"]}
+    load_splits(source, SourceOptions.of(any_labels=True))
+    said = capsys.readouterr().err
+    assert "These labels are trusted" in said
+    assert "None of the 19 labels is checked or changed. If some may be wrong, give --labels-as voter" in said
+    assert has_given_labels(load_splits(source, SourceOptions.of(any_labels=True, labels_as="voter"))["train"])
