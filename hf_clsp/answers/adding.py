@@ -25,7 +25,7 @@ def with_answers(train: Dataset, added: list[Side], choice: OnConflict, how_to_s
     labels = agreed_labels(train, sides, choice, how_to_settle)
     answers = replace(reduce(Answers.joined, (side.answers for side in sides)), labels=labels)
     if answers.equals(earlier):
-        logger.info(f"Nothing new in {origin}.")
+        logger.info(f"The data already has every answer from {origin}.")
     if (dropped := np.any([side.answers.drawn for side in sides], axis=0) & ~answers.drawn).any():
         logger.warning(
             "Two audits were drawn from different rows, and only the one that covers more rows counts in a bound. "

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_clsp.answers.sheet import Sheet, SheetRow
-from hf_clsp.core.columns import AUDIT_ROW, LABEL
+from hf_clsp.core.columns import AUDIT_ROW, GIVEN_VOTER, LABEL
 from hf_clsp.core.digests import digest
 from hf_clsp.dataset.previews import UNREADABLE
 from hf_clsp.reporting.pages import render_page
@@ -38,6 +38,8 @@ def write_labelling_page(sheet: Sheet, path: Path) -> None:
         "cells": [never_a_formula(name) for name in sheet.classes],
         "rows": [_row(row, sheet) for row in sheet.rows],
     }
+    if not sheet.is_audit:
+        content["proposed"] = "given label" if sheet.sets_header == GIVEN_VOTER else "candidate"
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = render_page(
         "labelling",

@@ -15,7 +15,7 @@ from hf_clsp.answers.sheet_answers import Files, sheet_paths, with_sheets
 from hf_clsp.answers.sheet_codes import Purpose
 from hf_clsp.answers.sheet_writing import RowView, check_sheet, write_sheet
 from hf_clsp.core.beliefs import Beliefs
-from hf_clsp.core.columns import EMBEDDING, TRAIN
+from hf_clsp.core.columns import EMBEDDING, GIVEN_VOTER, TRAIN
 from hf_clsp.core.errors import require_seed
 from hf_clsp.dataset.answer_columns import Answers
 from hf_clsp.dataset.label_tables import current_votes, read_beliefs, read_checked_labels
@@ -34,6 +34,7 @@ _SUGGESTIONS = 5
 _DOUBTFUL = "its label is uncertain"
 _OVERRULED = "the suggestion differs from the majority"
 _OUTSIDE = "the suggestion is not among the candidates"
+_CHANGED = "the suggestion differs from the given label"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,10 @@ def draw_review(
     files = write_sheet(view, picks.rows, path, Purpose.REVIEW, seed=seed, advice=picks.advice) if picks.advice else []
     reasons = [advice.why for advice in picks.advice]
     counts = {"rows": len(view.train), "checked_rows": int(answers.given.sum()), "rows_drawn": len(reasons)}
-    counts |= {"overruled": reasons.count(_OVERRULED), "outside_sets": reasons.count(_OUTSIDE)}
+    counts |= {
+        "overruled": reasons.count(_OVERRULED),
+        "outside_sets": reasons.count(_OUTSIDE) + reasons.count(_CHANGED),
+    }
     return counts | {"files": list(map(str, files))}
 
 
@@ -112,9 +116,11 @@ def pick_rows(view: RowView, count: int, seed: int) -> Picks:
     with progress("Picking rows", count) as bar:
         rows = first_distinct(order, count, contents, vectors, seed, bar.update)
 
+    outside = _CHANGED if view.sets_header == GIVEN_VOTER else _OUTSIDE
+
     def advice(row: int) -> Advice:
         likeliest = beliefs.labels[row][beliefs.values[row] > 0][:_SUGGESTIONS].tolist()
-        return Advice(likeliest, _OUTSIDE if is_outside[row] else _OVERRULED if is_overruled[row] else _DOUBTFUL)
+        return Advice(likeliest, outside if is_outside[row] else _OVERRULED if is_overruled[row] else _DOUBTFUL)
 
     return Picks(rows, [advice(row) for row in rows.tolist()])
 

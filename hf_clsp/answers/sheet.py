@@ -10,14 +10,14 @@ import PIL.Image
 import xlsxwriter
 
 from hf_clsp.answers.sheet_codes import REVIEW_CODE
-from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, ID_NAME, LABEL, plain_name
+from hf_clsp.core.columns import AUDIT_DRAW, AUDIT_ROW, CANDIDATES, GIVEN_VOTER, ID_NAME, LABEL, plain_name
 from hf_clsp.dataset.previews import UNREADABLE, shorten
 from hf_clsp.reporting.pages import render_page
 from hf_clsp.sources.spreadsheets import write_delimited
 
 PICTURE_SIZE = 160
 PICTURE, SUGGESTION, WHY = "picture", "suggestion", "why"
-OWN_COLUMNS = (AUDIT_ROW, PICTURE, CANDIDATES, SUGGESTION, WHY, LABEL, AUDIT_DRAW, REVIEW_CODE)
+OWN_COLUMNS = (AUDIT_ROW, PICTURE, CANDIDATES, GIVEN_VOTER, SUGGESTION, WHY, LABEL, AUDIT_DRAW, REVIEW_CODE)
 _MARGIN = 4
 _MOST_CANDIDATES, _MOST_CHARACTERS = 50, 2000
 _FILE_NAME = re.compile(r"(.*[/\\].*|\S*)\.[a-z]\w{1,3}|.*\.(jpe?g|png|bmp|gif|tiff?|webp)", re.IGNORECASE)
@@ -50,6 +50,8 @@ class Sheet:
     classes: list[str]
     # The fields that hold the row's text.
     text_fields: list[str]
+    # The header above the rows' sets, or None where nothing was proposed.
+    sets_header: str | None
 
     @property
     def has_pictures(self) -> bool:
@@ -67,7 +69,7 @@ class Sheet:
     def instruction(self) -> str:
         if self.is_audit:
             return "Give the true class. A row left blank or deleted counts as an error."
-        return "Give the true class, even if it is not among the candidates. You may leave rows blank."
+        return "Give the true class. It may be any of the classes. You may leave rows blank."
 
     def shown_fields(self, row: SheetRow) -> dict[str, str]:
         """A path or an id, such as `cat/7.jpg`, may spell the class. An audit shows it only for lack of all else."""
@@ -95,7 +97,9 @@ class Sheet:
     def _hints(self, row: SheetRow) -> dict[str, str]:
         if row.advice is None:
             return {}
-        hints = {CANDIDATES: candidates_cell(row.candidates, self.classes)}
+        is_unlabelled = self.sets_header == GIVEN_VOTER and len(row.candidates) > 1
+        proposed = "" if is_unlabelled else candidates_cell(row.candidates, self.classes)
+        hints = {self.sets_header: proposed} if self.sets_header else {}
         if row.advice.likeliest:
             hints |= {SUGGESTION: self.classes[row.advice.likeliest[0]], WHY: row.advice.why}
         return hints

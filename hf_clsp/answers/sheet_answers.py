@@ -199,13 +199,14 @@ def _check_shown(
     writers: dict[str, Callable[[int], str]] = {
         header: partial(view.cell, column) for header, column in view.columns.items() if column in columns
     }
-    writers |= {CANDIDATES: view.candidates_cell} if CANDIDATES in columns else {}
+    set_headers = (CANDIDATES, view.sets_header or CANDIDATES) if CANDIDATES in columns else ()
+    writers |= dict.fromkeys(set_headers, view.candidates_cell)
     for header, write in writers.items():
         if not lines or (found := find_column(header, lines[0][0].cells)) is None:
             continue
         cells, expected = [line.cells[found] for line, _ in lines], [write(row) for _, row in lines]
         # A set that is unlike its row's is no sign of other rows, since the code has checked the sets.
-        if (bad := first_misfit(cells, expected, is_strict=is_strict and header != CANDIDATES)) is not None:
+        if (bad := first_misfit(cells, expected, is_strict=is_strict and header not in set_headers)) is not None:
             line = lines[bad][0]
             raise InputError(
                 f"Column {found!r} in {line.place} shows {cells[bad][:80]!r}, but row {line.row} has "

@@ -1,5 +1,6 @@
 """Write rows as a sheet for a person to label."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,9 @@ from hf_clsp.answers.sheet import (
 )
 from hf_clsp.answers.sheet_codes import Purpose, line_codes
 from hf_clsp.answers.shown_cells import classes_of_one_value
-from hf_clsp.core.columns import CANDIDATES, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
+from hf_clsp.core.columns import CANDIDATES, GIVEN_VOTER, LABEL_NAMES, UNKNOWN_LABEL, find_column, unpruned_column
 from hf_clsp.core.errors import InputError, listing, require_whole_number
+from hf_clsp.dataset.label_tables import current_votes
 from hf_clsp.dataset.previews import previews_of, shorten
 from hf_clsp.dataset.tables import arrow_cell, class_names, read_sets
 from hf_clsp.runtime.messages import logger
@@ -52,6 +54,13 @@ class RowView:
             for name in names
             if name is not None
         }
+
+    @cached_property
+    def sets_header(self) -> str | None:
+        """What a review calls the sets. Without any vote they hold all classes, and it leaves them out."""
+        if (votes := current_votes(self.train)) is None:
+            return CANDIDATES
+        return GIVEN_VOTER if votes.voter_names == (GIVEN_VOTER,) else CANDIDATES if len(votes) else None
 
     def text(self, column: str, row: int) -> str:
         value = arrow_cell(self.train, column, row)[0].as_py()
@@ -116,7 +125,9 @@ def write_sheet(
             lines.append(SheetRow(row, str(codes[number]), jpeg, fields, view.candidates(row), label, hint))
             bar.update()
     texts = (view.previews.text_column, *view.previews.text_columns)
-    sheet = Sheet(lines, view.classes, [header for header, column in view.columns.items() if column in texts])
+    sheet = Sheet(
+        lines, view.classes, [header for header, column in view.columns.items() if column in texts], view.sets_header
+    )
 
     with staging_file(path) as staged:
         if is_page(path):

@@ -35,7 +35,7 @@ def _draw(args: Namespace) -> Outcome:
     against = facts["overruled"] + facts["outside_sets"]
     lines = [
         f"Picked {facts['rows_drawn']:,} of {facts['rows']:,} rows into {args.out}, the most doubtful first.",
-        *[f"In {against:,} of them, the suggested label goes against the votes."] * bool(against),
+        *[f"In {against:,} of them, the suggested label goes against what the row came with."] * bool(against),
     ]
     out = answers.folder_for_answers(args, "reviewed")
     lines += answers.how_to_answer(args, facts["files"], "You may skip rows, and stop at any row.", "--out", out)

@@ -158,7 +158,9 @@ def write_resolved(resolved: Resolved, args: Namespace, before: str = "") -> Out
     caches = stages.caches_of(args.source, args.out)
     save = partial(save_resolved, result, caches=caches, replace_answers=may_replace_answers(args))
     summary = f"{before}\n{result}".lstrip()
-    next_step = ("review", "--out", "review.html") if result.doubtful.get("train") else ("train", "--out", "model")
+    is_first_guess = result.metrics["unvoted"] == result.metrics["rows"] and not before
+    needs_review = is_first_guess or result.doubtful.get("train")
+    next_step = ("review", "--out", "review.html") if needs_review else ("train", "--out", "model")
     outcome = write_data(result.dataset, args, summary, next_step, save)
     # The sets' metrics would speak of a pruning that this command did not do.
     kept = ("out", "config", "report", "commit_url", "provenance", "world_size")

@@ -32,11 +32,19 @@ def score_in_words(value: float) -> str:
     return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"
 
 
-def sources_in_words(evidence: Mapping[str, Any]) -> str:
+def sources_in_words(evidence: Mapping[str, Any], checked_rows: int) -> str:
     """What resolved labels came from, to follow "from". What agrees with no vote has no say."""
     if evidence["labels"] == "none":
-        return "the class names, the features and any answers" if evidence["class_names"] else "the answers"
-    used = [{"votes": "the votes", "single labels": "one given label for each row"}.get(evidence["labels"], "the sets")]
-    used += ["the features"] * bool(evidence["features"] and evidence["features_agreement"] != 0)
-    used += ["the class names"] * bool(evidence["names_agreement"])
+        used = ["the class names"] * evidence["class_names"] + ["the features"] * evidence["features"]
+        used += [counted(checked_rows, "trusted label")] * bool(checked_rows or not used)
+    else:
+        used = [{"votes": "the votes", "single labels": "the given labels"}.get(evidence["labels"], "the sets")]
+        used += ["the features"] * bool(evidence["features"] and evidence["features_agreement"] != 0)
+        used += ["the class names"] * bool(evidence["names_agreement"])
     return " and ".join(filter(None, [", ".join(used[:-1]), used[-1]]))
+
+
+def baseline_in_words(kind: str) -> str:
+    """What resolved labels are compared with, for this kind of evidence."""
+    baselines = {"single labels": "the given labels", "sets": "a random candidate", "none": "a random class"}
+    return baselines.get(kind, "the majority")

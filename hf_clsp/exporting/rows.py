@@ -59,14 +59,14 @@ def one_table(splits: Splits) -> Dataset:
 
 
 def for_reading(splits: Splits) -> Splits:
-    """Where a label column was the only evidence: with `label_changed`, and without the sets, which only repeat it."""
+    """With `label_changed` for a label column, and without sets that only repeat that column or all classes."""
     train, provenance = splits[TRAIN], provenance_of(splits)
     if has_given_labels(train) and is_resolved(train):
         splits = {split: with_columns(rows, _changes(rows)) for split, rows in splits.items()}
     if (votes := read_votes(train)) is None or "pruning" in provenance:
         return splits
     is_trusted = provenance.get("source", {}).get(LABELS_AS) == TRUSTED
-    if votes.voter_names != (GIVEN_VOTER,) and (len(votes) or not is_trusted):
+    if votes.voter_names != (GIVEN_VOTER,) and (len(votes) or not (is_trusted or is_resolved(train))):
         return splits
     repeats = CANDIDATES, ORIGINAL_CANDIDATES, CANDIDATE_VOTES
     return {split: without_columns(rows, *repeats) for split, rows in splits.items()}

@@ -12,7 +12,7 @@ import yaml
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.pruning_methods import pruning_method
-from hf_clsp.core.wording import sources_in_words
+from hf_clsp.core.wording import baseline_in_words, sources_in_words
 from hf_clsp.hub.client import HUB_ID
 
 _HEADER = re.compile(r"\A\s*---\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -102,7 +102,9 @@ def card_templates(package: str) -> jinja2.Environment:
         decimals=lambda value, places: f"{value:.{places}f}",
     )
     templates.tests["hub_id"] = lambda name: bool(HUB_ID.fullmatch(str(name)))
-    templates.globals.update(pruning_method=pruning_method, sources_in_words=sources_in_words)
+    templates.globals.update(
+        pruning_method=pruning_method, sources_in_words=sources_in_words, baseline_in_words=baseline_in_words
+    )
     return templates
 
 

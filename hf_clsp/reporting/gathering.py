@@ -45,7 +45,8 @@ def build_report(
 ) -> str:
     """Of data that is pruned, resolved or both. `facts` are what the config's metrics.json will hold."""
     provenance, names = facts["provenance"], class_names(train, CANDIDATES) or []
-    lister = RowLister(previews_of(train), names, read_sets(train, ORIGINAL_CANDIDATES), votes, read_labels(train))
+    sets, kind = read_sets(train, ORIGINAL_CANDIDATES), resolution.kind if resolution else None
+    lister = RowLister(previews_of(train), names, sets, votes, read_labels(train), kind)
     parts, titles = [], []
     if resolution:
         parts.append(_of_resolution(lister, resolution, edited=provenance.get("resolving", {}).get("edited", False)))
@@ -53,7 +54,7 @@ def build_report(
     if step := provenance.get("pruning"):
         parts.append(_of_pruning(train, lister, facts["metrics"], step, evidence, is_resolved=bool(resolution)))
         titles.append("pruned sets" if resolution else "Pruned sets")
-    if facts["votes"]:
+    if facts["votes"] and kind not in ("single labels", "none"):
         summary = VoteSummary(**facts["votes"])
         parts.insert(1, Findings(summary.sentences(), caveats=vote_caveats(summary, len(train))))
     return report_page(" and ".join(titles), provenance.get("source", {}).get("name"), config_name, parts)
@@ -69,10 +70,12 @@ def _of_resolution(lister: RowLister, resolution: Resolution, *, edited: bool) -
         resolution.overruled,
         resolution.outside,
         is_checked=read_checked_labels(resolution.train) == resolution.labels,
+        has_sheet_answers=bool(Answers.of_sheets(resolution.train).given.any()),
         metrics=resolution.metrics,
         voters=[asdict(voter) for voter in resolution.voters],
-        sources=sources_in_words(resolution.evidence),
-        calibration_lines=resolution.calibration.lines(),
+        kind=resolution.kind,
+        sources=sources_in_words(resolution.evidence, resolution.calibration.checked_rows),
+        calibration_lines=resolution.calibration.lines(resolution.kind),
         warnings=resolution.warnings,
         edited=edited,
     ).findings()

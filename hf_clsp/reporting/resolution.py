@@ -7,7 +7,7 @@ from typing import Any
 
 from hf_clsp.core.columns import GIVEN_VOTER
 from hf_clsp.core.errors import listing
-from hf_clsp.core.wording import counted, score_in_words, sources_in_words
+from hf_clsp.core.wording import baseline_in_words, counted, score_in_words, sources_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _VOTERS_SHOWN, _VOTES_SHOWN = 8, 30
@@ -50,13 +50,15 @@ class LabelExplanation:
         lines = [f"Row {self.row} is resolved to {self.resolved_label!r}. Confidence: {self.confidence:.2f} ({kind})."]
         lines += [f"Text: {self.text}"] * bool(self.text)
         lines += [f"True label: {self.label!r}"] * (self.label is not None)
-        lines += [self.reason, *[f"Its set: {listing(self.candidates)}"] * (not self.votes), ""]
+        lines += [self.reason, *[f"Its set: {listing(self.candidates)}"] * bool(self.majority and not self.votes), ""]
         lines += aligned(
             [["Label", "Belief"], *([repr(each["class"]), f"{each['belief']:.0%}"] for each in self.beliefs)]
         )
         return "\n".join([*lines, *self._vote_table(), *self._neighbour_table()])
 
     def _vote_table(self) -> list[str]:
+        if [vote["voter"] for vote in self.votes] == [GIVEN_VOTER]:
+            return []
         rows = [
             [
                 _voter_name(vote["voter"]),
@@ -87,21 +89,20 @@ def describe_resolving(
     def share(key: str) -> str:
         return f"{counted(metrics[key], 'row')} ({metrics[key] / metrics['rows']:.1%})"
 
-    facts = []
-    if [voter["name"] for voter in voters] == [GIVEN_VOTER]:
+    facts, kind = [], evidence["labels"]
+    if kind == "single labels":
         facts.append(("Changed", f"{share('overruled')} got another label than they came with"))
         voters = []
-    elif evidence["labels"] not in ("sets", "none"):
+    elif kind == "votes":
         facts.append(("Overruled", f"{share('overruled')} got another label than the majority's"))
         facts.append(("Outside the set", f"{share('outside_sets')} got a label that nobody proposed"))
-    if metrics["unvoted"] and evidence["labels"] != "none":
-        facts.append(("Without a vote", share("unvoted")))
+    if metrics["unvoted"] and kind != "none":
+        facts.append(("Came with none" if kind == "single labels" else "Without a vote", share("unvoted")))
     if metrics["labelled_rows"]:
-        baseline = {"sets": "a random candidate", "none": "a random class"}.get(evidence["labels"], "the majority")
-        scores = f"{metrics['accuracy']:.1%} ({baseline}: {metrics['majority_accuracy']:.1%})"
+        scores = f"{metrics['accuracy']:.1%} ({baseline_in_words(kind)}: {metrics['majority_accuracy']:.1%})"
         facts.append(("Accuracy", f"{scores} on {metrics['labelled_rows']:,} rows with a true label"))
     lines = [
-        f"Resolved {metrics['rows']:,} rows from {sources_in_words(evidence)}.",
+        f"Resolved {metrics['rows']:,} rows from {sources_in_words(evidence, metrics['calibration']['checked_rows'])}.",
         *(f"  {name:<17}{value}" for name, value in facts),
     ]
     return "\n".join(

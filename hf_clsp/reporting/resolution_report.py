@@ -10,7 +10,7 @@ import numpy as np
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.columns import UNKNOWN_LABEL
 from hf_clsp.core.errors import listing
-from hf_clsp.core.wording import counted, share_in_words
+from hf_clsp.core.wording import baseline_in_words, counted, share_in_words
 from hf_clsp.dataset.previews import shorten
 from hf_clsp.reporting.charts import Series, bar_chart, line_chart, percent
 from hf_clsp.reporting.report import (
@@ -62,9 +62,13 @@ class ResolutionReport:
     outside: np.ndarray
     # Whether a person's answer decides each row.
     is_checked: np.ndarray
+    # From a review or an audit, unlike trusted labels.
+    has_sheet_answers: bool
     # Those of `resolve --json`.
     metrics: Mapping[str, Any]
     voters: Sequence[Mapping[str, Any]]
+    # `Resolution.kind`.
+    kind: str
     # What the labels came from, to follow "from".
     sources: str
     calibration_lines: Sequence[str]
@@ -76,7 +80,7 @@ class ResolutionReport:
         return Findings(
             self._sentences(),
             self._verdict(),
-            [*worst_voter, *worst_class],
+            [*self._changes(), *worst_voter, *worst_class],
             self._figures(),
             [" ".join(self.calibration_lines)],
             self._caveats(),
@@ -89,12 +93,15 @@ class ResolutionReport:
 
     @property
     def _has_majority(self) -> bool:
-        """Bare sets of several labels have none."""
-        return self.lister.votes is not None or int(self.lister.sets.sizes.max()) == 1
+        return self.kind == "votes"
+
+    @property
+    def _has_given_labels(self) -> bool:
+        return self.kind == "single labels"
 
     @property
     def _baseline(self) -> str:
-        return "a majority vote" if self._has_majority else "a random candidate"
+        return baseline_in_words(self.kind)
 
     @cached_property
     def _truth(self) -> np.ndarray:
@@ -139,6 +146,11 @@ class ResolutionReport:
             f"About {found.ours:.1%} of the labels are right{', or more' * bool(audit['blank_rows'])}.", text
         )
 
+    def _changes(self) -> list[Trouble]:
+        changed, given = len(self.overruled), int(self.has_vote.sum())
+        text = f"{changed:,} of the {given:,} given labels {'was' if changed == 1 else 'were'} changed."
+        return [Trouble(text, "summary" if self.is_checked[self.overruled].all() else "rows")] * self._has_given_labels
+
     def _sentences(self) -> list[str]:
         rows, classes = len(self.labels), len(self.lister.names)
         return [f"Each of the {rows:,} rows got one label out of {classes:,} classes, chosen from {self.sources}."]
@@ -153,6 +165,8 @@ class ResolutionReport:
             found.append(Figure(f"Right by {self._baseline}", f"{accuracy.majority:.1%}", "of the same rows"))
         else:
             found = [Figure("Right labels", "not measured", "an audit measures this")]
+        if self._has_given_labels:
+            return [*found, of_rows("Changed", len(self.overruled), "got another label than they came with")]
         if self._has_majority:
             found.append(
                 of_rows("Majority overruled", len(self.overruled), "got a label that did not have the most votes")
@@ -167,11 +181,12 @@ class ResolutionReport:
             text = "The rows or their labels were changed after resolving. The figures describe the data as it is now."
             found.append(Caveat("Edited data", text))
         if accuracy and round(accuracy.ours, 3) < round(accuracy.majority, 3):
-            text = f"On the {accuracy.rows:,} rows that were measured, {self._baseline} is right more often."
-            found.append(Caveat("Worse than the majority" if self._has_majority else "Worse than chance", text))
+            text = f"On the {accuracy.rows:,} rows that were measured, the resolved labels are right less often."
+            found.append(Caveat(f"Worse than {self._baseline}", text))
         elif accuracy is None and len(self.overruled) > _MANY_OVERRULED * len(self.labels):
-            text = f"{len(self.overruled) / len(self.labels):.0%} of the labels differ from the majority's."
-            found.append(Caveat("Many overruled rows", f"{text} An audit shows which of the two is better."))
+            text = f"{len(self.overruled) / len(self.labels):.0%} of the labels differ from {self._baseline}."
+            title = "Many changed labels" if self._has_given_labels else "Many overruled rows"
+            found.append(Caveat(title, f"{text} An audit shows which of the two is better."))
         names, sets = self.lister.names, self.lister.sets
         proposed = np.unique(sets.values[sets.sizes[sets.rows] < len(names)])
         if unused := [shorten(names[label], 60) for label in np.setdiff1d(proposed, self.labels)]:
@@ -191,7 +206,9 @@ class ResolutionReport:
                 found.append(NextStep(text, "audit", f"--rows {min(rows, _ROWS_TO_AUDIT)} --out audit.html"))
             to_review = min(max(rows // 10, 1), _MOST_ROWS_TO_REVIEW)
             text = "Correct the likeliest errors: let a person label the most doubtful rows."
-            found.append(NextStep(text, "review", f"--rows {to_review} --out review.html"))
+            # One review comes before the audit, so that the audit measures the better labels.
+            place = len(found) if self.has_sheet_answers or audit["audited_rows"] else 0
+            found.insert(place, NextStep(text, "review", f"--rows {to_review} --out review.html"))
             if self.metrics["calibrated"] and audit["min_accuracy"] is None:
                 text = "Mark the rows whose labels are at least 95% right, taken together."
                 found.append(NextStep(text, "resolve", "--min-accuracy 0.95 --out accepted"))
@@ -219,8 +236,11 @@ class ResolutionReport:
             )
             found.append(lister.list_of("Rows where the majority was overruled", intro + order, rows, columns))
         if (rows := open_rows[is_outside]).size:
-            intro = f"In {counted(len(self.outside), 'row')}, the label is outside the row's set."
-            found.append(lister.list_of("Labels that nobody proposed", intro + order, rows, columns))
+            title, what = "Labels that nobody proposed", "is outside the row's set"
+            if self._has_given_labels:
+                title, what = "Changed labels", "is not the one that the row came with"
+            intro = f"In {counted(len(self.outside), 'row')}, the label {what}."
+            found.append(lister.list_of(title, intro + order, rows, columns))
         if (others := open_rows[~is_overruled & ~is_outside]).size:
             title = "Other doubtful rows" if found else "The most doubtful rows"
             columns["Second choice"] = lister.label_in(self._second_choices)
@@ -234,7 +254,7 @@ class ResolutionReport:
         return np.where(is_other.any(axis=1), firsts, UNKNOWN_LABEL)
 
     def _voters(self) -> tuple[list[Table], list[Trouble]]:
-        if not any(voter["name"] is not None for voter in self.voters):
+        if self._has_given_labels or not any(voter["name"] is not None for voter in self.voters):
             return [], []
         names = ["(no name)" if voter["name"] is None else voter["name"] for voter in self.voters]
         votes, accuracies = (np.array([voter[key] for voter in self.voters]) for key in ("votes", "accuracy"))
@@ -270,6 +290,9 @@ class ResolutionReport:
         if self._has_majority:
             columns |= {"With the most votes": total(rows - overruled - unvoted), "Overruled": total(overruled)}
             columns |= {"Without a vote": total(unvoted)} if unvoted.any() else {}
+        elif self._has_given_labels:
+            columns |= {"Came with it": total(rows - overruled - unvoted), "Changed to it": total(overruled)}
+            columns |= {"Came with none": total(unvoted)} if unvoted.any() else {}
         sure = count(labels, self.confidences)
         columns["Mean confidence"] = _mean(sure, rows)
 

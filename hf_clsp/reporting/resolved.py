@@ -43,6 +43,11 @@ class Resolution:
     calibration: Calibration
     within_sets: bool
 
+    @property
+    def kind(self) -> str:
+        """What the rows came with: "votes", "single labels", "sets" or "none"."""
+        return str(self.evidence["labels"])
+
     @cached_property
     def leaders(self) -> CandidateSets:
         """Each row's labels with the most votes."""
@@ -72,24 +77,27 @@ class Resolution:
     @cached_property
     def warnings(self) -> list[str]:
         evidence, unvoted, found = self.evidence, self.metrics["unvoted"], []
+        noun = "vote" if self.kind == "votes" else "label"
         if evidence["features_agreement"] == 0:
-            found.append("The features predict the votes no better than chance, so they have next to no weight.")
+            found.append(f"The features predict the {noun}s no better than chance, so they have next to no weight.")
         if evidence["names_agreement"] == 0:
             found.append("The class names say nothing about the rows. --class-descriptions gives fuller ones.")
         if evidence.get("overconfident") and not self.calibration.calibrated:
             found.append("An earlier release resolved this data, and its confidence is far too high. Resolve it again.")
         if unvoted and not evidence["features"]:
-            found.append(f"{unvoted:,} rows have no vote and there are no features, so they got the commonest class.")
-        if evidence["labels"] == "sets" and not evidence["features"]:
+            found.append(f"{unvoted:,} rows have no {noun} and there are no features, so they got the commonest class.")
+        if self.kind == "sets" and not evidence["features"]:
             found.append("There are no votes and no features, so each row got the commonest class of its set.")
         return found
 
     def probabilities(self) -> np.ndarray:
-        return self.beliefs.to_matrix(self.sets if self.within_sets or self.evidence["labels"] == "sets" else None)
+        return self.beliefs.to_matrix(self.sets if self.within_sets or self.kind == "sets" else None)
 
     def describe(self) -> str:
         voters = [asdict(voter) for voter in self.voters]
-        return describe_resolving(self.metrics, self.evidence, voters, self.warnings + self.calibration.lines())
+        return describe_resolving(
+            self.metrics, self.evidence, voters, self.warnings + self.calibration.lines(self.kind)
+        )
 
     def explain(self, row: int, previews: Previews) -> LabelExplanation:
         row = require_whole_number("The row", row, least=0, most=len(self.labels) - 1)
@@ -137,11 +145,17 @@ class Resolution:
             return "A person's answer decides this row."
         alike = f" {np.sum(self.labels[nearest] == label)} of the {len(nearest)} most similar rows have this label."
         alike *= bool(len(nearest))
-        if self.evidence["labels"] == "none":
-            return f"The row is nearest to this class, by its name and by its other rows.{alike}"
+        if self.kind == "none":
+            by_name = "by its name and " * self.evidence["class_names"]
+            return f"The row is nearest to this class, {by_name}by its other rows.{alike}"
+        if self.kind == "single labels":
+            if self.names[label] in leaders:
+                return f"It is the label that the row came with.{alike}"
+            came = f"{listing(leaders)}, but the evidence for this label is stronger" if leaders else "no label"
+            return f"The row came with {came}.{alike}"
         if not leaders:
             return f"Nobody voted on this row.{alike}"
-        if self.evidence["labels"] == "sets":
+        if self.kind == "sets":
             return f"It is the {'only' if len(leaders) == 1 else 'likeliest'} label in the row's set.{alike}"
         if self.names[label] in leaders:
             return f"It {'has' if len(leaders) == 1 else 'is tied for'} the most votes.{alike}"

@@ -28,15 +28,14 @@ class RowLister:
     sets: CandidateSets
     votes: Votes | None
     true_labels: np.ndarray
+    # Of resolved data: `Resolution.kind`.
+    kind: str | None = None
 
     def list_of(self, title: str, intro: str, rows: np.ndarray, columns: Mapping[str, Column]) -> RowList:
         """The first of `rows`, each with what was proposed for it, then `columns`, then its true label if known."""
         shown = rows[:_MOST_ROWS].tolist()
-        given: dict[str, Column] = (
-            {"Votes": self._votes_of} if self.votes else {"Candidates": self.labels_in(self.sets)}
-        )
         is_known = bool(np.any(self.true_labels[shown] != UNKNOWN_LABEL))
-        every = {**given, **columns} | ({"True label": self.label_in(self.true_labels)} if is_known else {})
+        every = {**self._proposed(), **columns} | ({"True label": self.label_in(self.true_labels)} if is_known else {})
         cells = [[column(row) for column in every.values()] for row in shown]
         table = Table(
             title, intro + f" Here are the first {len(shown)}." * (len(rows) > len(shown)), list(every), cells
@@ -50,6 +49,14 @@ class RowLister:
 
     def labels_in(self, sets: CandidateSets) -> Column:
         return lambda row: _joined([self._name(label) for label in sets.take(np.array([row])).values])
+
+    def _proposed(self) -> dict[str, Column]:
+        if self.kind == "none":
+            return {}
+        if self.kind == "single labels":
+            firsts = self.sets.values[self.sets.offsets[:-1]]
+            return {"Given label": self.label_in(np.where(self.sets.sizes == 1, firsts, UNKNOWN_LABEL))}
+        return {"Votes": self._votes_of} if self.votes else {"Candidates": self.labels_in(self.sets)}
 
     def _votes_of(self, row: int) -> str:
         """The labels with the most votes, and then the few with the highest scores."""

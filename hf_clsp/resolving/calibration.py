@@ -9,6 +9,7 @@ from scipy.special import betaincinv, expit
 
 from hf_clsp.core.beliefs import Beliefs
 from hf_clsp.core.votes import Votes
+from hf_clsp.core.wording import baseline_in_words
 from hf_clsp.resolving.acceptance import CONFIDENCE
 from hf_clsp.resolving.ballots import Ballots
 
@@ -80,18 +81,19 @@ class Calibration:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
-    def lines(self) -> list[str]:
-        """Sentences for a summary."""
+    def lines(self, kind: str = "votes") -> list[str]:
+        """Sentences for a summary, of labels that came from this kind of evidence."""
         checked = [f"A person's answer decides {self.checked_rows:,} of the rows."] if self.checked_rows else []
-        return [*checked, *self._audit_lines(), self._confidence_line(), *self._acceptance_lines()]
+        return [*checked, *self._audit_lines(kind), self._confidence_line(), *self._acceptance_lines()]
 
-    def _audit_lines(self) -> list[str]:
+    def _audit_lines(self, kind: str) -> list[str]:
         if self.accuracy is None:
             return []
         lines = [
             f"Accuracy on {self.audited_rows:,} audited rows, each labelled without its own answer: {self.accuracy}.",
-            f"The majority on the same rows: {self.majority_accuracy}.",
         ]
+        if kind != "none":
+            lines.append(f"{baseline_in_words(kind).capitalize()} on the same rows: {self.majority_accuracy}.")
         if self.blank_rows:
             lines.append(f"Audited rows left blank: {self.blank_rows:,}. They count as wrong.")
         if self.uncovered_rows:
@@ -112,7 +114,7 @@ class Calibration:
             way_out = f"To calibrate it, fill in the blank rows of the audit: at most {MOST_BLANK:.0%} may stay blank."
         else:
             way_out = f"To calibrate it, audit at least {FEWEST_ANSWERS} rows."
-        return f"The confidence is an estimate, and cannot see mistakes that all voters share. {way_out}"
+        return f"The confidence is an estimate, and cannot see mistakes that all the evidence shares. {way_out}"
 
     def _acceptance_lines(self) -> list[str]:
         if self.min_accuracy is None or self.accepted_rows is None:

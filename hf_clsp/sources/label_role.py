@@ -70,8 +70,8 @@ def with_label_role(splits: Splits, options: RoleOptions, *, is_new: bool) -> Sp
     is_alone, is_whole = options.any_labels and not has_sets, count == len(labels)
     if asked == VOTER or (is_alone and is_whole and not asked):
         logger.info(
-            "The labels are all that the training rows have, so they count as one voter: they may be overruled, and "
-            f"no accuracy is claimed for them. {LABEL!r} stays as it came."
+            "The labels are all that the training rows have, so they are checked: a doubtful one may be changed, and "
+            f"no accuracy is claimed for them. The column {LABEL!r} of the result has them as they came."
         )
         return note_source(_with_one_voter(splits), **{LABELS_AS: VOTER})
     if not (asked or is_whole) and (is_new or not has_sets) and not Answers.of(train).drawn[labels >= 0].all():

@@ -70,7 +70,8 @@ def test_the_worst_of_200_voters_and_77_classes_come_first_and_the_counts_agree(
     assert voters[0][0].startswith("worker199@")
     assert (voters[-1][:2], len(page.table_after("Show the other 185 voters"))) == (["All 200 voters", "3,080"], 185)
     assert f"Class “{classes[0][0][:20]}" in top
-    assert ("Not measured yet." in top) == ("hf-clsp audit DIR" in top) != has_truth
+    assert ("Not measured yet." in top) == ("hf-clsp audit DIR" in page.text) != has_truth
+    assert "hf-clsp review DIR" in top
     if has_truth:
         right = np.bincount(crowd.dataset["label"], np.equal(crowd.dataset["label"], crowd.dataset["resolved_label"]))
         assert classes[0][5].endswith(f" {right.min():.0f} of 10")

@@ -49,7 +49,7 @@ def test_a_lone_label_column_is_one_voter_whose_mistakes_come_first(cli, column)
     frame, truth = table()
     is_wrong = (frame["label"] != truth).to_numpy()
     facts = cli("resolve", saved(frame.rename(columns={"label": column})), "--out", "out")
-    assert "count as one voter" in cli.err
+    assert "so they are checked" in cli.err
     card = Path("out", "README.md").read_text()
     assert "`label` counted as one voter" in card
     assert "| `label` | The label that the row came with" in card

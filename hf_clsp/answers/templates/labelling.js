@@ -197,7 +197,7 @@ function showChoices() {
   const buttons = shownClasses.map((label, place) => {
     const button = document.createElement("button");
     const key = isSearch ? (place === marked ? "Enter" : "") : sheet.keys[place];
-    const notes = [label === row.suggestion && "suggested", row.candidates?.includes(label) && "candidate"];
+    const notes = [label === row.suggestion && "suggested", row.candidates?.includes(label) && sheet.proposed];
     if (key) button.append(element("kbd", key));
     const name = element("span", "");
     name.append(...classes[label].split(/(?<=_)/).flatMap((part) => [part, document.createElement("wbr")]));
