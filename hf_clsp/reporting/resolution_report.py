@@ -291,7 +291,7 @@ class ResolutionReport:
             columns |= {"With the most votes": total(rows - overruled - unvoted), "Overruled": total(overruled)}
             columns |= {"Without a vote": total(unvoted)} if unvoted.any() else {}
         elif self._has_given_labels:
-            columns |= {"Came with it": total(rows - overruled - unvoted), "Changed to it": total(overruled)}
+            columns |= {"Unchanged": total(rows - overruled - unvoted), "Changed to it": total(overruled)}
             columns |= {"Came with none": total(unvoted)} if unvoted.any() else {}
         sure = count(labels, self.confidences)
         columns["Mean confidence"] = _mean(sure, rows)

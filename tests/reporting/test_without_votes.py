@@ -39,9 +39,10 @@ def read_by_a_user(cli):
 
 
 def test_class_names_alone(read_by_a_user, monkeypatch):
-    monkeypatch.setattr("hf_clsp.resolving.resolver.embed_class_names", lambda *_: np.eye(4, 8, dtype=np.float32))
+    # Each name lies along its class. Eight numeric features make an embedding of nine.
+    monkeypatch.setattr("hf_clsp.resolving.resolver.embed_class_names", lambda *_: np.eye(4, 9, dtype=np.float32))
     frame, truth = table(80)
-    summary, *_ = read_by_a_user(frame.drop(columns=["id", "label"]), truth, "--classes", ",".join(CLASSES))
+    summary, *_ = read_by_a_user(frame.drop(columns="label"), truth, "--classes", ",".join(CLASSES))
     assert "80 rows from the class names and the features." in summary
 
 
