@@ -52,7 +52,7 @@ def dataset_of(votes: Votes, labels: np.ndarray, vectors: np.ndarray | None) -> 
 def real_sets(data: Path, *, held_out: bool) -> Iterator[Case]:
     for folder in sorted(data.glob("*-votes/*/"), key=lambda each: each.name):
         if folder.name != "banking77-llm" and (folder.name in HELD_OUT) == held_out:
-            yield folder.name, hf_clsp.load(folder, votes=True)["train"]
+            yield folder.name, hf_clsp.load(folder, votes=True, labels_as="truth")["train"]
 
 
 def other_sets(data: Path) -> Iterator[Case]:
@@ -66,9 +66,9 @@ def other_sets(data: Path) -> Iterator[Case]:
 
 
 def measure(name: str, train: Dataset) -> list[float]:
-    """True labels that only some rows have are taken away, or they would be trusted."""
+    """The true labels are taken away first."""
     truth, known = read_labels(train), read_labels(train) >= 0
-    result = hf_clsp.resolve(train.remove_columns(list({"label", "checked_label"} & set(train.column_names))))
+    result = hf_clsp.resolve(train.remove_columns("label"))
     columns = result.dataset.with_format("numpy")
     is_right, confidences = (columns["resolved_label"][:] == truth)[known], columns["resolved_confidence"][:][known]
     bins = np.array_split(np.argsort(confidences, kind="stable"), 10)

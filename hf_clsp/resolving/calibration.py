@@ -18,6 +18,8 @@ FEWEST_ANSWERS = 30
 MOST_BLANK = 0.1
 # As if so much of one more vote had been against the label.
 _DISSENT = 0.25
+# Where nobody voted at all, names and answers stand in for the votes.
+_BACKING_OF_NAMES = 0.6
 # Keeps the ranking where an audit finds no trend in it.
 _LEAST_SLOPE = 0.01
 # A small audit is drawn towards the slopes that real votes tend to have.
@@ -141,9 +143,9 @@ def cautious_confidences(beliefs: Beliefs, votes: Votes) -> np.ndarray:
 
     Voters share mistakes, which no model of them can see. So the beliefs are too sure, and most where voters disagree.
     """
-    ballots = Ballots.of(votes)
+    ballots = Ballots.of(votes, by_sureness=False)
     backing = ballots.per_row(ballots.labels == beliefs.best[ballots.rows]) / (ballots.per_row() + _DISSENT)
-    return np.minimum(beliefs.values[:, 0], 1) * (1 + backing) / 2
+    return np.minimum(beliefs.values[:, 0], 1) * (1 + (backing if len(votes) else _BACKING_OF_NAMES)) / 2
 
 
 def calibrated_confidences(odds: np.ndarray, audited: np.ndarray, is_right: np.ndarray) -> np.ndarray:

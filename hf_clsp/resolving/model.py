@@ -38,7 +38,7 @@ _SIMPLE_PART = 0.23
 # The features' fitted weight is multiplied by this, from features that recall no vote to those that recall all. Weak
 # features fail where the voters fail. Strong ones have learnt the voters' shared mistakes, so the fit underrates them.
 _LEAST_TRUST, _MOST_TRUST = 0.5, 1.4
-_RISE_OF_NAMES = 30
+_FIRST_ODDS, _RISE_OF_NAMES = 5, 30
 _ENOUGH_ANSWERS, _ENOUGH_FOR_A_CLASS = 500, 10
 
 
@@ -132,9 +132,9 @@ class _Model:
         self._voters: VoterModel | None = None
         prior = self._shortlist.of(self._shares)
         self._evidence = Evidence(np.log(prior), np.zeros_like(prior), np.zeros_like(prior))
-        self._beliefs = softmax(
-            np.log(0.8 * self._listed(vote_shares) + 0.2 * prior) + self._shortlist.deciding(self._checked)
-        )
+        # Learning starts from the majority, which is surer with each vote that it leads by.
+        majority = self._listed(ballots.tally(says)) * np.log1p(np.float32(_FIRST_ODDS * len(self._shares)))
+        self._beliefs = softmax(np.log(prior) + majority + self._shortlist.deciding(checked))
 
     def beliefs(self, *, with_features: bool = True) -> csr_array:
         return self._shortlist.sparse(self._beliefs if with_features else self._mixed(with_features=False))

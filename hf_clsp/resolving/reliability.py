@@ -20,7 +20,7 @@ _FOR_MIXES, _FOR_MATRICES, _CLEARLY = (1e6, 20, 2), (1e6, 100, 20, 2), 3
 _CROWD_VOTES, _CROWD_MISTAKES = 5, 30
 # The crowd, and each rule, start with so many votes that are this often wrong.
 _FIRST_VOTES, _ERROR_PER_CLASS, _MOST_ERROR, _RULE_ERROR = 10, 0.03, 0.25, 0.1
-_LEAST_SKILL, _MOST_SKILL = 0.02, 0.99
+_LEAST_SKILL, _MOST_SKILL, _UNJUDGED = 0.02, 0.99, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,7 @@ class VoterModel:
         skill, crowds_habit, habit = self._skill_and_habit(right, judged, shares, given_its_label)
         given, given_rows = given.astype(np.float32), self._of_other_rows(1.0).astype(np.float32)
 
+        first, is_alone = _first_accuracy(len(shares)), judged < _UNJUDGED
         priors = np.empty((len(_FOR_MIXES), *base.shape), np.float32)
         likelihoods = np.empty((1 + len(_FOR_MATRICES), *base.shape), np.float32)
         for rows in self._chunks:
@@ -88,9 +89,11 @@ class VoterModel:
             matrices = ((alike + pull * personal) / (seen + pull) for pull in _FOR_MATRICES)
             # Votes without a name share a habit, and it counts once in a row. The rest of them count as a majority.
             plain = said * np.where(is_rule, strengths[votes, None], np.log1p(knows / (1 - knows) * len(shares)))
+            # Where voters meet may be just where they err. A vote that nothing can judge gets a new voter's trust.
+            alone = (1 - first) * shares[ballots.labels[votes], None] + first * said
             once = ~is_rule / np.maximum(in_turn, 1)
             for likelihood, table in zip(likelihoods, [simple, *matrices], strict=True):
-                likelihood[rows] = add_up @ (plain + once * (np.log(table) - plain))
+                likelihood[rows] = add_up @ (plain + once * (np.log(np.where(is_alone[votes, None], alone, table)) - plain))
         prior = _simplest_of_the_best(priors, likelihoods[0] + others)
         return Evidence(prior, likelihoods[0].copy(), _simplest_of_the_best(likelihoods, prior + others))
 
@@ -99,7 +102,7 @@ class VoterModel:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each vote: its voter's skill, and how often the crowd's and that voter's mistakes are this label."""
         ballots, others = self._ballots, self._of_other_rows
-        first = 1 - min(_ERROR_PER_CLASS * (len(shares) - 1), _MOST_ERROR)
+        first = _first_accuracy(len(shares))
         crowd = (ballots.weights @ (right * judged) + first * _FIRST_VOTES) / (ballots.weights @ judged + _FIRST_VOTES)
         accuracy = (others(right * judged) + _CROWD_VOTES * crowd) / (others(judged) + _CROWD_VOTES)
 
@@ -128,7 +131,7 @@ class VoterModel:
         """
         ballots, is_voted = self._ballots, (self._voices > 0)[:, None]
         share, voted, fired = shares[ballots.labels], is_voted.sum(), ballots.per_voter()[ballots.voters]
-        totals, is_judged = self._shortlist.totals(beliefs * is_voted, shares), judged > 0.01
+        totals, is_judged = self._shortlist.totals(beliefs * is_voted, shares), judged >= _UNJUDGED
 
         def in_other_classes(by_class: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The judged rows of other classes on which the rule fired, and all of them."""
@@ -163,6 +166,10 @@ class VoterModel:
         votes, count = slice(starts[0], starts[-1]), starts[-1] - starts[0]
         parts = self._ballots.weights[votes] * self._worth[votes], np.arange(count), starts - starts[0]
         return votes, csr_array(parts, shape=(len(starts) - 1, count))
+
+
+def _first_accuracy(num_classes: int) -> float:
+    return 1 - min(_ERROR_PER_CLASS * (num_classes - 1), _MOST_ERROR)
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
