@@ -77,7 +77,7 @@ def fit(
 
     kappa, names_kappa = with_features(learn_voters=True), None
     if features.names:
-        names_kappa, part = _part_of_names(features.names, features.neighbours, model.beliefs().argmax(axis=1), sample)
+        names_kappa, part = _part_of_names(features.names, features.neighbours, ranked(model.beliefs()).best, sample)
         if part:
             model.weigh_names(features.names, sample, part)
             with_features(learn_voters=False)
@@ -87,7 +87,7 @@ def fit(
 def _has_few_answers(checked: np.ndarray, num_classes: int) -> bool:
     """Too few for the features to learn the classes from, and for the names to be weighed by."""
     counts = np.bincount(checked[checked != UNKNOWN_LABEL], minlength=num_classes)
-    return counts.sum() < _ENOUGH_ANSWERS or np.median(counts) < _ENOUGH_FOR_A_CLASS
+    return bool(counts.sum() < _ENOUGH_ANSWERS or np.median(counts) < _ENOUGH_FOR_A_CLASS)
 
 
 def _part_of_names(names: Names, neighbours: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> tuple[float, float]:
@@ -132,9 +132,8 @@ class _Model:
         self._voters: VoterModel | None = None
         prior = self._shortlist.of(self._shares)
         self._evidence = Evidence(np.log(prior), np.zeros_like(prior), np.zeros_like(prior))
-        # Learning starts from the majority, which is surer with each vote that it leads by.
-        majority = self._listed(ballots.tally(says)) * np.log1p(np.float32(_FIRST_ODDS * len(self._shares)))
-        self._beliefs = softmax(np.log(prior) + majority + self._shortlist.deciding(checked))
+        self._tally = ballots.tally(says)
+        self._beliefs = self._majority()
 
     def beliefs(self, *, with_features: bool = True) -> csr_array:
         return self._shortlist.sparse(self._beliefs if with_features else self._mixed(with_features=False))
@@ -145,7 +144,8 @@ class _Model:
             return
         self._voters = self._voters or VoterModel(self._ballots, self._worth, self._is_rule, self._shortlist)
         others = self._by_scores + self._by_features + self._shortlist.deciding(self._checked)
-        self._evidence = self._voters.evidence(self._beliefs, self._shares, self._judged, others)
+        steady = (self._beliefs + self._majority()) / 2
+        self._evidence = self._voters.evidence(self._beliefs, steady, self._shares, self._judged, others)
         self._beliefs = self._mixed()
         # Halfway back to the votes' shares, or rows that say little would let a class drift away.
         self._shares = (as_shares(self._shortlist.totals(self._beliefs, self._shares)) + self._first_shares) / 2
@@ -217,10 +217,15 @@ class _Model:
             self._evidence = Evidence(mix + np.log(after.of(self._shares)), simple, full)
         self._beliefs = self._mixed()
 
-    def _listed(self, matrix: csr_array) -> np.ndarray:
-        padded = csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], matrix.shape[1] + 1))
-        rows = np.arange(matrix.shape[0]).repeat(self._shortlist.classes.shape[1])
-        return padded[rows, self._shortlist.classes.ravel()].reshape(self._shortlist.classes.shape)
+    def _majority(self) -> np.ndarray:
+        """The beliefs that learning starts from. They are surer with each vote that a class leads by."""
+        classes, tally = self._shortlist.classes, self._tally
+        padded = csr_array((tally.data, tally.indices, tally.indptr), (len(classes), tally.shape[1] + 1))
+        votes = padded[np.arange(len(classes)).repeat(classes.shape[1]), classes.ravel()].reshape(classes.shape)
+        logits = np.log(self._shortlist.of(self._first_shares)) + votes * np.log1p(
+            _FIRST_ODDS * tally.shape[1], dtype="f"
+        )
+        return softmax(logits + self._shortlist.deciding(self._checked))
 
     def _nothing(self, rows: slice) -> np.ndarray:
         return np.zeros((rows.stop - rows.start, len(self._shares)), np.float32)

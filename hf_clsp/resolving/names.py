@@ -17,6 +17,8 @@ from hf_clsp.resolving.shortlist import Shortlist, as_shares, dense_rows, ranked
 from hf_clsp.resolving.weighing import agreement, rows_to_fit_on, weigh
 
 ROUNDS = 5
+# Weights beside the neighbours'. Without its size a small class floods, and with all of it a large one does.
+_BY_NAMES, _BY_MEANS, _BY_SIZE = 1.3, 0.5, 0.4
 _SMOOTHING, _NEAREST, _ROWS_TO_STANDARDISE_BY = 0.05, 5, 4096
 
 Rows = slice | np.ndarray
@@ -37,6 +39,10 @@ class Names:
     def logits(self, rows: Rows) -> np.ndarray:
         """Rows × classes, in standard deviations."""
         return (normalise(self.vectors[rows]) @ self._class_vectors.T - self._offsets) / self._spread
+
+    def similarities(self, rows: Rows) -> np.ndarray:
+        """The same without the offsets, which would shrink a large class where no vote says how large it is."""
+        return self.logits(rows) + self._offsets / self._spread
 
     def nearest(self) -> np.ndarray:
         return np.concatenate([self.logits(rows).argmax(axis=1) for rows in self.chunks()])
@@ -60,10 +66,11 @@ def beliefs_from_names(
     answers = csr_array((np.ones(len(answered), np.float32), (answered, checked[answered])), shape=shape)
     # An answer tells of other rows only as far as similar rows are of one class.
     counts = answers.sum(axis=0) * consistency(names.nearest(), neighbours, names.sample) ** 2
-    part, by_answers = counts / (counts + 1), _nearness_to_means(names, answers)
+    centre = normalise(names.vectors[names.sample]).mean(axis=0)
+    part, by_answers = counts / (counts + 1), _nearness_to_means(names, answers, centre)
 
     def given(rows: Rows) -> np.ndarray:
-        by_names = names.logits(rows)
+        by_names = names.similarities(rows)
         return (1 - part) * (by_names - by_names.mean(axis=1, keepdims=True)) + part * by_answers(rows)
 
     def believed(logits: Callable[[Rows], np.ndarray]) -> csr_array:
@@ -73,7 +80,7 @@ def beliefs_from_names(
 
     def improved(beliefs: csr_array, by_means: Callable[[Rows], np.ndarray], rows: Rows) -> np.ndarray:
         near = np.log(dense_rows(graph[rows] @ beliefs, shares) / shares + _SMOOTHING)
-        return given(rows) / spread + by_means(rows) + near
+        return _BY_NAMES * given(rows) / spread + _BY_MEANS * by_means(rows) + near + _BY_SIZE * np.log(shares)
 
     spread = _spread(given(names.sample))
     beliefs = believed(lambda rows: 2 * given(rows) / spread)
@@ -94,15 +101,18 @@ def names_within_sets(vectors: Matrix, class_vectors: np.ndarray, sets: Candidat
     return row_softmax(sets, weight * np.concatenate([logits[part.rows, part.values] for logits, part in parts]))
 
 
-def _nearness_to_means(names: Names, beliefs: csr_array) -> Callable[[Rows], np.ndarray]:
-    """How near rows are to the mean of each class's other rows, in standard deviations."""
-    centre = normalise(names.vectors[names.sample]).mean(axis=0)
+def _nearness_to_means(
+    names: Names, beliefs: csr_array, centre: np.ndarray | float = 0
+) -> Callable[[Rows], np.ndarray]:
+    """How near rows are to the mean of each class's other rows, seen from `centre`, in standard deviations."""
     totals = np.sum([beliefs[rows].T @ (normalise(names.vectors[rows]) - centre) for rows in names.chunks()], axis=0)
-    lengths = np.maximum(np.linalg.norm(totals, axis=1), 1e-6)
 
     def nearness(rows: Rows) -> np.ndarray:
-        points = normalise(names.vectors[rows]) - centre
-        return (points @ totals.T - np.vecdot(points, points)[:, None] * beliefs[rows].toarray()) / lengths
+        points, own = normalise(names.vectors[rows]) - centre, beliefs[rows].toarray()
+        products, by_own = points @ totals.T, np.vecdot(points, points)[:, None] * own
+        lengths = np.sqrt(np.maximum(np.vecdot(totals, totals) - own * (2 * products - by_own), 1e-6))
+        found = (products - by_own) / lengths
+        return found - found.mean(axis=1, keepdims=True)
 
     spread = _spread(nearness(names.sample))
     return lambda rows: nearness(rows) / spread

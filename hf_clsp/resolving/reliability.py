@@ -16,11 +16,11 @@ from hf_clsp.resolving.shortlist import Shortlist, row_chunks
 
 # How many rows the simpler estimate is worth, the simplest first. One that predicts the votes clearly better wins.
 _FOR_MIXES, _FOR_MATRICES, _CLEARLY = (1e6, 20, 2), (1e6, 100, 20, 2), 3
-# A voter starts with so many votes of the crowd's accuracy, and so many mistakes of the crowd's habit.
-_CROWD_VOTES, _CROWD_MISTAKES = 5, 30
-# The crowd, and each rule, start with so many votes that are this often wrong.
-_FIRST_VOTES, _ERROR_PER_CLASS, _MOST_ERROR, _RULE_ERROR = 10, 0.03, 0.25, 0.1
-_LEAST_SKILL, _MOST_SKILL, _UNJUDGED = 0.02, 0.99, 0.01
+# A voter starts with so many votes of the crowd's skill, and so many guesses of the crowd's habit.
+_CROWD_VOTES, _CROWD_GUESSES = 5, 30
+# The crowd, and each rule, start with so many votes that are this often a guess, or wrong.
+_FIRST_VOTES, _GUESSES_PER_CLASS, _MOST_GUESSES, _RULE_ERROR = 10, 0.03, 0.28, 0.1
+_LEAST_SKILL, _MOST_SKILL, _UNJUDGED, _STEPS = 0.02, 0.99, 0.01, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,7 @@ class VoterModel:
         answers, self._answer = np.unique(ballots.voters * width + ballots.labels, return_inverse=True)
         cells, self._cell = _numbered(self._answer[:, None] * width + shortlist.classes[ballots.rows])
         # And the same for (voter, class).
-        _, pair = _numbered(np.append(answers[cells // width] // width * width + cells % width, answers))
-        self._pair_of_cell, self._pair_of_answer = np.split(pair, [len(cells)])
+        _, self._pair_of_cell = _numbered(answers[cells // width] // width * width + cells % width)
         self._place = (shortlist.classes[ballots.rows] == ballots.labels[:, None]).argmax(axis=1)
         self._is_listed = shortlist.classes[ballots.rows, self._place] == ballots.labels
         _, self._turn = _numbered(ballots.rows * ballots.num_voters + ballots.voters)
@@ -52,9 +51,12 @@ class VoterModel:
         self._voices = ballots.per_row(worth)
         self._chunks = row_chunks(ballots.num_rows, shortlist.classes.shape[1] * len(ballots) / ballots.num_rows)
 
-    def evidence(self, beliefs: np.ndarray, shares: np.ndarray, judged: np.ndarray, others: np.ndarray) -> Evidence:
+    def evidence(
+        self, beliefs: np.ndarray, steady: np.ndarray, shares: np.ndarray, judged: np.ndarray, others: np.ndarray
+    ) -> Evidence:
         """One step of expectation-maximisation.
 
+        `steady` are beliefs that stay near the majority, for the class mixes, which would otherwise drift.
         `judged` says for each vote, from 0 to 1, whether anything else is known of its row. Only then does it say
         something of its voter. `others` is the log-likelihood of all that is no vote.
         """
@@ -64,19 +66,20 @@ class VoterModel:
         judged = (judged * ~self._is_rule).astype(np.float32)
         by_cell = self._count(beliefs, weights * judged)
         by_pair = np.bincount(self._pair_of_cell, by_cell).astype(np.float32)
-        given = np.bincount(self._pair_of_cell, self._count(beliefs, weights), self._pair_of_answer.max() + 1)
-        given_its_label = given[self._pair_of_answer[self._answer]]
-        skill, crowds_habit, habit = self._skill_and_habit(right, judged, shares, given_its_label)
+        skill, habit = self._skill_and_habit(right, judged, shares)
+        # In the simple model no habit is learnt: guesses are nearly even, and lean towards the large classes.
+        even = (np.cbrt(shares) / np.cbrt(shares).sum())[ballots.labels]
+        given = np.bincount(self._pair_of_cell, self._count(steady, weights))
         given, given_rows = given.astype(np.float32), self._of_other_rows(1.0).astype(np.float32)
 
-        first, is_alone = _first_accuracy(len(shares)), judged < _UNJUDGED
+        first, is_alone = _first_skill(len(shares)), judged < _UNJUDGED
         priors = np.empty((len(_FOR_MIXES), *base.shape), np.float32)
         likelihoods = np.empty((1 + len(_FOR_MATRICES), *base.shape), np.float32)
         for rows in self._chunks:
             votes, add_up = self._votes_of(rows)
             cell, own, is_rule = self._cell[votes], beliefs[ballots.rows[votes]], self._is_rule[votes, None]
             pair, in_turn, usual = self._pair_of_cell[cell], self._in_turn[votes, None], base[ballots.rows[votes]]
-            met, voices = np.maximum(given[pair] - own * in_turn, 0), self._voices[rows, None]
+            met, voices = np.maximum(given[pair] - steady[ballots.rows[votes]] * in_turn, 0), self._voices[rows, None]
             for prior, pull in zip(priors, _FOR_MIXES, strict=True):
                 mix = np.where(is_rule, usual, (met + pull * usual) / (given_rows[votes, None] + pull))
                 prior[rows] = np.log((add_up @ mix + 1e-6 * base[rows]) / (voices + 1e-6))
@@ -85,7 +88,7 @@ class VoterModel:
             own, knows = own * judged[votes, None], skill[votes, None]
             alike = np.maximum(by_cell[cell] - own * weights[votes, None], 0)
             seen = np.maximum(by_pair[pair] - own * in_turn, 0)
-            simple, personal = ((1 - knows) * each[votes, None] + knows * said for each in (crowds_habit, habit))
+            simple, personal = ((1 - knows) * each[votes, None] + knows * said for each in (even, habit))
             matrices = ((alike + pull * personal) / (seen + pull) for pull in _FOR_MATRICES)
             # Votes without a name share a habit, and it counts once in a row. The rest of them count as a majority.
             plain = said * np.where(is_rule, strengths[votes, None], np.log1p(knows / (1 - knows) * len(shares)))
@@ -93,33 +96,35 @@ class VoterModel:
             alone = (1 - first) * shares[ballots.labels[votes], None] + first * said
             once = ~is_rule / np.maximum(in_turn, 1)
             for likelihood, table in zip(likelihoods, [simple, *matrices], strict=True):
-                likelihood[rows] = add_up @ (plain + once * (np.log(np.where(is_alone[votes, None], alone, table)) - plain))
+                likelihood[rows] = add_up @ (
+                    plain + once * (np.log(np.where(is_alone[votes, None], alone, table)) - plain)
+                )
         prior = _simplest_of_the_best(priors, likelihoods[0] + others)
         return Evidence(prior, likelihoods[0].copy(), _simplest_of_the_best(likelihoods, prior + others))
 
     def _skill_and_habit(
-        self, right: np.ndarray, judged: np.ndarray, shares: np.ndarray, given_its_label: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each vote: its voter's skill, and how often the crowd's and that voter's mistakes are this label."""
+        self, right: np.ndarray, judged: np.ndarray, shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each vote: its voter's skill, and how often that voter's guess is this label.
+
+        A wrong vote was a guess, and a right one may have been. Counting only the wrong ones would make a large class
+        seem a rare guess, so that it would grow with each round.
+        """
         ballots, others = self._ballots, self._of_other_rows
-        first = _first_accuracy(len(shares))
-        crowd = (ballots.weights @ (right * judged) + first * _FIRST_VOTES) / (ballots.weights @ judged + _FIRST_VOTES)
-        accuracy = (others(right * judged) + _CROWD_VOTES * crowd) / (others(judged) + _CROWD_VOTES)
-
-        wrong = (1 - right) * judged
-        usual = np.bincount(ballots.labels, ballots.weights * wrong, len(shares)) + _CROWD_MISTAKES * shares
-        usual /= usual.sum()
-        so_wrong = np.bincount(self._answer, ballots.weights * wrong)[self._answer] - ballots.weights * wrong
-        mistakes = others(wrong) + _CROWD_MISTAKES
-        habit = (so_wrong + _CROWD_MISTAKES * usual[ballots.labels]) / mistakes
-
-        # How often a guess is right, among the rows that this voter was given.
-        rows = others(1.0) + _CROWD_VOTES
-        mix = (np.maximum(given_its_label - right * self._in_turn, 0) + _CROWD_VOTES * shares[ballots.labels]) / rows
-        by_the_crowds_habit = (others(usual[ballots.labels]) + _CROWD_VOTES * usual @ shares) / rows
-        chance = (others(wrong * mix) + _CROWD_MISTAKES * by_the_crowds_habit) / mistakes
-        skill = np.clip((accuracy - chance) / np.maximum(1 - chance, 1e-3), _LEAST_SKILL, _MOST_SKILL)
-        return skill.astype(np.float32), usual[ballots.labels].astype(np.float32), habit.astype(np.float32)
+        weights, first = ballots.weights * judged, _first_skill(len(shares))
+        skill, habit, votes = np.full(len(right), 0.5), shares[ballots.labels], others(judged)
+        for _ in range(_STEPS):
+            guessed = 1 - right * skill / (skill + (1 - skill) * habit)
+            crowd = (weights @ (1 - guessed) + first * _FIRST_VOTES) / (weights.sum() + _FIRST_VOTES)
+            guesses = others(guessed * judged)
+            skill = np.clip(
+                (votes - guesses + _CROWD_VOTES * crowd) / (votes + _CROWD_VOTES), _LEAST_SKILL, _MOST_SKILL
+            )
+            usual = np.bincount(ballots.labels, weights * guessed, len(shares)) + _CROWD_GUESSES * shares
+            usual = (usual / usual.sum())[ballots.labels]
+            so_guessed = np.bincount(self._answer, weights * guessed)[self._answer] - weights * guessed
+            habit = (so_guessed + _CROWD_GUESSES * usual) / (guesses + _CROWD_GUESSES)
+        return skill.astype(np.float32), habit.astype(np.float32)
 
     def _strengths_of_rules(
         self, beliefs: np.ndarray, shares: np.ndarray, right: np.ndarray, judged: np.ndarray
@@ -168,8 +173,8 @@ class VoterModel:
         return votes, csr_array(parts, shape=(len(starts) - 1, count))
 
 
-def _first_accuracy(num_classes: int) -> float:
-    return 1 - min(_ERROR_PER_CLASS * (num_classes - 1), _MOST_ERROR)
+def _first_skill(num_classes: int) -> float:
+    return 1 - min(_GUESSES_PER_CLASS * num_classes, _MOST_GUESSES)
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -278,3 +278,21 @@ def test_features_do_not_vote_away_a_class_that_they_cannot_see(looks_like):
     found = labels(crowd.votes([said]), vectors)
     assert np.sum(found[is_rare] == 4) >= 0.8 * np.sum(said[is_rare] == 4)
     assert crowd.accuracy(found) > crowd.accuracy(said)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_equal_voters_on_two_equal_classes_give_the_majority(seed):
+    crowd = Crowd(seed=seed, classes=2)
+    votes = crowd.votes(map(crowd.voter, [0.7] * 5))
+    assert crowd.accuracy(labels(votes)) >= crowd.majority(votes) - 0.01
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_voter_who_only_sees_the_doubtful_rows_spoils_no_others(classes):
+    crowd = Crowd(classes=classes)
+    first, second = crowd.voter(0.9), crowd.voter(0.9)
+    with_ties_broken = crowd.votes([first, second, np.where(first != second, crowd.voter(0.95), -1)])
+    assert crowd.accuracy(labels(with_ties_broken)) >= crowd.majority(with_ties_broken) - 0.01
+    is_right = first == crowd.truth
+    with_corrections = crowd.votes([first, np.where(is_right, -1, crowd.truth)])
+    assert np.array_equal(labels(with_corrections)[is_right], first[is_right])

@@ -115,3 +115,9 @@ def test_an_encoder_without_words_is_refused_before_any_picture_is_embedded(cli)
     pictures(4).select_columns("img").to_parquet("pictures.parquet")
     words = "resolve", "pictures.parquet", "--classes", "cat,dog", "--encoder", "pixels", "--out", "out"
     assert "cannot compare pictures with class names" in cli.fails(*words)
+
+
+def test_a_small_class_is_not_flooded():
+    crowd = Crowd(classes=2, shares=[19, 1])
+    vectors, names = crowd.features(5), np.eye(2, 8, dtype=np.float32)
+    assert crowd.accuracy(labels(crowd.votes([0 * crowd.truth - 1]), vectors, names)) > 0.99
