@@ -34,7 +34,7 @@ from hf_clsp.resolving.weighing import Weighing, agreement, rows_to_fit_on, weig
 _VOTER_ROUNDS, _FEATURE_ROUNDS = 10, 3
 ROUNDS = _VOTER_ROUNDS + 2 * _FEATURE_ROUNDS
 # The voters' skills alone have this part in the beliefs. Confusion matrices alone would let a class change its meaning.
-_SIMPLE_PART = 0.23
+_SIMPLE_PART = 0.25
 # The features' fitted weight is multiplied by this, from features that recall no vote to those that recall all. Weak
 # features fail where the voters fail. Strong ones have learnt the voters' shared mistakes, so the fit underrates them.
 _LEAST_TRUST, _MOST_TRUST = 0.5, 1.4

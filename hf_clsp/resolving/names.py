@@ -18,7 +18,7 @@ from hf_clsp.resolving.weighing import agreement, rows_to_fit_on, weigh
 
 ROUNDS = 5
 # Weights beside the neighbours'. Without its size a small class floods, and with all of it a large one does.
-_BY_NAMES, _BY_MEANS, _BY_SIZE = 1.3, 0.5, 0.4
+_BY_NAMES, _BY_MEANS, _BY_SIZE = 1.2, 0.4, 0.3
 _SMOOTHING, _NEAREST, _ROWS_TO_STANDARDISE_BY = 0.05, 5, 4096
 
 Rows = slice | np.ndarray

@@ -47,13 +47,20 @@ def test_each_cut_of_the_papers_rule_is_that_of_its_tau(case):
 def test_the_least_believed_go_first_and_never_a_rows_best(case):
     sets, beliefs, tie_order = case
     ladder = by_beliefs(*case)
-    best = np.maximum.reduceat(beliefs, sets.offsets[:-1])
+    best, sizes = np.maximum.reduceat(beliefs, sets.offsets[:-1]), np.bincount(sets.values, beliefs)[sets.values]
+
+    def alike(entry):
+        return (beliefs == beliefs[entry]) & (sizes == sizes[entry])
+
     for milder, bolder in pairwise(ladder.cuts):
         kept = ladder.kept(bolder)
         assert np.all(kept <= ladder.kept(milder))
         assert np.array_equal(np.maximum.reduceat(np.where(kept, beliefs, -1), sets.offsets[:-1]), best)
-        spared = beliefs[kept & (beliefs < best[sets.rows])]
-        assert np.all(beliefs[~kept].max() + (tie_order is None) <= spared)
+        # A rare class may keep a label that a common one would lose, and never the other way round.
+        for entry in np.flatnonzero(~kept):
+            spared = beliefs[kept & (beliefs < best[sets.rows]) & (sizes >= sizes[entry])]
+            assert np.all(beliefs[entry] <= spared)
+            assert tie_order is not None or not np.any(kept & (beliefs < best[sets.rows]) & alike(entry))
     assert ladder.cuts[-1] == (np.sum(beliefs < best[sets.rows]) if tie_order is None else ladder.extra_labels)
 
 
@@ -71,3 +78,10 @@ def test_losses_are_those_that_the_metrics_count(case, seed):
     labels = np.random.default_rng(seed).integers(-1, 7, size=len(sets))
     metrics = [pruning_metrics(sets, sets.keep(ladder.kept(step)), labels) for step in ladder.cuts]
     assert ladder.losses(labels, ladder.cuts).tolist() == [each["true_labels_removed"] or 0 for each in metrics]
+
+
+def test_a_rare_class_keeps_a_label_that_a_common_class_loses():
+    sets = CandidateSets.from_mask(np.array([[1, 1, 0]] * 20 + [[1, 0, 1]]))
+    beliefs = np.array([0.8, 0.2] * 10 + [0.2, 0.8] * 10 + [0.95, 0.05])
+    ladder = by_beliefs(sets, beliefs, None)
+    assert as_lists(sets.keep(ladder.kept(ladder.within(0.99)))) == [[0]] * 10 + [[1]] * 10 + [[0, 2]]

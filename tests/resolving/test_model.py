@@ -51,7 +51,7 @@ def test_copies_of_a_poor_voter_count_as_one():
 
 
 def test_a_voter_who_swaps_two_classes_is_read_the_right_way_round():
-    crowd = Crowd()
+    crowd = Crowd(2000)
     swapper = np.array([1, 0, 2, 3])[crowd.truth]
     assert crowd.accuracy(labels(votes_from([*map(crowd.voter, [0.7] * 3), swapper]))) > 0.97
 
