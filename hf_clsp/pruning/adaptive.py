@@ -40,8 +40,9 @@ class Adaptive(Scorer):
         """A rare class needs a lower belief to lose a label. Each row keeps its best."""
         sets, values = data.sets, scores.values.astype(float)
         sizes = class_totals(sets, values)
-        rarity = np.clip(_RARE * sizes.sum() / max(np.count_nonzero(sizes), 1) / np.maximum(sizes, 1e-30), 1, 1e30) ** _SPARING
-        levels = np.where(values < row_best(sets, values), values * rarity[sets.values], 2 * rarity.max() * max(values.max(), 1))
+        rare_below = _RARE * sizes.sum() / max(np.count_nonzero(sizes), 1)
+        raised = values * np.maximum(rare_below / np.maximum(sizes, 1e-30), 1)[sets.values] ** _SPARING
+        levels = np.where(values < row_best(sets, values), raised, 2 * raised.max() + 1)
         return super().order(data, replace(scores, values=levels), tie_order)
 
     def explain(

@@ -126,6 +126,11 @@ def load_splits(
     listed = read_class_list(given) if (given := options.spelling.classes or found.classes_file) else None
     truth = options.truth or found.truth_file
     splits, decision = _decided(found, options, listed, with_sets=with_sets, has_truth_file=bool(truth))
+    is_bare = with_sets and not (decision.ways or decision.truth or truth or _has_standard_sets(splits[TRAIN]))
+    if listed and is_bare and not options.roles.any_labels:
+        # Such rows would get all classes as their set, which would hide any votes that they have.
+        options = replace(options, roles=replace(options.roles, any_labels=True))
+        splits, decision = _decided(found, options, listed, with_sets=True, has_truth_file=False)
     if decision.item and not needs_all and any(len(dataset) == options.limit for dataset in splits.values()):
         # No flag said that rows are votes, so the reader may have stopped at the limit.
         whole = _read(source, replace(options, limit=None))

@@ -43,6 +43,11 @@ def loaded(*layout, **options):
     return hf_clsp.load(table(*layout, **options), votes=True, classes=CLASSES)["train"]
 
 
+def as_read(items, layout):
+    """A line that is pasted twice with its id is read once."""
+    return list(dict.fromkeys(items)) if layout[0] == "lasting ids" else items
+
+
 def with_answers(data, labels):
     numbers = [CLASSES.index(label) for label in labels]
     return data.add_column("checked_label", numbers, feature=ClassLabel(names=CLASSES))
@@ -77,6 +82,7 @@ def changed_items(draw):
 @given(items=changed_items(), voters=st.sampled_from([4, 5]))
 def test_an_answer_is_on_its_own_row_or_is_reported_as_not_carried(reviewed, layout, items, voters):
     (old, sheet, drawn), new = reviewed[layout], loaded(items, *layout, voters)
+    items = as_read(items, layout)
     must_carry = layout[0] == "lasting ids" or (layout[1] != "no content" and len(set(items)) == len(items))
     for take, earlier, answered in ((carry_answers, old, OLD), (hf_clsp.read_audit, sheet, drawn)):
         try:
@@ -105,6 +111,7 @@ def test_a_shuffled_table_with_a_line_pasted_twice_keeps_every_answer(cli, layou
     items = np.random.default_rng(1).permutation([*OLD, answered[0]]).tolist()
     table(items, *layout).to_csv("new.csv", index=False)
     cli("carry" if layout[1] == "texts" else "resolve", "new.csv", "--answers", "old", "--out", "new")
+    items = as_read(items, layout)
     expected = [
         TRUTH[item] if item in answered and items.index(item) == row else None for row, item in enumerate(items)
     ]

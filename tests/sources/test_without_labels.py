@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import hf_clsp
@@ -57,3 +58,8 @@ def test_one_blank_label_says_that_the_others_are_not_checked(capsys):
     assert "These labels are trusted" in said
     assert "None of the 19 labels is checked or changed. If some may be wrong, give --labels-as voter" in said
     assert has_given_labels(load_splits(source, SourceOptions.of(any_labels=True, labels_as="voter"))["train"])
+
+
+def test_listing_the_classes_hides_no_votes():
+    frame = pd.DataFrame({"annotator_1": ["cat", "dog", "cat"], "annotator_2": ["cat", "cat", "cat"]})
+    assert hf_clsp.load(frame, classes=["cat", "dog", "emu"])["train"]["candidates"][:] == [[0], [0, 1], [0]]
