@@ -18,7 +18,7 @@ from hf_clsp.resolving.shortlist import as_shares
 # Empirical, from the sets of benchmarks/resolving.py.
 _MOST_SUPPORT, _WEIGHT_OF_BELIEF = 0.06, 20
 _LEAST_SKILL = 0.05
-_MOST_BY_NAMES = 0.03
+_MOST_BY_NAMES = 0.02
 
 
 def vote_shares(votes: Votes, sets: CandidateSets, beliefs: Beliefs) -> np.ndarray:
