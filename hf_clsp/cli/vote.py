@@ -8,7 +8,6 @@ from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_output_options, add_set_options, add_source_options, path
 from hf_clsp.cli.outcome import Outcome
 from hf_clsp.core.errors import InputError, listing
-from hf_clsp.core.manifest import read_manifests
 from hf_clsp.core.provenance import voting_models
 from hf_clsp.core.wording import counted
 
@@ -62,6 +61,8 @@ def run(args: Namespace) -> Outcome:
 
 def _require_voters_kept(provenance: Any, args: Namespace) -> None:
     """A second model that is given the first one's source and --out would put its votes in their place."""
+    from hf_clsp.core.manifest import read_manifests
+
     if (written := read_manifests(args.out).get(args.config)) is None:
         return
     kept = {*(each["model"] for each in voting_models(provenance)), args.model, path(args.model).resolve().name}

@@ -114,5 +114,5 @@ def test_a_point_that_could_separate_thousands_is_pointed_out(capsys):
 
 
 def test_a_bad_number_is_named_by_its_line(cli):
-    written("t.csv", "Sizes\n\nsize,candidates\n1.5,a\n2.5,b\nn/a,a|b\n")
-    assert "(line 6 of t.csv) holds 'n/a', which is not a number" in cli.fails("prune", "t.csv", "--out", "out")
+    written("t.csv", "Sizes\n\nsize,candidates\n1.5,a\n2.5,b\nbig,a|b\n")
+    assert "(line 6 of t.csv) holds 'big', which is not a number" in cli.fails("prune", "t.csv", "--out", "out")
