@@ -23,6 +23,8 @@ _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
 # Their result is a Python value, or has a shape that depends on the values, or is checked by the host.
 _READING_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _ALSO_READING = ("_linalg_check_errors", "isin", "multinomial")
+# CUDA has no deterministic version of these.
+_NOT_DETERMINISTIC = ("upsample_bicubic2d_backward", "_upsample_bicubic2d_aa_backward", "grid_sampler_2d_backward")
 
 
 class OnCard(Tensor):
@@ -59,6 +61,8 @@ class _Card(TorchDispatchMode):
         target = kwargs.get("device")
         if not on_card and target != DEVICE:
             return operation(*args, **kwargs)
+        if name in _NOT_DETERMINISTIC and torch.are_deterministic_algorithms_enabled():
+            raise RuntimeError(f"{name} does not have a deterministic implementation.")
         if reason := _why_it_waits(operation, name, args, kwargs, tensors):
             self.waits[reason] += 1
 
@@ -113,6 +117,8 @@ def simulated_gpu(free_bytes: int = 2**34) -> Iterator[Counter[str]]:
         mock.patch.object(TrainingArguments, "device", property(lambda args: args._setup_devices and DEVICE)),
         mock.patch("accelerate.Accelerator.device", DEVICE),
         mock.patch("hf_clsp.runtime.devices.free_bytes", lambda device: free_bytes * (device == DEVICE)),
+        # transformers would look for kernels that suit the device.
+        mock.patch("transformers.PreTrainedModel.set_use_kernels", create=True),
         _HostCalls(),
         _Card() as card,
     ):

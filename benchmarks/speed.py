@@ -1,7 +1,7 @@
 """Whole commands against their baselines, as ratios within one run.
 
 Usage: python benchmarks/speed.py DATA [PART ...]
-The parts are search, classes, million, five_million, embedding, decoding, cache, precision and help.
+The parts are search, classes, million, five_million, texts, pictures, embedding, precision, decoding, cache and help.
 `million` and `cache` need 8 GB in the temporary folder, and `five_million` needs 35 GB.
 """
 
@@ -10,11 +10,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+from embedding_cases import neighbours_kept
 from measuring import Run, command, python
 
 HERE = Path(__file__).parent
 PAPERS_RULE = ("--k", 150, "--tau", 0.6)
-IMAGES = 1000
+IMAGES = 600
 
 
 def show(name: str, run: Run, base: float) -> None:
@@ -68,24 +70,38 @@ def five_million(data: Path) -> None:
     show(f"Adaptive, 5,000,000 rows ({run.seconds:.0f} s)", run, run.seconds)
 
 
-BARE_MODEL = """
-import time, torch, transformers
-model, batch = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval(), torch.randn(32, 3, 224, 224)
-with torch.inference_mode():
-    model(batch)
-    start = time.perf_counter()
-    for _ in range(4):
-        model(batch)
-print(4 * len(batch) / (time.perf_counter() - start))
-"""
+def side_by_side(file: Path, rows: int, ways: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        runs = {way: python(HERE / "embedding_ways.py", way, file, rows, f"{folder}/{way}").facts for way in ways}
+        vectors = {path.stem: np.load(path) for path in Path(folder).glob("embed*")}
+    base = runs["sentence-transformers"]
+    print(f"{rows:,} rows, over sentence-transformers ({base['work']:.1f} s, {base['whole']:.1f} s with imports):")
+    for way, run in runs.items():
+        whole = "" if way.startswith("bare") else f", with imports × {run['whole'] / base['whole']:.2f}"
+        kept = f", {neighbours_kept(vectors['embed:float32'], vectors[way]):.1%} kept" if way in vectors else ""
+        print(f"{way}: time × {run['work'] / base['work']:.2f}{whole}{kept}", flush=True)
+
+
+def texts(data: Path) -> None:
+    ways = ["embed:auto", "sentence-transformers", "embed:float32", "bare:bfloat16", "loop"]
+    side_by_side(data / "banking77/train.csv", 10_000, ways)
+
+
+def pictures(data: Path) -> None:
+    ways = ["embed:float32", "sentence-transformers", "embed:bfloat16", "loop"]
+    side_by_side(data / "cifar10-images/train.parquet", 128, ways)
 
 
 def embedding(data: Path) -> None:
-    """The bare model runs before and after, on tensors that are ready."""
-    before = float(python("-c", BARE_MODEL).output)
-    ours = 2 * IMAGES / command("embed", data / "cifar10-images", "--limit", IMAGES).seconds
-    bare = (before + float(python("-c", BARE_MODEL).output)) / 2
-    print(f"Embedding {2 * IMAGES:,} images: {ours / bare:.2f} of the bare model's {bare:.1f} a second")
+    """The whole command on more pictures. The bare model runs before and after."""
+    with tempfile.TemporaryDirectory() as folder:
+        before, ours, after = (
+            python(HERE / "embedding_ways.py", way, data / "cifar10-images/train.parquet", rows, f"{folder}/v").facts
+            for way, rows in (("bare:float32", 96), ("embed:auto", IMAGES), ("bare:float32", 96))
+        )
+    bare = IMAGES * (before["work"] + after["work"]) / (2 * 96)
+    work, whole = bare / ours["work"], bare / ours["whole"]
+    print(f"{IMAGES:,} images: {work:.2f} of the bare model's speed, and {whole:.2f} with imports")
 
 
 def decoding(data: Path) -> None:
@@ -107,10 +123,8 @@ def cache(data: Path) -> None:
 
 
 def precision(data: Path) -> None:
-    words = ["prune", data / "cifar10-images", "--limit", 300, "--image-size", 140, "--simulate", "uniform:0.4"]
-    runs = {name: command(*words, "--k", 10, "--tau", 0.6, "--precision", name) for name in ("float32", "bfloat16")}
-    for name, run in runs.items():
-        show(name, run, runs["float32"].seconds)
+    for case, (chosen, kept) in python(HERE / "embedding_cases.py", "rounding", data).facts.items():
+        print(f"{case}: bfloat16 keeps {kept:.1%} of the neighbours, and auto takes {chosen}")
 
 
 def start_up(data: Path) -> None:
@@ -120,7 +134,8 @@ def start_up(data: Path) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (search, classes, million, five_million, embedding, decoding, cache, precision)
+    part.__name__: part
+    for part in (search, classes, million, five_million, texts, pictures, embedding, precision, decoding, cache)
 }
 PARTS["help"] = start_up
 

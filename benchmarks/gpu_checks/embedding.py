@@ -39,7 +39,7 @@ def loaded_encoder() -> Encoder:
     square_processor(SIDE, [0.5] * 3, [0.25] * 3).save_pretrained("blip2-random")
     encoder = choose_encoder("blip2-random", None, for_text=False)
     model = encoder.load()
-    return replace(encoder, load=lambda: model)
+    return replace(encoder, load=lambda: model, faster=None)
 
 
 def photographs(count: int) -> Dataset:
@@ -54,7 +54,7 @@ def photographs(count: int) -> Dataset:
 
 
 def embed(rows: Dataset) -> Dataset:
-    return embed_column({"train": rows}, "image", IMAGES, loaded_encoder())["train"]
+    return embed_column({"train": rows}, "image", IMAGES, loaded_encoder())[0]["train"]
 
 
 @torch.inference_mode()

@@ -12,6 +12,7 @@ from hf_clsp.core.choice import Choice
 from hf_clsp.core.columns import TRAIN
 from hf_clsp.core.manifest import DEFAULT_CONFIG
 from hf_clsp.core.pruning_methods import CLSP, DEFAULT_K
+from hf_clsp.core.wording import printable
 from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.neighbours.attached import attached_neighbours
@@ -96,7 +97,8 @@ class PruningResult(Result):
         return Explainer(self._splits[TRAIN], self._search.evidence, PruningSettings.from_stored(self.settings))
 
     def __repr__(self) -> str:
-        return describe_pruning(self.metrics, self.settings, Choice.from_dict(self.choice), self.search, self.warnings)
+        choice = Choice.from_dict(self.choice)
+        return printable(describe_pruning(self.metrics, self.settings, choice, self.search, self.warnings))
 
 
 def prune(

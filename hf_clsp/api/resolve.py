@@ -13,7 +13,7 @@ from hf_clsp.api.result import Result
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.errors import listing
 from hf_clsp.core.manifest import DEFAULT_CONFIG
-from hf_clsp.core.wording import counted
+from hf_clsp.core.wording import counted, printable
 from hf_clsp.dataset.previews import previews_of
 from hf_clsp.dataset.tables import Splits
 from hf_clsp.embedding.class_names import encoder_that_knows_words
@@ -78,7 +78,7 @@ class ResolvingResult(Result):
             for split, rows in self.doubtful.items()
             if split != TRAIN and rows
         ]
-        return "\n".join([self._resolution.describe(), *lines])
+        return printable("\n".join([self._resolution.describe(), *lines]))
 
 
 def resolve(

@@ -25,4 +25,4 @@ def tidy_help(parser: ArgumentParser) -> None:
 
 def _place(action: Action) -> str:
     name = str(action.metavar or action.dest.upper())
-    return {"?": f"[{name}]", "*": f"[{name} ...]"}.get(str(action.nargs), name)
+    return {"?": f"[{name}]", "*": f"[{name} ...]", "+": f"{name} [{name} ...]"}.get(str(action.nargs), name)

@@ -22,11 +22,11 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
 
 
-def add_source_options(parser: ArgumentParser, *, with_preset: bool = False) -> None:
+def add_source_options(parser: ArgumentParser, *, with_preset: bool = False, several: bool = False) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
-        nargs="?" if with_preset else None,
+        nargs="?" if with_preset else "+" if several else None,
         help="a Hub id; a CSV, TSV, JSON, Excel, Parquet, .npy or .mat file, such as an annotation tool exports; a "
         "folder or archive of such files or of pictures; or a folder that hf-clsp wrote",
     )
@@ -36,7 +36,8 @@ def add_source_options(parser: ArgumentParser, *, with_preset: bool = False) -> 
         add(
             "--preset", metavar="NAME", help="a setting of the paper, which other flags override; see `hf-clsp presets`"
         )
-    add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet to read")
+    if not several:
+        add("--source-config", dest="config_name", metavar="NAME", help="the config, subfolder or sheet to read")
     add("--limit", type=int, metavar="N", help="take the first N rows of each split")
     add("--label-column", metavar="C", help="the labels that came with the rows (default: label)")
     add(
@@ -100,7 +101,7 @@ def add_feature_options(parser: ArgumentParser) -> None:
         "--encoder-batch-size",
         type=int,
         metavar="N",
-        help="rows embedded at once (default: 32, more on a CUDA GPU; halved when memory runs out)",
+        help="most rows embedded at once (default: by model and device; halved when memory runs out)",
     )
     add(
         "--prompt",
@@ -111,7 +112,7 @@ def add_feature_options(parser: ArgumentParser) -> None:
         "--precision",
         type=str.lower,
         choices=PRECISIONS,
-        help="what the encoder computes in (default: float16 on a CUDA GPU, else float32)",
+        help="what the encoder computes in (default: auto, the fastest here that keeps the neighbours)",
     )
     add("--image-column", metavar="C", help="the images to embed")
     add("--text-column", metavar="C", help="the texts to embed")

@@ -1,5 +1,6 @@
 """Numbers and facts as a reader would say them, for summaries, reports and cards."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,16 @@ CLSP_CITATION = """\
   booktitle = {International Conference on Learning Representations},
   year      = {2024}
 }"""
+
+
+_SPELLED = {"α": "alpha", "β": "beta", "τ": "tau", "δ": "delta", "ρ": "rho", "→": "->", "≤": "<=", "−": "-", "×": "x"}
+
+
+def printable(text: str) -> str:
+    """In letters that standard output has. Redirected on Windows, it has no Greek ones, and `print` would fail."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = {ord(letter): word for letter, word in _SPELLED.items() if not letter.encode(encoding, "ignore")}
+    return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,12 +12,14 @@ from accelerate import PartialState
 
 from hf_clsp.core.errors import InputError, cause
 from hf_clsp.dataset.images import resize
-from hf_clsp.embedding.choices import BLIP2, computing_in
-from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model
+from hf_clsp.embedding.choices import BFLOAT16, BLIP2, computing_in
+from hf_clsp.embedding.model import Model
 from hf_clsp.embedding.resnet.network import SmallImageResNetConfig
 from hf_clsp.hub.loading import load_image_processor, loading, require_weights
 
 _BATCH_SIZE_ON_CUDA = 128
+# Elsewhere, a batch has the numbers of eight usual pictures. With more, a CPU waits for its memory.
+_NUMBERS_PER_BATCH = 8 * 3 * 224 * 224
 
 
 def _first_query_token(model: Any, **inputs: Any) -> torch.Tensor:
@@ -75,17 +77,22 @@ class ImageModel(Model):
     """
 
     def __init__(self, name: str, revision: str | None, image_size: int | None, precision: str) -> None:
+        self.square, self._device, self._precision = image_size, PartialState().device, precision
         with loading(name, "an image encoder"):
             self.model, self.processor, self._family = _load(name, revision)
-        self.square, self._device, self._precision = image_size, PartialState().device, precision
-        self.model.to(self._device).eval()
+            self.model.to(self._device).eval()
+        first = next((layer for layer in self.model.modules() if isinstance(layer, torch.nn.Conv2d)), None)
+        if precision == BFLOAT16 and first:
+            # The layer that reads the pixels does little of the work, and would make much of the error.
+            first.forward = torch.autocast(self._device.type, enabled=False)(first.forward)  # type: ignore[method-assign]
         self._preprocess = _preprocessor(self.model, self.processor, image_size)
         try:
-            self.embed([PIL.Image.new("RGB", (64, 64))])
+            self.encode([blank := self.prepare(PIL.Image.new("RGB", (64, 64)))])
         except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
             at_size = f" at size {image_size}" if image_size else ""
             way_out = "another --image-size" if image_size else "another encoder"
             raise InputError(f"{name!r} cannot embed an image{at_size}: {cause(error)}. Try {way_out}.") from error
+        self._numbers_per_picture = blank["pixel_values"].size
 
     def features(self, **inputs: torch.Tensor) -> torch.Tensor:
         options = {"interpolate_pos_encoding": True} if self.square and self._family.fixed_positions else {}
@@ -100,11 +107,16 @@ class ImageModel(Model):
             # Padding them to one size would make an image's vector depend on its batch.
             return np.concatenate([self.encode([item]) for item in prepared])
         inputs = {key: torch.from_numpy(np.concatenate([item[key] for item in prepared])) for key in prepared[0]}
+        if inputs["pixel_values"].ndim == 4:
+            # Convolutions are faster in this layout.
+            inputs["pixel_values"] = inputs["pixel_values"].contiguous(memory_format=torch.channels_last)
         with computing_in(self._precision, self._device):
             return self.features(**{key: batch.to(self._device) for key, batch in inputs.items()}).float().cpu().numpy()
 
     def batch_size(self) -> int:
-        return _BATCH_SIZE_ON_CUDA if self._device.type == "cuda" else DEFAULT_BATCH_SIZE
+        if self._device.type == "cuda":
+            return _BATCH_SIZE_ON_CUDA
+        return min(-(-_NUMBERS_PER_BATCH // self._numbers_per_picture), _BATCH_SIZE_ON_CUDA)
 
 
 class TextTower(Model):

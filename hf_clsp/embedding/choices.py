@@ -1,6 +1,7 @@
 """The encoders that hf_clsp knows by name, and the precision that one computes in. `--help` imports this."""
 
 from contextlib import nullcontext
+from functools import cache
 from typing import Any
 
 from hf_clsp.core.errors import InputError, listing
@@ -24,8 +25,7 @@ SHORT_NAMES = {
     RESNET_I: "timm/resnet18.tv_in1k",
 }
 # Embeddings are stored as float32, whichever they were computed in.
-FULL = "float32"
-PRECISIONS = (FULL, "float16", "bfloat16")
+AUTO, FULL, FLOAT16, BFLOAT16 = PRECISIONS = ("auto", "float32", "float16", "bfloat16")
 
 
 def full_name(choice: object) -> str:
@@ -46,8 +46,36 @@ def has_cuda() -> bool:
     return PartialState().device.type == "cuda"
 
 
+@cache
+def cuda_bytes() -> int:
+    """The card's whole memory, or 0. It is remembered, because a forked process cannot ask."""
+    if not has_cuda():
+        return 0
+    import torch
+    from accelerate import PartialState
+
+    return torch.cuda.get_device_properties(PartialState().device).total_memory
+
+
+def has_bfloat16() -> bool:
+    """Whether models run on a CPU with instructions for bfloat16. Without them it is slower than float32."""
+    if libraries_clash():
+        return False
+    import torch
+    from accelerate import PartialState
+
+    # oneDNN's answer alone would include CPUs on which it only imitates them, and ARM's, which we have not measured.
+    return (
+        PartialState().device.type == "cpu"
+        and torch.cpu._is_avx512_bf16_supported()
+        and torch.backends.mkldnn.is_available()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
 def default_precision() -> str:
-    return "float16" if has_cuda() else FULL
+    """What `auto` means unless a trial finds that bfloat16 will do. float16 has three bits more than that."""
+    return FLOAT16 if has_cuda() else FULL
 
 
 def computing_in(precision: str, device: Any) -> Any:

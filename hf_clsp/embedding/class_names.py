@@ -63,10 +63,11 @@ def embed_like_the_rows(splits: Splits, texts: Sequence[str]) -> np.ndarray | No
     try:
         if (encoder := recorded_encoder(facts, None, for_text=has_texts)) is None:
             return None
+        encoder = replace(encoder, facts={}, faster=None)
         if encoder.load_for_words and not has_texts:
             encoder = replace(encoder, cache_key=digest(encoder.cache_key, "words"), load=encoder.load_for_words)
         rows = {"names": Dataset.from_dict({column: [*texts, *probe]})}
-        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder)["names"])[:]
+        vectors = read_embeddings(embed_column(rows, column, TEXTS, encoder)[0]["names"])[:]
     except InputError as error:
         logger.warning(f"The class names are not used, because the encoder of this data failed. {error}")
         return None

@@ -31,7 +31,8 @@ def resized_crop_and_flip(images: Tensor) -> Tensor:
     affine[:, 0, 2] = (1 - width) * _uniform(images, -1, 1)
     affine[:, 1, 2] = (1 - height) * _uniform(images, -1, 1)
     grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    # The crop ends within half a pixel of the outer pixels. There this equals "border", which Apple's GPU lacks.
+    return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
 def _jitter_colour(images: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from datasets import DatasetDict
 
@@ -17,7 +16,7 @@ from hf_clsp.dataset.media import IMAGES, TEXTS
 from hf_clsp.dataset.provenance import mark_edited, record
 from hf_clsp.dataset.tables import Splits, with_columns
 from hf_clsp.dataset.texts import find_text_column, text_columns
-from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision
+from hf_clsp.embedding.choices import AUTO, TRAINED_ENCODERS, check_precision
 from hf_clsp.embedding.encoder import choose_encoder
 from hf_clsp.embedding.feature_columns import find_feature_columns
 from hf_clsp.embedding.model import Encode
@@ -57,10 +56,11 @@ def embed(
         feature_columns: The numeric columns to standardise.
         image_size: Resize whole images to this many pixels a side, in place of the encoder's own resizing and
             cropping. Smaller is faster.
-        batch_size: How many rows the encoder gets at once. The default is 32, and more on a CUDA GPU. It is halved
-            when memory runs out.
-        precision: What a pretrained encoder computes in: `"float32"`, `"float16"` or `"bfloat16"`. The default is
-            float16 on a CUDA GPU, and float32 elsewhere.
+        batch_size: The most rows that the encoder gets at once. The default suits the model and the device, and is 32
+            for a callable. It is halved when memory runs out.
+        precision: What a pretrained encoder computes in: `"float32"`, `"float16"` or `"bfloat16"`. The default,
+            `"auto"`, is float16 on a CUDA GPU; bfloat16 on a CPU that has it, if a trial on some rows shows that the
+            neighbours stay; and otherwise float32.
         prompt: A text to put before each text, such as `"query: "`, or the name of one of the encoder's own prompts.
             The default is the encoder's default prompt, if it has one.
     """
@@ -73,8 +73,10 @@ def embed(
     if encoder is None and not named:
         splits = standardise_embeddings(splits, None)
         if EMBEDDING in next(iter(splits.values())).column_names:
-            if image_size is not None or prompt is not None:
-                logger.info(f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}.")
+            if image_size is not None or prompt is not None or precision not in (None, AUTO):
+                logger.warning(
+                    f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}."
+                )
             return like(data, splits)
 
     # Splits that cannot share their columns are better refused before the slow work.
@@ -92,8 +94,8 @@ def embed(
         if images and isinstance(encoder, str) and encoder.lower() in TRAINED_ENCODERS:
             encoder = train_encoder(DatasetDict(splits), method=encoder, image_size=image_size, image_column=images)
         chosen = choose_encoder(encoder, image_size, for_text=not images, precision=precision, prompt=prompt)
-        embeddings = embed_column(splits, column, IMAGES if images else TEXTS, chosen, batch_size)
-        facts: dict[str, Any] = chosen.facts | {"column": column}
+        embeddings, facts = embed_column(splits, column, IMAGES if images else TEXTS, chosen, batch_size)
+        facts = facts | {"column": column}
     elif numbers and prompt:
         raise InputError(f"--prompt is for texts, and none were found. Name them with {option('text_column')}.")
     elif numbers:

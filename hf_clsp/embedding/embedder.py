@@ -26,7 +26,7 @@ from hf_clsp.dataset.texts import find_text_column
 from hf_clsp.dataset.traces import EmbedderNote, note_embedder
 from hf_clsp.dataset.vector_store import Store, read_vectors_file, require_one_width
 from hf_clsp.embedding.choices import TRAINED_ENCODERS, check_precision, has_cuda
-from hf_clsp.embedding.encoder import Encoder, check_image_size, choose_encoder
+from hf_clsp.embedding.encoder import Encoder, check_image_size, choose_encoder, default_image_encoder
 from hf_clsp.embedding.model import Encode
 from hf_clsp.embedding.shards import Runner, fill_store, require_finite
 from hf_clsp.runtime.apart import libraries_clash
@@ -73,7 +73,8 @@ class Embedder:
         text_column: The texts to embed.
         image_size: As for `embed`.
         batch_size: How many rows the encoder gets at once, whatever the `batch_size` of `map`.
-        precision: As for `embed`.
+        precision: As for `embed`, but `"auto"` never takes bfloat16: batches and processes that see different rows
+            could not agree on it.
         prompt: As for `embed`.
         normalize: Scale each vector to length 1, so that L2 distance and inner product both rank rows by cosine.
     """
@@ -106,7 +107,8 @@ class Embedder:
         # For the fingerprint: a new commit of the model, or new files in its folder, must not find old results.
         # The default encoder depends on the device, and on data that is still to come.
         likely = TEXTS if text_column is not None or prompt is not None else IMAGES
-        self._identity = (__version__, has_cuda() if encoder is None else self._encoder(likely).cache_key)
+        known = (has_cuda(), default_image_encoder()) if encoder is None else self._encoder(likely).cache_key
+        self._identity = (__version__, known)
 
     def __call__(self, batch: Any, indices: Sequence[int] | None = None) -> Any:
         """`indices`, from `with_indices=True`, only let an error name its row in the dataset."""
@@ -182,10 +184,12 @@ class Embedder:
     def _runner(self, medium: Medium) -> Runner:
         if medium not in self._work.runners:
             # In a worker of `num_proc`, torch would wait forever for the threads that its parent had started.
-            if os.getpid() != _IMPORTED_IN and "torch" in sys.modules:
+            if is_forked := os.getpid() != _IMPORTED_IN and "torch" in sys.modules:
                 sys.modules["torch"].set_num_threads(1)
             # On macOS, the user's next line may well be `add_faiss_index`.
             apart = libraries_clash() and "torch" not in sys.modules
+            # A forked process cannot use CUDA once its parent has, even only to ask for a card.
+            apart = apart or (is_forked and has_cuda())
             self._work.runners[medium] = Runner(self._encoder(medium), medium, self._settings.batch_size, apart=apart)
         return self._work.runners[medium]
 

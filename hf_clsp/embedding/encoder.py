@@ -16,6 +16,8 @@ from hf_clsp.core.digests import digest, file_digest
 from hf_clsp.core.errors import InputError, option, require_whole_number
 from hf_clsp.dataset.internals import Hasher
 from hf_clsp.embedding.choices import (
+    AUTO,
+    BFLOAT16,
     BLIP2,
     DINOV2_SMALL,
     FULL,
@@ -23,9 +25,10 @@ from hf_clsp.embedding.choices import (
     PIXELS,
     RESNET_I,
     SHORT_NAMES,
+    cuda_bytes,
     default_precision,
     full_name,
-    has_cuda,
+    has_bfloat16,
 )
 from hf_clsp.embedding.model import Encode, FunctionModel, Model, choose_prompt, read_config
 from hf_clsp.hub.client import fetch_model_config, looks_like_hub_id
@@ -36,6 +39,8 @@ _PIXELS_SIZE = 32
 # The authors' program shows ResNet-I the whole image at this size, and not a centre crop.
 _RESNET_I_SIZE = 224
 _LARGEST_SIZE = 2048
+# Its weights take 4.7 GB, and the rest is for CUDA itself and a batch.
+_BYTES_FOR_BLIP2 = 7e9
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Encoder:
     unit_length: bool = False
     # For an encoder of pictures: its other half, which puts texts into the same space.
     load_for_words: Callable[[], Model] | None = None
+    # The same in bfloat16, if the precision was left open and this CPU is faster in it.
+    faster: "Encoder | None" = None
 
 
 def check_image_size(image_size: int | None) -> int | None:
@@ -74,7 +81,7 @@ def choose_encoder(
     image_size = check_image_size(image_size)
     if for_text and (image_size is not None or str(choice).lower() == PIXELS):
         raise InputError(f"--image-size and {PIXELS!r} are for images, and this data has text. Leave them out.")
-    if precision not in (None, FULL) and (callable(choice) or str(choice).lower() == PIXELS):
+    if precision not in (None, AUTO, FULL) and (callable(choice) or str(choice).lower() == PIXELS):
         raise InputError("--precision is for an encoder from the Hub or a folder. Leave it out.")
     if not isinstance(prompt, str | None):
         raise InputError(f"A prompt is a text, not {type(prompt).__name__}.")
@@ -108,11 +115,14 @@ def folder_used_before(weights: str | None) -> Path | None:
     return folder if folder and (folder / "config.json").is_file() else None
 
 
+def default_image_encoder() -> str:
+    return BLIP2 if cuda_bytes() >= _BYTES_FOR_BLIP2 else DINOV2_SMALL
+
+
 def _default_encoder() -> str:
-    on_gpu = has_cuda()
-    name = BLIP2 if on_gpu else DINOV2_SMALL
+    name = default_image_encoder()
     logger.info(
-        f"Encoder: {name}, the default {'with' if on_gpu else 'without'} a CUDA GPU. "
+        f"Encoder: {name}, the default {'with' if name == BLIP2 else 'without'} a CUDA GPU of 8 GB or more. "
         "--encoder chooses another, and a smaller --image-size, such as 140, is faster."
     )
     return name
@@ -145,18 +155,22 @@ def _from_checkpoint(
             f"'blip2', 'clip', 'siglip', 'resnet-i', 'resnet-s', 'resnet-ssl' and {PIXELS!r}."
         )
 
-    if (chosen := precision or default_precision()) != FULL:
-        identity, facts = (identity, chosen), facts | {"precision": chosen}
-
-    load = partial(_load_image_model, location, revision, image_size, chosen)
+    load = partial(_load_image_model, location, revision, image_size)
     if for_text:
         prompt = choose_prompt(location, revision, prompt)
-        load = partial(_load_text_model, location, revision, prompt, chosen)
+        load = partial(_load_text_model, location, revision, prompt)
         facts |= {"prompt": prompt} if prompt else {}
-    key = digest(identity, image_size, prompt or "")
     facts |= _facts_in(read_config(config))
     words = partial(_load_text_tower, location, revision) if facts.get("knows_words") else None
-    return Encoder(facts, key, load, pads=for_text, imports_torch=True, load_for_words=words)
+
+    def computing_in(chosen: str) -> Encoder:
+        key = digest(identity if chosen == FULL else (identity, chosen), image_size, prompt or "")
+        traits: dict[str, Any] = {"pads": for_text, "imports_torch": True, "load_for_words": words}
+        return Encoder(facts | {"precision": chosen}, key, partial(load, chosen), **traits)
+
+    if precision in (None, AUTO):
+        return replace(computing_in(default_precision()), faster=computing_in(BFLOAT16) if has_bfloat16() else None)
+    return computing_in(str(precision))
 
 
 def _load_image_model(*arguments: Any) -> Model:
@@ -227,4 +241,6 @@ def recorded_encoder(facts: dict[str, Any], given: str | Path | Encode | None, *
             f"The files in {str(choice)!r} are not those of the encoder that made the embeddings. "
             f"Give that one as {option('encoder')}."
         )
-    return replace(chosen, unit_length=bool(facts.get("unit_length")))
+    # Either precision would serve. But whoever trained in float32 should get the same answers on every CPU.
+    faster = chosen.faster if facts.get("precision") == BFLOAT16 else None
+    return replace(chosen, unit_length=bool(facts.get("unit_length")), faster=faster)

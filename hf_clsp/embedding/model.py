@@ -1,6 +1,8 @@
 """An encoder that is ready to run, and its small files. A run with cached embeddings reads only those."""
 
 import json
+import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -50,16 +52,23 @@ class FunctionModel(Model):
 
 
 class ModelApart(Model):
-    """A model in another process, which leaves this one free of torch."""
+    """A model in a new process, for one that must stay free of torch, or that cannot start CUDA."""
 
     def __init__(self, load: Callable[[], Model]) -> None:
-        self._model = made_apart(load)
+        accelerate = sys.modules.get("accelerate") if "LOCAL_RANK" in os.environ else None
+        self._model = made_apart(_load_alone, load, accelerate and str(accelerate.PartialState().device))
 
     def encode(self, prepared: list[Any]) -> Any:
         return self._model.embed(prepared)
 
     def batch_size(self) -> int:
         return self._model.batch_size()
+
+
+def _load_alone(load: Callable[[], Model], device: str | None) -> Model:
+    """On its parent's device, but as no member of its parent's launch, which has begun without it."""
+    os.environ.update(LOCAL_RANK="-1", WORLD_SIZE="1", **({"ACCELERATE_TORCH_DEVICE": device} if device else {}))
+    return load()
 
 
 def model_file(location: str, revision: str | None, name: str) -> Path | None:

@@ -1,5 +1,6 @@
 """Text models as encoders, through sentence-transformers."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,17 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from hf_clsp.core.errors import InputError, cause
-from hf_clsp.embedding.choices import MINILM, computing_in
-from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, model_file
+from hf_clsp.core.vectors import chunks
+from hf_clsp.embedding.choices import BFLOAT16, MINILM, computing_in
+from hf_clsp.embedding.model import Model, model_file
 from hf_clsp.hub.loading import loading, require_weights
 
 _LONGEST_BY_DEFAULT = 512
-_BATCH_SIZE_ON_CUDA = 256
+_BATCH_SIZE, _ROWS_PER_PASS_ON_A_GPU = 1000, 256
+# A CPU takes a batch in several passes. To start one costs about as much as this many tokens of padding.
+_MOST_PADDING = 32
+# With more tokens in a pass, a CPU waits for its memory.
+_MOST_TOKENS = 2048
 _PROMPT_NAME = "hf_clsp"
 
 
@@ -31,14 +37,41 @@ class TextModel(Model):
         self.model.default_prompt_name = _PROMPT_NAME if prompt else None
         # Stored models were trained on whole vectors.
         self.model.truncate_dim = None
+        if precision == BFLOAT16 and self.model.transformers_model is not None:
+            # Each pass would otherwise convert these weights again.
+            for layer in self.model.transformers_model.modules():
+                if isinstance(layer, torch.nn.Linear):
+                    layer.bfloat16()
 
     def encode(self, prepared: list[str]) -> np.ndarray:
         texts = [text.strip() for text in prepared]
+        passes = self._passes(texts)
         with computing_in(self._precision, self._device):
-            return self.model.encode(texts, batch_size=len(texts), show_progress_bar=False)
+            parts = [
+                self.model.encode([texts[row] for row in rows], batch_size=len(rows), show_progress_bar=False)
+                for rows in passes
+            ]
+        return np.concatenate(parts)[np.argsort(np.concatenate(passes))]
 
     def batch_size(self) -> int:
-        return _BATCH_SIZE_ON_CUDA if self._device.type == "cuda" else DEFAULT_BATCH_SIZE
+        return _BATCH_SIZE
+
+    def _passes(self, texts: list[str]) -> list[np.ndarray]:
+        if self._device.type != "cpu" or self.model.transformers_model is None:
+            return [np.arange(len(texts))[part] for part in chunks(len(texts), _ROWS_PER_PASS_ON_A_GPU)]
+        # The number of letters, by which sentence-transformers sorts, says too little about the number of tokens.
+        tokens = self.model.tokenizer(texts, truncation=True)["input_ids"]
+        return list(passes_of(np.array([max(len(each), 1) for each in tokens])))
+
+
+def passes_of(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Groups of rows of nearly one length, the longest first."""
+    rows = np.argsort(-lengths, kind="stable")
+    while len(rows):
+        longest = lengths[rows[0]]
+        count = min(np.sum(np.cumsum(longest - lengths[rows]) <= _MOST_PADDING), max(_MOST_TOKENS // longest, 1))
+        yield rows[:count]
+        rows = rows[count:]
 
 
 def _load(name: str, revision: str | None, device: str) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,23 @@ from datasets import Dataset, concatenate_datasets
 from tqdm import tqdm
 
 from hf_clsp.core.columns import EMBEDDING
+from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError, cause, cell
 from hf_clsp.core.vectors import chunks, normalise
 from hf_clsp.dataset.media import IMAGES, TEXTS, Medium, Shard, Survey
 from hf_clsp.dataset.tables import Splits, read_embeddings, vectors_column
-from hf_clsp.dataset.vector_store import Store, require_one_width
+from hf_clsp.dataset.vector_store import Store, read_vectors_file, require_one_width
 from hf_clsp.embedding.encoder import Encoder
-from hf_clsp.embedding.model import Model, ModelApart
+from hf_clsp.embedding.model import DEFAULT_BATCH_SIZE, Model, ModelApart
+from hf_clsp.embedding.precision import FEWEST_ROWS_FOR_TRIAL, drift, keeps_neighbours, trial_rows
 from hf_clsp.runtime.apart import torch_would_clash
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.sharing import ahead, shared, shared_stream, team
 
 ROWS_PER_SHARD = 1000
+# Long texts come in smaller batches, so that the progress bar keeps moving.
+_BYTES_PER_BATCH = 2**16
 # torch raises a plain RuntimeError on the CPU and on Apple's GPU.
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
@@ -79,7 +83,14 @@ class Runner:
     def cut(self, rows: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
         """A batch is padded to its longest text, so texts of similar length go together."""
         rows = rows[np.argsort(sizes[rows], kind="stable")] if self.encoder.pads else rows
-        return [rows[part] for part in chunks(len(rows), self.batch_size)]
+        if self._asked_size or not self.encoder.pads:
+            return [rows[part] for part in chunks(len(rows), self.batch_size)]
+        batches = []
+        while len(rows):
+            fitting = np.sum(np.cumsum(sizes[rows[: self.batch_size]]) <= _BYTES_PER_BATCH)
+            batches.append(rows[: min(max(fitting, DEFAULT_BATCH_SIZE), self.batch_size)])
+            rows = rows[len(batches[-1]) :]
+        return batches
 
     def run(
         self, decode: Callable[[Any], Any], items: Iterator[Any], batches: Sequence[np.ndarray]
@@ -98,6 +109,12 @@ class Runner:
                 require_one_width({part.shape[1] for part in parts})
                 yield np.concatenate(parts)
 
+    def run_alone(self, decode: Callable[..., Any], items: list[Any]) -> np.ndarray:
+        """The vectors of a few rows, without a word to the other processes."""
+        model = self.model
+        embed = Halving(lambda part: model.embed(list(starmap(decode, part))), self._asked_size or model.batch_size())
+        return np.concatenate(embed(items))
+
     @cached_property
     def _encode(self) -> Halving:
         model = self.model
@@ -106,8 +123,8 @@ class Runner:
 
 def embed_column(
     splits: Splits, column: str, medium: Medium, encoder: Encoder, batch_size: int | None = None
-) -> Splits:
-    """For each split, a dataset with the one column `embedding`."""
+) -> tuple[Splits, dict[str, Any]]:
+    """For each split, a dataset with the one column `embedding`; and the facts of the encoder as it was run."""
     shards = [shard for split, dataset in splits.items() for shard in _cut_into_shards(dataset, column, split, medium)]
     total, surveys = sum(shard.length for shard in shards), []
     team().require_same("encoders or rows", (encoder.cache_key, total))
@@ -115,7 +132,13 @@ def embed_column(
         for survey in shared(Shard.survey, shards, threaded=medium is IMAGES):
             surveys.append(survey)
             bar.update(len(survey.keys))
-    paths = fill_store(Store(encoder.cache_key), shards, surveys, Runner(encoder, medium, batch_size))
+    runner = Runner(encoder, medium, batch_size)
+    # One machine without bfloat16 decides for all.
+    if all(team().gather(encoder.faster is not None)) and encoder.faster and total >= FEWEST_ROWS_FOR_TRIAL:
+        runner = _after_trial(runner, Runner(encoder.faster, medium, batch_size), shards, surveys)
+    elif "precision" in encoder.facts:
+        logger.info(f"Precision: {encoder.facts['precision']}.")
+    paths = fill_store(Store(runner.encoder.cache_key), shards, surveys, runner)
 
     parts = [Dataset.from_file(str(path)) for path in paths]
     require_one_width({part.info.features[EMBEDDING].length for part in parts})
@@ -124,8 +147,10 @@ def embed_column(
         for split in splits
     }
     if encoder.unit_length:
-        return {split: vectors_column(EMBEDDING, normalise(read_embeddings(rows))) for split, rows in embedded.items()}
-    return embedded
+        embedded = {
+            name: vectors_column(EMBEDDING, normalise(read_embeddings(rows))) for name, rows in embedded.items()
+        }
+    return embedded, runner.encoder.facts
 
 
 def fill_store(
@@ -149,6 +174,27 @@ def fill_store(
         for number, cut in cuts.items():
             _embed_shard(shards[number], surveys[number].keys, cut, results, store, bar)
     return [store.path_of(survey.keys) for survey in surveys]
+
+
+def _after_trial(full: Runner, faster: Runner, shards: list[Shard], surveys: list[Survey]) -> Runner:
+    """`faster` if it keeps these rows' neighbours. Every process tries, and all must agree."""
+    places = trial_rows([survey.keys for survey in surveys])
+    keys = np.array([surveys[number].keys[row] for number, row in places])
+
+    def vectors(runner: Runner) -> np.ndarray:
+        """They are cached, so that a second run makes the same choice, and without a model."""
+        if not (store := Store(digest(runner.encoder.cache_key, "trial"))).has_file(keys):
+            logger.info(f"Trying {runner.encoder.facts['precision']} on {len(keys)} {shards[0].medium.plural}.")
+            store.write(keys, runner.run_alone(lambda n, row: shards[n].decode(shards[n].cells(), row), places))
+        return read_vectors_file(store.path_of(keys))
+
+    exact = vectors(full)
+    try:
+        found = drift(exact, vectors(faster))
+    # Some models have a step that cannot take bfloat16.
+    except (InputError, RuntimeError):
+        found = np.nan
+    return faster if keeps_neighbours(float(np.max(team().gather(found))), shards[0].medium.plural) else full
 
 
 def _cut_into_shards(dataset: Dataset, column: str, split: str, medium: Medium) -> list[Shard]:

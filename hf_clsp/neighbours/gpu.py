@@ -15,7 +15,8 @@ from hf_clsp.runtime.sharing import team
 # faiss returns at most 2,048 hits on a GPU, and a row is its own first.
 _MOST_NEIGHBOURS = 2047 - SPARE_HITS
 _TRIAL = (
-    "import faiss, numpy; x = numpy.eye(8, dtype='f'); index = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(8)); "
+    "import faiss, numpy, sys; x = numpy.eye(8, dtype='f'); "
+    "index = faiss.index_cpu_to_gpus_list(faiss.IndexFlatIP(8), gpus=list(map(int, sys.argv[1:]))); "
     "index.add(x); assert index.search(x, 1)[1].ravel().tolist() == list(range(8))"
 )
 
@@ -35,15 +36,16 @@ def usable_gpus(k: int, *, with_torch: bool) -> Gpus:
     import faiss
 
     count, own = faiss.get_num_gpus(), int(os.environ.get("LOCAL_RANK", 0))
+    cards = list(range(count)) if team().size == 1 or not count else [own % count]
     if not count:
         has_card = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
         problem = "this build of faiss does not see it" if has_card else None
     elif k > _MOST_NEIGHBOURS:
         problem = f"it finds at most {_MOST_NEIGHBOURS:,} neighbours there"
     else:
-        problem = _failed_trial()
+        problem = _failed_trial(*cards)
     if all(team().gather(bool(count and not problem))):
-        return Gpus(list(range(count)) if team().size == 1 else [own % count])
+        return Gpus(cards)
     device = _torch_device(own) if with_torch and (count or problem) else None
     device = device if all(team().gather(device)) else None
     if problem:
@@ -62,8 +64,9 @@ def _torch_device(own: int) -> str | None:
 
 
 @cache
-def _failed_trial() -> str | None:
+def _failed_trial(*cards: int) -> str | None:
     """In a process of its own, because faiss aborts on a card that it has no kernels for."""
-    trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL], capture_output=True, text=True, check=False)
+    command = [sys.executable, "-P", "-c", _TRIAL, *map(str, cards)]
+    trial = subprocess.run(command, capture_output=True, text=True, check=False)
     last_words = (trial.stderr.strip().splitlines() or [f"status {trial.returncode}"])[-1]
     return f"a trial search failed ({last_words:.200})" if trial.returncode else None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_clsp.core.errors import listing
-from hf_clsp.core.wording import score_in_words
+from hf_clsp.core.wording import printable, score_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _NEIGHBOURS_SHOWN = 10
@@ -44,7 +44,7 @@ class Explanation:
         lines += [f"Text: {self.text}"] * bool(self.text)
         lines += [f"True label: {self.label!r}"] * (self.label is not None)
         lines += [self.rule, "", *self._candidate_table(), "", *self._neighbour_table()]
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
     def _candidate_table(self) -> list[str]:
         scores = [name for name in self.candidates[0] if name not in _FACTS]

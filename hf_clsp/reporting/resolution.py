@@ -7,7 +7,7 @@ from typing import Any
 
 from hf_clsp.core.columns import GIVEN_VOTER
 from hf_clsp.core.errors import listing
-from hf_clsp.core.wording import baseline_in_words, counted, score_in_words, sources_in_words
+from hf_clsp.core.wording import baseline_in_words, counted, printable, score_in_words, sources_in_words
 from hf_clsp.reporting.terminal import aligned
 
 _VOTERS_SHOWN, _VOTES_SHOWN = 8, 30
@@ -54,7 +54,7 @@ class LabelExplanation:
         lines += aligned(
             [["Label", "Belief"], *([repr(each["class"]), f"{each['belief']:.0%}"] for each in self.beliefs)]
         )
-        return "\n".join([*lines, *self._vote_table(), *self._neighbour_table()])
+        return printable("\n".join([*lines, *self._vote_table(), *self._neighbour_table()]))
 
     def _vote_table(self) -> list[str]:
         if [vote["voter"] for vote in self.votes] == [GIVEN_VOTER]:

@@ -1,10 +1,14 @@
-"""Move tensors to a GPU without making the host wait for the work that is queued there."""
+"""Move tensors to a GPU without making the host wait for the work that is queued there; and back, where it must."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 HOST = torch.device("cpu")
 # Of the memory that is free. The rest is for the model's passes.
@@ -44,3 +48,16 @@ def take_rows(table: Table, rows: np.ndarray, device: torch.device) -> Tensor:
     if isinstance(table, np.ndarray):
         return send(torch.from_numpy(np.asarray(table)[rows]), device)
     return send(table.index_select(0, send(torch.from_numpy(rows), table.device)), device)
+
+
+class _BicubicOnHost(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function is functional.interpolate and kwargs["mode"] == "bicubic" and args[0].requires_grad:
+            return function(args[0].cpu(), *args[1:], **kwargs).to(args[0].device)
+        return function(*args, **kwargs)
+
+
+def repeatable_on(device: torch.device) -> AbstractContextManager[Any]:
+    """DINOv2 resizes its position embeddings bicubically, and only the host has a repeatable gradient for that."""
+    return _BicubicOnHost() if torch.are_deterministic_algorithms_enabled() and device.type != "cpu" else nullcontext()

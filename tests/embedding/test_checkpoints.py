@@ -10,6 +10,7 @@ import transformers as tf
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.embedding.choices import BLIP2, DINOV2_SMALL, cuda_bytes
 from hf_clsp.embedding.encoder import choose_encoder, recorded_encoder
 from tests.support.data import encoded, image_dataset, pictures, snapshot, vectors_of
 
@@ -176,10 +177,14 @@ def test_resnet_i_sees_the_whole_image_unless_a_record_says_otherwise(hub):
         assert recorded_encoder(cropped.facts, given, for_text=False).cache_key == cropped.cache_key
 
 
-@pytest.mark.parametrize(("device", "name"), [("cpu", "facebook/dinov2-small"), ("cuda", "Salesforce/blip2-itm-vit-g")])
-def test_the_default_follows_the_device_and_is_printed(monkeypatch, capsys, device, name):
+@pytest.mark.parametrize(
+    ("device", "gigabytes", "name"), [("cpu", 80, DINOV2_SMALL), ("cuda", 4, DINOV2_SMALL), ("cuda", 8, BLIP2)]
+)
+def test_the_default_follows_the_device_and_is_printed(monkeypatch, capsys, device, gigabytes, name):
     from hf_clsp.embedding.encoder import _default_encoder
 
+    monkeypatch.setattr("hf_clsp.embedding.encoder.cuda_bytes", cuda_bytes.__wrapped__)
+    monkeypatch.setattr("torch.cuda.get_device_properties", lambda card: SimpleNamespace(total_memory=gigabytes * 1e9))
     monkeypatch.setattr("accelerate.PartialState", lambda: SimpleNamespace(device=torch.device(device)))
     assert _default_encoder() == name
     assert name in capsys.readouterr().err
