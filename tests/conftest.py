@@ -38,8 +38,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    # Otherwise every full garbage collection walks through all that torch and transformers have imported.
+@pytest.fixture(scope="module", autouse=True)
+def frozen_imports():
+    # Otherwise every full garbage collection walks through all that torch and transformers have imported so far.
     gc.freeze()
 
 

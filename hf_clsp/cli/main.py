@@ -1,12 +1,13 @@
 """The `hf-clsp` command."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import json
 import sys
 import textwrap
-import time
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -34,7 +35,8 @@ from hf_clsp.cli import (
 )
 from hf_clsp.cli.help import tidy_help
 from hf_clsp.core.errors import InputError
-from hf_clsp.runtime.processes import disconnect_at_exit, is_first_process
+from hf_clsp.core.wording import printable
+from hf_clsp.runtime.processes import disconnect_at_exit, let_the_first_speak
 
 _GROUPS = {
     "better labels": {"vote": vote, "resolve": resolve, "prune": prune, "explain": explain},
@@ -51,7 +53,6 @@ _GROUPS = {
 }
 _COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 _BAD_INPUT, _SYSTEM_FAULT, _INTERRUPTED = 2, 1, 130
-_SECONDS_FOR_THE_FIRST = 15
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,8 +74,19 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    status = _SYSTEM_FAULT
+    try:
+        status = _run(argv)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    finally:
+        disconnect_at_exit(status)
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Not every console can show α and β.
+        # For `--help`, which argparse prints.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = parse(argv)
@@ -85,17 +97,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.redirect_stdout(sys.stderr), remembering_places():
             outcome = _COMMANDS[args.command].run(args)
     except (InputError, OSError) as error:
-        if not is_first_process():
-            # If the first fails too, the launcher ends this one, which spares the user the same message twice.
-            time.sleep(_SECONDS_FOR_THE_FIRST)
+        status = _BAD_INPUT if isinstance(error, InputError | PermissionError) else _SYSTEM_FAULT
+        let_the_first_speak(status)
         print(f"hf-clsp: error: {error}", file=sys.stderr)
-        return _BAD_INPUT if isinstance(error, InputError | PermissionError) else _SYSTEM_FAULT
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    # Not after an error: closing could then wait for a process that is still in an exchange.
-    disconnect_at_exit()
+        return status
+    if argv is None:
+        # Python's last search for garbage, through all that torch has imported, would take a second.
+        atexit.register(gc.freeze)
     if outcome.is_main_process:
-        print(json.dumps(outcome.facts, default=str) if args.json else outcome.text)
+        print(json.dumps(outcome.facts, default=str) if args.json else printable(outcome.text))
     return 0
 
 

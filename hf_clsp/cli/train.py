@@ -7,9 +7,9 @@ from typing import Any
 from hf_clsp.cli.help import put_first
 from hf_clsp.cli.options import add_feature_options, add_push_options, add_set_options, add_source_options, path
 from hf_clsp.cli.outcome import Outcome, command_line, with_next_steps
-from hf_clsp.cli.training_options import add_training_options, training_settings
+from hf_clsp.cli.training_options import add_criterion, add_training_options, training_settings
 from hf_clsp.core.errors import InputError, flag_of
-from hf_clsp.core.methods import HELD_OUT_MEASURES, RESOLVED, TRAINING_METHODS
+from hf_clsp.core.methods import RESOLVED, TRAINING_METHODS
 
 HELP = "train a classifier on candidate sets or resolved labels, and save it"
 
@@ -27,12 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"(default: proden; on resolved data, {RESOLVED})",
     )
     add_training_options(group)
-    add(
-        "--choose-by",
-        type=lambda text: text.lower().replace("-", "_"),
-        choices=HELD_OUT_MEASURES,
-        help="keep the epoch that does best on the sets of a held-out tenth of train",
-    )
+    add_criterion(group, "--choose-by", help="keep the epoch that does best on the sets of a held-out tenth of train")
     add("--resume", action="store_true", help="fail if there is no stopped run to continue")
     add("--push-to-hub", metavar="REPO", help="then push the model, as `hf-clsp push` does")
     add_push_options(group)
@@ -95,7 +90,7 @@ def _describe(facts: dict[str, Any]) -> str:
     on_split = f" on split {facts['test_split']!r}" if facts["test_split"] else ""
     how = "on the resolved labels of" if facts["method"] == RESOLVED else f"with {facts['method']} on"
     lines = [
-        f"Trained {facts['model']} {how} {facts['rows']:,} rows for {epochs:g} epochs.",
+        f"Trained {facts['model']} {how} {facts['rows']:,} rows for {epochs:g} epoch{'s' * (epochs != 1)}.",
         f"  Test accuracy          {share(facts['test_accuracy'])}{on_split}",
     ]
     if count := facts["checked_rows"]:
@@ -111,9 +106,14 @@ def _describe(facts: dict[str, Any]) -> str:
             f"  Chosen model           {facts['model']}, weight decay {facts['settings']['weight_decay']:g}, "
             f"feature noise {facts['settings']['feature_noise']:g}: the best of {len(choice['trials'])} trials"
         )
-    if chosen := next((entry for entry in facts["by_epoch"] if entry["epoch"] == facts["chosen_epoch"]), None):
-        held_out = f"{measure.replace('_', ' ')} {chosen[measure]:.1%} on the held-out tenth"
-        lines.append(f"  Chosen epoch           {chosen['epoch']:g}: {held_out}")
+        if choice["kernel"] and choice["kernel"]["is_joined"]:
+            lines.append(f"  Joined with            kernel ridge regression, penalty {choice['kernel']['penalty']:g}")
+    if chosen := facts["chosen_epoch"]:
+        # A checkpoint may lie within an epoch, where nothing was recorded.
+        score = "".join(f", {entry[measure]:.1%}," for entry in facts["by_epoch"] if entry["epoch"] == chosen)
+        lines.append(
+            f"  Chosen epoch           {chosen:.4g}: the best {measure.replace('_', ' ')}{score} on held-out rows"
+        )
     lines.append(f"Wrote the model and its card to {facts['out']}.")
     suggestions = [command_line("predict", facts["out"], "INPUT")]
     if "commit_url" in facts:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hf_clsp.cli.options import path
 from hf_clsp.core.errors import InputError
+from hf_clsp.core.methods import HELD_OUT_MEASURES
 
 _SETTING_FLAGS = ("batch_size", "learning_rate", "weight_decay", "consistency", "choose_by")
 
@@ -14,8 +15,8 @@ def add_training_options(group: Any) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="linear, mlp, or auto to choose between them, on embeddings; convnet, resnet18, resnet32, wrn-28-2 or "
-        "wrn-34-10 on images; or the Hub id or folder of an image or text model "
+        help="linear, mlp, or auto to choose between them and join a kernel, on embeddings; convnet, resnet18, "
+        "resnet32, wrn-28-2 or wrn-34-10 on images; or the Hub id or folder of an image or text model "
         "(default: linear; on resolved data, auto)",
     )
     add("--recipe", type=path, metavar="RECIPE", help="a name such as cifar10/pico, or a YAML file; flags override it")
@@ -31,6 +32,11 @@ def add_training_options(group: Any) -> None:
         metavar="NAME=VALUE",
         help="any field of the method's config; METHOD.NAME=VALUE is for one method only",
     )
+
+
+def add_criterion(group: Any, flag: str, **details: Any) -> None:
+    details["metavar"] = "{" + ",".join(HELD_OUT_MEASURES).replace("_", "-") + "}"
+    group.add_argument(flag, type=lambda text: text.lower().replace("-", "_"), choices=HELD_OUT_MEASURES, **details)
 
 
 def training_settings(args: Namespace) -> dict[str, Any]:

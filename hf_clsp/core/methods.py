@@ -20,7 +20,7 @@ TRAINING_METHODS = (
 RESOLVED = "resolved"
 # In a comparison, whichever method `train` takes by default for each kind of label.
 DEFAULT_METHOD = "default"
-# The model that stands for `linear` or `mlp`, whichever does better on held-out rows.
+# The model that stands for `linear` or `mlp`, whichever does better on held-out rows, perhaps with a kernel.
 AUTO = "auto"
 ACCURACIES = ("test_accuracy", "transductive_accuracy")
 # Measures of a model on held-out candidate sets, by which an epoch can be chosen.

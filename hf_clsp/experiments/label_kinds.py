@@ -9,7 +9,7 @@ from datasets import Dataset
 from hf_clsp.core.candidates import CandidateSets
 from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, ORIGINAL_CANDIDATES, RESOLVED_COLUMNS, TRAIN, UNKNOWN_LABEL
 from hf_clsp.core.digests import digest, sets_digest
-from hf_clsp.core.errors import InputError, listing
+from hf_clsp.core.errors import listing
 from hf_clsp.core.methods import RESOLVED
 from hf_clsp.dataset.label_tables import current_votes, is_resolved, read_beliefs, read_checked_labels
 from hf_clsp.dataset.tables import (
@@ -39,6 +39,8 @@ class LabelKind:
     config: str
     # Breaks the majority's ties.
     seed: int
+    # The name of the kind that it is tested against: the original sets of the same rows.
+    baseline: str | None = None
 
     def sets(self, train: Dataset) -> CandidateSets:
         if self.origin in (ORIGINAL, PRUNED):
@@ -77,29 +79,28 @@ def find_label_kinds(configs: Mapping[str, Splits], plan: Plan, *, skip_true_lab
     pruned = [name for name, train in trains.items() if is_pruned(train)]
     resolved = [name for name, train in trains.items() if is_resolved(train)]
     if not pruned and not resolved:
-        raise InputError(
-            "No label has been pruned from these sets and they are not resolved, so there is nothing to compare. "
-            "Prune or resolve them first."
-        )
-    if unchanged := [name for name in trains if name not in (*pruned, *resolved)]:
+        logger.info("The data is neither pruned nor resolved, so its labels are compared as they came.")
+    elif unchanged := [name for name in trains if name not in (*pruned, *resolved)]:
         logger.info(f"No label has been pruned from {listing(unchanged)}, so only its original sets are compared.")
     voted = [name for name, train in trains.items() if current_votes(train) is not None]
     labelled = [name for name, train in trains.items() if (read_labels(train) != UNKNOWN_LABEL).all()]
     taken = (ORIGINAL, MAJORITY, RESOLVED, TRUE_LABELS)
-    return [
-        *_distinct(kinds(ORIGINAL, list(trains)), configs, plan),
+    originals = _shared(kinds(ORIGINAL, list(trains)), configs, plan)
+    others = [
         *(
             replace(kind, name=f"config {kind.config}" if kind.config in taken else kind.config)
             for kind in kinds(PRUNED, pruned)
         ),
-        *_distinct(kinds(MAJORITY, voted), configs, plan),
-        *_distinct(kinds(RESOLVED, resolved), configs, plan),
-        *_distinct(kinds(TRUE_LABELS, [] if skip_true_labels else labelled), configs, plan),
+        *_shared(kinds(MAJORITY, voted), configs, plan).values(),
+        *_shared(kinds(RESOLVED, resolved), configs, plan).values(),
+        *_shared(kinds(TRUE_LABELS, [] if skip_true_labels else labelled), configs, plan).values(),
     ]
+    tested = [replace(kind, baseline=originals[kind.config].name) for kind in others]
+    return list(dict.fromkeys([*originals.values(), *tested]))
 
 
-def _distinct(kinds: list[LabelKind], configs: Mapping[str, Splits], plan: Plan) -> list[LabelKind]:
-    """Configs share a kind where its labels, the model's inputs and the true labels are all the same."""
+def _shared(kinds: list[LabelKind], configs: Mapping[str, Splits], plan: Plan) -> dict[str, LabelKind]:
+    """Each config's kind. They share one where its labels, the model's inputs and the true labels are all the same."""
 
     def content(kind: LabelKind) -> list[object]:
         train = configs[kind.config][TRAIN]
@@ -108,8 +109,8 @@ def _distinct(kinds: list[LabelKind], configs: Mapping[str, Splits], plan: Plan)
         answers = None if kind.origin == TRUE_LABELS else read_checked_labels(train)
         return [sets_digest(kind.sets(train)), digest(answers, beliefs and beliefs.values), *read]
 
-    distinct: list[LabelKind] = []
-    for kind in kinds:
-        if not any(content(kind) == content(other) for other in distinct):
-            distinct.append(kind)
-    return distinct if len(distinct) == 1 else [replace(kind, name=f"{kind.name} ({kind.config})") for kind in distinct]
+    contents = [content(kind) for kind in kinds] if len(kinds) > 1 else [[]]
+    firsts = {kind.config: kinds[contents.index(each)] for kind, each in zip(kinds, contents, strict=False)}
+    if len(set(firsts.values())) == 1:
+        return firsts
+    return {config: replace(kind, name=f"{kind.name} ({kind.config})") for config, kind in firsts.items()}

@@ -169,8 +169,8 @@ def _training(request: Request, preset: Preset, manifest: Manifest, method: str)
     results = {result["arm"]: result for result in comparison["results"]}
     for accuracy in TABLES[request.table].accuracies:
         for kind in (ORIGINAL, PRUNED):
-            # A source without a test split has no test accuracy.
-            yield f"{accuracy}_{kind}", _percent(results[kind].get(accuracy, {}).get("mean"))
+            # A source without a test split has no test accuracy. Where nothing was pruned, the sets are the original.
+            yield f"{accuracy}_{kind}", _percent(results.get(kind, results[ORIGINAL]).get(accuracy, {}).get("mean"))
 
 
 def _percent(share: float | None) -> float | None:

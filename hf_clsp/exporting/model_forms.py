@@ -66,7 +66,7 @@ def portable_forms(name: str, record: dict[str, Any], encoder: str | Path | None
 
 def _head_of(model: EmbeddingClassifier, *, unit_length: bool) -> Head:
     layers = [layer for layer in (*model.hidden, model.classifier) if not isinstance(layer, nn.Dropout)]
-    return Head(unit_length, model.mean, model.spread, layers)
+    return Head(unit_length, model.mean, model.spread, layers, model.kernel)
 
 
 def _whole_image_model(classes: list[str], model: Any) -> list[Form]:

@@ -24,9 +24,9 @@ class MethodEvents(TrainerCallback):
 class KeepLastCheckpoints(TrainerCallback):
     """`save_total_limit` goes by the clock, and warns of the file system when epochs take under a second."""
 
-    def on_save(self, args: Any, *others: Any, **kwargs: Any) -> None:
+    def on_save(self, args: Any, state: Any, *others: Any, **kwargs: Any) -> None:
         if args.should_save and args.save_total_limit is None:
-            rotate_checkpoints(args.output_dir, save_total_limit=2, use_mtime=False)
+            rotate_checkpoints(args.output_dir, 2, state.best_model_checkpoint, use_mtime=False)
 
 
 class ShowProgress(TrainerCallback):

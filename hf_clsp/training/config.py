@@ -4,15 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from transformers import TrainingArguments
+from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
 from hf_clsp.core.columns import CANDIDATES
 from hf_clsp.core.errors import InputError, require_whole_number
 from hf_clsp.core.methods import HELD_OUT_MEASURES
 from hf_clsp.training.inputs.reader import PLAIN, VIEWS
-from hf_clsp.training.settings import ABOVE_ZERO, check_settings, choice, number, whole
+from hf_clsp.training.settings import ABOVE_ZERO, check_settings, choice, number, setting_name, whole
 
 # `TrainingArguments` needs these for its own checks, before the trainer knows the model.
 _STAND_INS = {"optim": "sgd", "per_device_train_batch_size": 128, "per_device_eval_batch_size": 1024}
+_SAVE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class PartialLabelConfig(TrainingArguments):
         start_from_beliefs: Whether a method's label weights start from the resolved beliefs. By default they do on
             resolved data, unless `candidates_column` names other sets.
         choose_by: `"covering_rate"` or `"approximated_accuracy"`. Hold out a tenth of the training rows, and end
-            with the epoch that does best on their unpruned sets.
+            with the epoch that does best on their unpruned sets. `evaluate` then gives both measures of those rows,
+            and they are all that `metric_for_best_model` may name. `load_best_model_at_end` turns this on, with
+            the approximated accuracy.
+        held_out_share: The share of the rows that `choose_by` holds out, in place of a tenth.
         measure_epochs: Measure test and transductive accuracy after each epoch.
         head_learning_rate: The last layer's own rate. For a pretrained model, the default is 20 × `learning_rate`.
         decay_all_parameters: Apply weight decay to biases and normalisation layers too.
@@ -61,6 +66,8 @@ class PartialLabelConfig(TrainingArguments):
 
     # About how many cross-entropies the method's loss adds up to. SGD's default rate is divided by it.
     loss_scale: ClassVar[float] = 1
+    # The method's own settings that a search varies, beside those of every method.
+    searched: ClassVar[tuple[str, ...]] = ()
 
     candidates_column: str = field(default=CANDIDATES, metadata={"help": "The column of candidate sets to train on."})
     input_column: str | None = None
@@ -69,6 +76,7 @@ class PartialLabelConfig(TrainingArguments):
     weak_view: str | None = choice(None, VIEWS)
     strong_view: str | None = choice(None, VIEWS)
     choose_by: str | None = choice(None, HELD_OUT_MEASURES)
+    held_out_share: float | None = number(None, 0.01, 0.5)
     measure_epochs: bool = False
     head_learning_rate: float | None = number(None)
     decay_all_parameters: bool = False
@@ -87,7 +95,11 @@ class PartialLabelConfig(TrainingArguments):
     max_grad_norm: float = number(0.0)
     per_device_train_batch_size: int | None = whole(None, 1)
     per_device_eval_batch_size: int | None = whole(None, 1)
-    save_steps: float = 0.25
+    # As in `TrainingArguments`, with types that mypy can see.
+    eval_strategy: IntervalStrategy | str = "no"
+    save_strategy: SaveStrategy | str = "steps"
+    metric_for_best_model: str | None = None
+    save_steps: float = _SAVE_SHARE
     dataloader_pin_memory: bool = False
     hub_private_repo: bool | None = True
     # The trainer stops at such a loss.
@@ -97,8 +109,7 @@ class PartialLabelConfig(TrainingArguments):
         check_settings(self)
         for epoch in self.lr_drop_epochs:
             require_whole_number("Each of lr_drop_epochs", epoch, least=0)
-        if self.load_best_model_at_end or self.save_strategy == "best" or self.metric_for_best_model:
-            raise InputError(NO_STEERING)
+        self._choose_on_held_out_rows()
         if self.label_smoothing_factor:
             raise InputError(
                 "Each method has its own loss, which has no label smoothing. Leave out label_smoothing_factor."
@@ -112,9 +123,35 @@ class PartialLabelConfig(TrainingArguments):
         super().__post_init__()
         # Copies, such as those of `dataclasses.replace`, must not take a stand-in for the user's choice.
         self.__dict__.update(dict.fromkeys(left_open))
-        # Schedules that react to a plateau name a metric too.
-        if self.metric_for_best_model:
-            raise InputError(NO_STEERING)
+
+    def _choose_on_held_out_rows(self) -> None:
+        """Whatever Trainer would choose by evaluation goes by the measure `choose_by`."""
+        if self.lr_scheduler_type in ("reduce_lr_on_plateau", "greedy"):
+            raise InputError("A schedule cannot follow a metric here. Choose another lr_scheduler_type.")
+        named = setting_name(self.metric_for_best_model or "").removeprefix("eval_")
+        if named and named not in HELD_OUT_MEASURES:
+            raise InputError(f"metric_for_best_model cannot be {self.metric_for_best_model!r}. {NO_TRUE_LABELS}")
+        if named and self.choose_by not in (None, named):
+            raise InputError(f"metric_for_best_model is {named!r} and choose_by is {self.choose_by!r}. Give one.")
+        if named or self.load_best_model_at_end or self.save_strategy == "best":
+            # On few rows the covering rate stands still for epochs while the model learns, and would stop it early.
+            self.choose_by = named or self.choose_by or "approximated_accuracy"
+            self._evaluate_and_save_together()
+        if self.choose_by and self.eval_strategy != "no":
+            self.metric_for_best_model = self.choose_by
+        if self.choose_by and self.greater_is_better is False:
+            raise InputError(f"A higher {self.choose_by} is better. Leave out greater_is_better.")
+
+    def _evaluate_and_save_together(self) -> None:
+        """Whichever of the two was left open follows the other, or else both happen after each epoch."""
+        is_saving_open = self.save_strategy == "steps" and self.save_steps == _SAVE_SHARE
+        if self.eval_strategy == "no":
+            saves_by_steps = self.save_strategy == "steps" and not is_saving_open
+            self.eval_steps: float | None = self.eval_steps or (self.save_steps if saves_by_steps else None)
+            self.eval_strategy = "steps" if self.eval_steps else "epoch"
+        if is_saving_open or self.save_strategy == "no":
+            self.save_strategy = "steps" if self.eval_strategy == "steps" else "epoch"
+            self.save_steps = self.eval_steps or self.logging_steps
 
     @property
     def train_batch_size(self) -> int:
@@ -166,9 +203,7 @@ def method_of(config_class: type[PartialLabelConfig]) -> str:
     return config_class.__name__.removesuffix("Config")
 
 
-NO_STEERING = (
-    "Checkpoints and settings cannot be chosen by evaluation, because the sets of a held-out split may be its true "
-    "labels. Leave out load_best_model_at_end, metric_for_best_model, hyperparameter_search and schedules that react "
-    "to a metric. choose_by='covering_rate' chooses an epoch, and the model 'auto' its regularisation, on held-out "
-    "training rows."
+NO_TRUE_LABELS = (
+    "No model is chosen by the evaluation data, because that could use true labels. Use 'covering_rate' or "
+    "'approximated_accuracy', which are measured on held-out training rows."
 )

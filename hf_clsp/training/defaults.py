@@ -75,11 +75,19 @@ def _optimiser_settings(args: PartialLabelConfig, family: Family) -> dict[str, f
         # Adam and its relatives scale their own steps, and SGD's rates would be far too large.
         return {"learning_rate": 1e-4 if family is _PRETRAINED else 1e-3, "weight_decay": family.weight_decay}
     return {
-        "learning_rate": float(f"{family.learning_rate / args.loss_scale:.3g}"),
-        "weight_decay": suited_decay(args, family.weight_decay),
+        "learning_rate": float(f"{family.learning_rate / _loss_scale(args, family):.3g}"),
+        "weight_decay": suited_decay(args, family, family.weight_decay),
     }
 
 
-def suited_decay(args: PartialLabelConfig, decay: float) -> float:
+def _loss_scale(args: PartialLabelConfig, family: Family) -> float:
+    """Only a linear model takes larger steps for a small loss.
+
+    In a deeper one they move all rows' logits together, out to where LWS's sigmoid is flat and no class comes back.
+    """
+    return args.loss_scale if family is LINEAR else max(args.loss_scale, 1)
+
+
+def suited_decay(args: PartialLabelConfig, family: Family, decay: float) -> float:
     """SGD adds the decay to the gradient. With its rate divided by the loss's scale, it is as if the loss were."""
-    return float(f"{decay * args.loss_scale:.3g}") if args.optim in (None, "sgd") else decay
+    return float(f"{decay * _loss_scale(args, family):.3g}") if args.optim in (None, "sgd") else decay

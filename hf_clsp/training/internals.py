@@ -46,6 +46,9 @@ class TrainerInternals(Trainer):
         """`load_weights` is Trainer's own way."""
         raise NotImplementedError
 
+    def _end_with(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
+        raise NotImplementedError
+
     # Trainer's names.
 
     def _get_dataloader(self, dataset: Any, *args: Any, is_training: bool = False, **kwargs: Any) -> DataLoader:
@@ -69,3 +72,17 @@ class TrainerInternals(Trainer):
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
         load_weights = partial(super()._load_from_checkpoint, resume_from_checkpoint, model)
         self._resume(Path(resume_from_checkpoint), load_weights)
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """Among equals the latest, since a covering rate often stands still. It must be saved to be loaded."""
+        is_best = super()._determine_best_metric(metrics, trial)
+        if (
+            self.args.metric_for_best_model
+            and metrics[f"eval_{self.args.metric_for_best_model}"] == self.state.best_metric
+        ):
+            is_best, self.state.best_global_step = True, self.state.global_step
+        self.control.should_save |= is_best and self.args.load_best_model_at_end
+        return is_best
+
+    def _load_best_model(self) -> None:
+        self._end_with(Path(self.state.best_model_checkpoint), super()._load_best_model)

@@ -74,6 +74,9 @@ class MethodLoop(MethodHooks):
         else:
             outputs, mask = model(**self.weak_view(inputs)), inputs["candidates"].float()
             loss = self._loss_function(outputs, mask, num_items_in_batch=len(mask))
+        # A last batch of a few rows would otherwise take a full step, which can undo what the epoch has learnt.
+        if (share := 2 * len(inputs["rows"]) / min(self.args.train_batch_size, len(self._examples))) < 1:
+            loss = loss * share
         # All processes must stop together, or the others would wait for this one.
         checked = self.accelerator.reduce(loss.detach(), "sum") if self.args.world_size > 1 else loss.detach()
         self._watch.note(checked, self.state.global_step + 1)
@@ -197,13 +200,7 @@ class MethodLoop(MethodHooks):
         check_state(checkpoint, *self._identity())
         self.method_state, groups = load_state(checkpoint, self.args.device)
         try:
-            if isinstance(self.model, PlainModel):
-                self.model.load_weights(checkpoint)
-            elif type(self.model).__module__.startswith("transformers."):
-                # transformers stores its own models' weights under older names, which Trainer would silently skip.
-                self.model.load_state_dict(saved_weights(type(self.model), checkpoint))
-            else:
-                load_weights()
+            self._load_weights(checkpoint, load_weights)
             self.auxiliary.load_state_dict(groups["auxiliary"])
         except RuntimeError as error:
             raise InputError(
@@ -213,6 +210,20 @@ class MethodLoop(MethodHooks):
             last_layer(self.model).bias.data.copy_(groups["unadjusted"]["bias"])
         self._chosen, self._is_final = groups["chosen"], False
 
+    def _end_with(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
+        self._load_weights(checkpoint, load_weights)
+        # A saved model holds its offset already.
+        self._chosen, self._is_final = snapshot(self.model), True
+
+    def _load_weights(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
+        if isinstance(self.model, PlainModel):
+            self.model.load_weights(checkpoint)
+        elif type(self.model).__module__.startswith("transformers."):
+            # transformers stores its own models' weights under older names, which Trainer would silently skip.
+            self.model.load_state_dict(saved_weights(type(self.model), checkpoint))
+        else:
+            load_weights()
+
     def _identity(self) -> tuple[str, str]:
         return method_of(self.config_class), self._targets.digest()
 
@@ -220,6 +231,10 @@ class MethodLoop(MethodHooks):
 def losses_per_reading(device: torch.device) -> int:
     """To read a loss, the host must wait until a GPU has done all its work."""
     return 1 if device.type == "cpu" else 100
+
+
+class DivergedError(InputError):
+    """A search goes on after it."""
 
 
 class DivergenceWatch:
@@ -241,7 +256,7 @@ class DivergenceWatch:
         steps, losses = zip(*self._unread, strict=True)
         for step, loss in zip(steps, torch.stack(losses).flatten().tolist(), strict=True):
             if not math.isfinite(loss):
-                raise InputError(f"The loss became {loss} at step {step}. {self._advice}")
+                raise DivergedError(f"The loss became {loss} at step {step}. {self._advice}")
         self._unread.clear()
 
     def require_finite_model(self, model: nn.Module, step: int) -> None:
@@ -249,7 +264,7 @@ class DivergenceWatch:
         self.require_finite_losses()
         are_finite = [weights.isfinite().all() for weights in model.parameters() if weights.requires_grad]
         if are_finite and not torch.stack(are_finite).all():
-            raise InputError(f"The weights are not finite after step {step}. {self._advice}")
+            raise DivergedError(f"The weights are not finite after step {step}. {self._advice}")
 
 
 def with_epoch_rules(schedule: Schedule, args: PartialLabelConfig, steps_per_epoch: int, restart: int) -> Schedule:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from transformers import EvalPrediction
 
 from hf_clsp.core.columns import TRAIN, UNKNOWN_LABEL
+from hf_clsp.core.errors import InputError
 from hf_clsp.core.methods import ACCURACIES, HELD_OUT_MEASURES
 from hf_clsp.training.checkpoints import snapshot
 from hf_clsp.training.columns import as_dataset, holds_splits, read_checked_sets, read_true_labels
@@ -22,7 +23,7 @@ class MeasuredLoop(MethodLoop):
     """The side of `PartialLabelTrainer` that evaluates."""
 
     _classes: list[str]
-    # The tenth of the training rows on which an epoch is chosen.
+    # The training rows on which an epoch, a checkpoint or settings are chosen.
     _held_out: Examples | None
 
     def _set_up_evaluation(self, given: Any) -> None:
@@ -38,17 +39,29 @@ class MeasuredLoop(MethodLoop):
         return self._transductive_accuracy(together=False)
 
     def _measure_epoch(self) -> None:
+        if self.state.is_hyper_param_search:
+            # A trial is judged by its evaluations, as in `Trainer`.
+            return
         self._share_buffers()
         measures = self._accuracies() if self.args.measure_epochs else {}
         if (held_out := self._held_out_sets()) is not None:
-            scores = self._score(held_out, lambda logits, batch: held_out_scores(logits, batch["candidates"]))
-            measures |= dict(zip(HELD_OUT_MEASURES, scores.mean(axis=0, dtype=float).tolist(), strict=True))
+            measures |= {name: float(scores.mean()) for name, scores in self._set_scores(held_out).items()}
         if measures:
             epoch = int(self.state.epoch) if float(self.state.epoch).is_integer() else self.state.epoch
             self.state.log_history.append({"epoch": epoch, "step": self.state.global_step, "measures": measures})
-            if self._chosen_epoch() == epoch:
+            if self._chosen_epoch() == epoch and not self.args.load_best_model_at_end:
                 with self._adjusted():
                     self._chosen = snapshot(self.model)
+
+    def held_out_scores(self) -> dict[str, np.ndarray]:
+        """Each held-out row's part in the two measures that `choose_by` can name. Every process must call it."""
+        if self._held_out is None:
+            raise InputError("No rows are held out. Set choose_by in the config, for example to 'covering_rate'.")
+        return self._set_scores(self._held_out)
+
+    def _set_scores(self, examples: Examples) -> dict[str, np.ndarray]:
+        scores = self._score(examples, lambda logits, batch: held_out_scores(logits, batch["candidates"]))
+        return dict(zip(HELD_OUT_MEASURES, scores.T.astype(float), strict=True))
 
     def _held_out_sets(self) -> Examples | None:
         """The held-out tenth, or else test rows that have sets and no true labels."""
@@ -62,6 +75,9 @@ class MeasuredLoop(MethodLoop):
 
     def _chosen_epoch(self) -> float | None:
         """Among equals the latest, since the covering rate of large sets is soon at its top."""
+        if self.args.load_best_model_at_end:
+            step = int(str(self.state.best_model_checkpoint or 0).rpartition("-")[2])
+            return next((entry["epoch"] for entry in self.state.log_history if entry["step"] == step), None)
         entries = [entry for entry in reversed(self._by_epoch()) if self.args.choose_by in entry]
         return max(entries, key=lambda entry: entry[self.args.choose_by])["epoch"] if entries else None
 
@@ -97,13 +113,18 @@ class MeasuredLoop(MethodLoop):
 
     # Trainer's evaluation.
 
-    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+    def evaluation_loop(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         """As in `Trainer`, on the model as it would be saved, and without disturbing training's random numbers."""
         self._watch.require_finite_losses()
         self._share_buffers()
         # A DataLoader draws a random number, which a run resumed from just before it would not.
         with torch.random.fork_rng(devices=[]), self._adjusted():
-            return super().evaluation_loop(*args, **kwargs)
+            output = super().evaluation_loop(dataloader, *args, **kwargs)
+        # Once in each evaluation, under one name however many splits it has: callbacks look for them there.
+        is_first = dataloader.dataset is (self._evaluated[0][1] if self._evaluated else self._held_out)
+        if self._held_out is not None and is_first and kwargs.get("metric_key_prefix", "eval").startswith("eval"):
+            output.metrics.update({f"eval_{name}": float(each.mean()) for name, each in self.held_out_scores().items()})
+        return output
 
     @torch.no_grad()
     def prediction_step(
@@ -120,6 +141,8 @@ class MeasuredLoop(MethodLoop):
     def _examples_of(self, dataset: Any, is_training: bool) -> Examples:
         if is_training:
             return self._examples
+        if isinstance(dataset, Examples):
+            return dataset
         known = next((examples for rows, examples in self._evaluated if rows is dataset), None)
         return self._read_to_evaluate(dataset) if known is None else known
 

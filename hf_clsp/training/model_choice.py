@@ -1,8 +1,12 @@
-"""The model `auto`: choose `linear` or `mlp`, and its regularisation, by short trial runs. No true label is read."""
+"""The model `auto`: choose `linear` or `mlp` by short trial runs, and join a kernel to it if that helps.
+
+No true label is read.
+"""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,13 +18,15 @@ from torch import Tensor, nn
 
 from hf_clsp.core.columns import EMBEDDING, TRAIN
 from hf_clsp.core.seeds import random_stream
+from hf_clsp.dataset.provenance import provenance_of
 from hf_clsp.runtime.messages import logger
 from hf_clsp.runtime.progress import progress
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.defaults import LINEAR, MLP, MOMENTUM, suited_decay
 from hf_clsp.training.functional import cross_entropy, set_likelihood_loss
-from hf_clsp.training.inputs.embeddings import EmbeddingReader
-from hf_clsp.training.models.embedding import new_embedding_classifier
+from hf_clsp.training.inputs.embeddings import EmbeddingReader, has_unit_length
+from hf_clsp.training.kernel import KernelRidge
+from hf_clsp.training.models.embedding import Kernel, new_embedding_classifier
 from hf_clsp.training.targets import Targets
 
 # Layer norm undoes most of what weight decay does to `mlp`, so that gets noise instead.
@@ -28,6 +34,7 @@ _DECAYS, _NOISES = (0.001, 0.01, 0.1), (0.0, 0.3, 0.6, 1.0)
 # Each quarter of the rows is held out in turn, until enough rows have judged. A trial has a quarter of the steps.
 _PARTS, _ENOUGH_HELD_OUT, _FEWEST_STEPS = 4, 500, 50
 _FEWEST_ROWS, _MOST_ROWS = 8, 20_000
+_PENALTIES = (0.5, 0.1, 0.02)
 _FAMILIES = {"linear": LINEAR, "mlp": MLP}
 
 # From some rows' logits, and their numbers, to the mean loss.
@@ -50,30 +57,44 @@ class ModelChoice:
     trials: list[Trial]
     # A place in `trials`.
     chosen: int
+    # If one was tried: its `penalty`, its `score` alone, its `joined_score`, and whether it `is_joined`.
+    kernel: dict[str, Any] | None = None
 
 
-def choose_model(rows: Dataset, targets: Targets, args: PartialLabelConfig) -> tuple[str, ModelChoice | None]:
-    """The best model's name. Its regularisation goes into `args`, where the user left that open."""
+def choose_model(
+    rows: Dataset, targets: Targets, args: PartialLabelConfig
+) -> tuple[str, Kernel | None, ModelChoice | None]:
+    """The best model's name, and any kernel for it. Its regularisation goes into `args`, where that was left open."""
     if len(rows) < _FEWEST_ROWS:
         logger.warning(f"{len(rows)} rows are too few to choose a model on, so the model is linear.")
-        return "linear", None
+        return "linear", None, None
     vectors = EmbeddingReader().read(rows, TRAIN)
     with torch.random.fork_rng(devices=[]):
-        choice = _hold_trials(vectors, targets, args)
+        found = _hold_trials(vectors, targets, args, with_kernel=_suits_a_kernel(rows, vectors))
     # Machines may round differently, and all must build the same model.
-    choice = broadcast_object_list([choice])[0]
+    choice, kernel = broadcast_object_list([found])[0]
     best = choice.trials[choice.chosen]
     args.feature_noise = best.feature_noise
     if args.is_open("weight_decay"):
-        args.weight_decay = suited_decay(args, best.weight_decay)
+        args.weight_decay = suited_decay(args, _FAMILIES[best.model], best.weight_decay)
     logger.info(
         f"Chose {best.model}, with weight decay {args.weight_decay:g} and feature noise {best.feature_noise:g}. It was "
         f"the best of {len(choice.trials)} settings in cross-validation, which reads no true label."
     )
-    return best.model, choice
+    if kernel is not None:
+        logger.info("Joined a kernel ridge regression to it, because the two together did better still.")
+    return best.model, kernel, choice
 
 
-def _hold_trials(vectors: Tensor, targets: Targets, args: PartialLabelConfig) -> ModelChoice:
+def _suits_a_kernel(rows: Dataset, vectors: Tensor) -> bool:
+    """It gains little on an encoder's embeddings, and sentence-transformers could not hold the joined model."""
+    is_encoded = "encoder" in provenance_of({TRAIN: rows}).get("embedding", {}) or has_unit_length(vectors)
+    return not is_encoded and len(rows) <= _MOST_ROWS
+
+
+def _hold_trials(
+    vectors: Tensor, targets: Targets, args: PartialLabelConfig, *, with_kernel: bool
+) -> tuple[ModelChoice, Kernel | None]:
     sample = random_stream(args.seed, "model choice").permutation(len(vectors))[:_MOST_ROWS]
     vectors, targets = vectors[sample], targets.take(sample)
     parts = np.array_split(rows := np.arange(len(sample)), _PARTS)
@@ -86,7 +107,8 @@ def _hold_trials(vectors: Tensor, targets: Targets, args: PartialLabelConfig) ->
     )
     steps = math.ceil(max(whole_run / _PARTS, min(whole_run, _FEWEST_STEPS)))
     trials: list[Trial] = []
-    with progress("Choosing a model", len(planned), unit="trials") as bar:
+    held_logits: list[Tensor] = []
+    with progress("Choosing a model", len(planned) + with_kernel, unit="trials") as bar:
         for trial in planned:
             so_far = [_rank(each) for each in trials if each.model == trial.model]
             # Once more regularisation has made a model worse, still more is not tried.
@@ -96,14 +118,42 @@ def _hold_trials(vectors: Tensor, targets: Targets, args: PartialLabelConfig) ->
                     torch.default_generator.manual_seed(args.seed)
                     model = _train(trial, vectors, np.setdiff1d(rows, part), targets.sets.num_classes, loss, steps)
                     logits.append(model(vectors[part]).logits.detach())
-                trials.append(replace(trial, score=_score(torch.cat(logits), held, loss)))
+                held_logits.append(torch.cat(logits))
+                trials.append(replace(trial, score=_score(held_logits[-1], held, loss)))
+            bar.update()
+        chosen, kernel, facts = trials.index(min(trials, key=_rank)), None, None
+        if with_kernel:
+            ridge = KernelRidge(vectors, torch.from_numpy(targets.weights()), parts, args.seed)
+            kernel, facts = _try_kernel(ridge, held_logits[chosen], held, loss)
             bar.update()
     measure = "set_likelihood_loss" if targets.beliefs is None else "cross_entropy"
-    return ModelChoice(len(held), measure, trials, trials.index(min(trials, key=_rank)))
+    return ModelChoice(len(held), measure, trials, chosen, facts), kernel
+
+
+def _try_kernel(
+    ridge: KernelRidge, networks: Tensor, held: np.ndarray, loss: Loss
+) -> tuple[Kernel | None, dict[str, Any]]:
+    """The two count equally. A few hundred rows cannot tell which is better, but their mean seldom loses to either."""
+    score = partial(_score, rows=held, loss=loss)
+    best, own, fit = math.inf, networks, None
+    for penalty in _PENALTIES:
+        logits, tried = ridge.fit(penalty, lambda logits: loss(logits, held))
+        if fit is not None and _or_worst(score(logits)) >= best:
+            break
+        best, own, fit = _or_worst(score(logits)), logits, tried
+    assert fit is not None
+    joined = score((networks + own) / 2)
+    is_joined = _or_worst(joined) < _or_worst(score(networks))
+    facts = {"penalty": fit.penalty, "score": score(own), "joined_score": joined, "is_joined": is_joined}
+    return ridge.on_all_rows(fit) if is_joined else None, facts
+
+
+def _or_worst(score: float | None) -> float:
+    return math.inf if score is None else score
 
 
 def _rank(trial: Trial) -> float:
-    return math.inf if trial.score is None else trial.score
+    return _or_worst(trial.score)
 
 
 def _trials(args: PartialLabelConfig) -> list[Trial]:

@@ -42,7 +42,7 @@ def with_models_embeddings(
         chosen = _encoder(encoder, facts, for_text)
         # Embeddings that came with the data may have been scaled, which only the model's record shows.
         chosen = replace(chosen, unit_length=True) if record.get("inputs", {}).get("unit_length") else chosen
-        embeddings = embed_column(splits, column, TEXTS if for_text else IMAGES, chosen)
+        embeddings, _ = embed_column(splits, column, TEXTS if for_text else IMAGES, chosen)
     return {split: with_columns(dataset, embeddings[split]) for split, dataset in splits.items()}
 
 

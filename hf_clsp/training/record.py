@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 from transformers import TrainingArguments
 
@@ -16,6 +15,7 @@ from hf_clsp.dataset.provenance import checked_provenance, trace_source
 from hf_clsp.dataset.tables import arrow_column, column_type
 from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.data import Examples
+from hf_clsp.training.inputs.embeddings import has_unit_length
 from hf_clsp.training.models.names import check_model_name
 from hf_clsp.training.models.plain import PlainModel
 
@@ -27,7 +27,7 @@ _TRAINER_SETTINGS = (
     *("seed", "data_seed", "mixed_precision"),
 )
 # While these are not set, they leave a run's digest as it was before they existed, so its checkpoints are found.
-_ADDED_SETTINGS = ("feature_noise", "start_from_beliefs")
+_ADDED_SETTINGS = ("feature_noise", "start_from_beliefs", "held_out_share")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def describe_data(dataset: Dataset, examples: Examples, candidates_column: str, 
     ):
         embedded = "text" if is_text(column_type(dataset, column)) else "images"
     embeddings = dataset.info.features.get(EMBEDDING)
-    is_unit = reader.kind == "embeddings" and torch.allclose(examples.stored.norm(dim=1), torch.ones(()), atol=1e-3)
+    is_unit = reader.kind == "embeddings" and has_unit_length(examples.stored)
     return {
         "inputs": {"kind": reader.kind, "column": reader.column, "embedded": embedded, "unit_length": is_unit},
         "model_class": type(model.network if isinstance(model, PlainModel) else model).__name__,

@@ -51,9 +51,13 @@ def held_out_scores(logits: Tensor, candidates: Tensor) -> Tensor:
     return torch.cat([candidates.gather(1, predicted).to(within.dtype), within], dim=1)
 
 
-def hold_out_a_tenth(num_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and the others."""
+def hold_out(num_rows: int, share: float | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and the others: by default a tenth."""
     if num_rows < _FEWEST_ROWS:
-        raise InputError(f"Choosing an epoch holds out a tenth of the rows, and there are {num_rows}. Leave it out.")
+        raise InputError(
+            f"Holding out rows needs at least {_FEWEST_ROWS} training rows, and there are {num_rows}. Give more rows, "
+            "or choose neither an epoch nor settings."
+        )
     shuffled = np.random.default_rng([seed, _STREAM]).permutation(num_rows)
-    return np.sort(shuffled[num_rows // 10 :]), np.sort(shuffled[: num_rows // 10])
+    count = num_rows // 10 if share is None else max(int(share * num_rows), 1)
+    return np.sort(shuffled[count:]), np.sort(shuffled[:count])

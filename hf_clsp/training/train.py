@@ -117,7 +117,7 @@ def train_by_plan(
         rows = without_columns(rows, *RESOLVED_COLUMNS)
     elif is_resolved(rows):
         plan = plan.with_resolved_method().with_resolved_model()
-    trainer = _make_trainer(plan, rows, splits, measure_epochs=True)
+    trainer = make_trainer(plan, rows, splits, measure_epochs=True)
     fingerprint = trainer.fingerprint()
     # Each run has a folder of its own, so no command can continue or overwrite another's.
     run_folder = checkpoints_root(folder) / fingerprint.training[:16]
@@ -150,7 +150,7 @@ def measure_run(splits: Splits, plan: Plan, kept: Path, defaults: dict[str, Any]
     plan = replace(plan, settings=defaults | plan.settings | {"measure_epochs": True})
     # The choice of a model is slow, and follows from what the stand-in's digests cover.
     is_auto = plan.model == AUTO
-    trainer = _make_trainer(replace(plan, model="linear") if is_auto else plan, splits[TRAIN], evaluated)
+    trainer = make_trainer(replace(plan, model="linear") if is_auto else plan, splits[TRAIN], evaluated)
     fingerprint, asked = trainer.fingerprint(), sorted(plan.settings) if is_auto else None
     name = digest(__version__, plan.method, asked, fingerprint.training, fingerprint.measuring)
     stored = None
@@ -165,7 +165,7 @@ def measure_run(splits: Splits, plan: Plan, kept: Path, defaults: dict[str, Any]
     if stored := broadcast_object_list([stored])[0]:
         logger.info("This run was finished before, so its results are reused.")
         return stored
-    trainer = _make_trainer(plan, splits[TRAIN], evaluated) if is_auto else trainer
+    trainer = make_trainer(plan, splits[TRAIN], evaluated) if is_auto else trainer
     results = _run(trainer, plan, kept / name)
     if trainer.args.should_save:
         write_file(kept / f"{name}.json", json.dumps(results).encode())
@@ -179,15 +179,16 @@ def _run(trainer: PartialLabelTrainer, plan: Plan, run_folder: Path) -> dict[str
         with disk_errors(run_folder.parent):
             _train_with_progress(trainer, last_checkpoint(run_folder, trainer.args.world_size))
     except InputError:
-        # The same run would only fail again.
-        discard(run_folder)
+        # The same run would only fail again. Another process could take the folder while the first still writes.
+        if trainer.args.should_save:
+            discard(run_folder)
         raise
     return trainer.results()
 
 
 def fit(dataset: Dataset, plan: Plan) -> PartialLabelTrainer:
     """A finished run that leaves no files."""
-    trainer = _make_trainer(plan, dataset, {}, save_strategy="no")
+    trainer = make_trainer(plan, dataset, {}, save_strategy="no")
     _train_with_progress(trainer, None)
     return trainer
 
@@ -210,7 +211,7 @@ def input_column(rows: Dataset, plan: Plan) -> str:
     return find_input_column(rows, plan.kind, plan.settings.get("input_column"), repr(model_name(plan.model)))
 
 
-def _make_trainer(plan: Plan, rows: Dataset, evaluated: Splits, **defaults: Any) -> PartialLabelTrainer:
+def make_trainer(plan: Plan, rows: Dataset, evaluated: Splits, **defaults: Any) -> PartialLabelTrainer:
     # Trainer makes its output folder at once, and ours must appear only when it is whole.
     with tempfile.TemporaryDirectory() as scratch:
         args = plan.config(output_dir=scratch, **defaults)

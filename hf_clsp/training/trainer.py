@@ -10,29 +10,30 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 from torch import nn
-from transformers import set_seed
+from transformers import EarlyStoppingCallback, set_seed
 from transformers.utils import IMAGE_PROCESSOR_NAME
 
-from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, unpruned_column
+from hf_clsp.core.columns import CANDIDATES, CHECKED_LABEL, UNKNOWN_LABEL, unpruned_column
 from hf_clsp.core.digests import digest
 from hf_clsp.core.errors import InputError
 from hf_clsp.core.manifest import CARD_NAME
 from hf_clsp.core.methods import ACCURACIES, AUTO
 from hf_clsp.dataset.label_tables import is_resolved
 from hf_clsp.hub.model_folder import write_record
+from hf_clsp.runtime.devices import repeatable_on
 from hf_clsp.runtime.messages import logger
 from hf_clsp.training.callbacks import MethodEvents
 from hf_clsp.training.card import write_model_card
 from hf_clsp.training.checkpoints import Tensors, snapshot
 from hf_clsp.training.columns import as_dataset, read_classes
-from hf_clsp.training.config import NO_STEERING, PartialLabelConfig
+from hf_clsp.training.config import PartialLabelConfig
 from hf_clsp.training.data import Examples, batch_device
-from hf_clsp.training.defaults import fill_in_defaults
 from hf_clsp.training.fitting import as_classifier, fit_to_data
 from hf_clsp.training.internals import compiling_with_hooks, use_one_gpu_per_process
 from hf_clsp.training.loop import DivergenceWatch
-from hf_clsp.training.measuring import MeasuredLoop, accuracy_metric
+from hf_clsp.training.measuring import accuracy_metric
 from hf_clsp.training.model_choice import choose_model
+from hf_clsp.training.models.embedding import EmbeddingClassifier
 from hf_clsp.training.models.pretrained import note_processor_in_config
 from hf_clsp.training.record import (
     Fingerprint,
@@ -42,11 +43,12 @@ from hf_clsp.training.record import (
     model_name,
     recorded_settings,
 )
-from hf_clsp.training.scoring import hold_out_a_tenth
+from hf_clsp.training.scoring import hold_out
 from hf_clsp.training.targets import Targets, set_targets
+from hf_clsp.training.trials import TrialLoop
 
 
-class PartialLabelTrainer(MeasuredLoop):
+class PartialLabelTrainer(TrialLoop):
     """A `Trainer` for candidate sets. Each method is a subclass that gives `batch_loss`, and state if it has any.
 
     Args:
@@ -85,29 +87,33 @@ class PartialLabelTrainer(MeasuredLoop):
         self._classes = read_classes(rows, args.candidates_column)
         self._targets, kept = self._read_targets(rows, args), np.arange(len(rows))
         if args.choose_by:
-            kept, held = hold_out_a_tenth(len(rows), args.seed)
+            kept, held = hold_out(len(rows), args.held_out_share, args.seed)
             unpruned = set_targets(rows, unpruned_column(rows.column_names, args.candidates_column), self._classes)
             self._targets, rows = self._targets.take(kept), rows.select(kept, keep_in_memory=True)
-        self._model_choice = None
+        kernel, self._model_choice = None, None
         if model_name(model) == AUTO:
-            model, self._model_choice = choose_model(rows, self._targets, args)
+            model, kernel, self._model_choice = choose_model(rows, self._targets, args)
 
         self._model_name, collator = model_name(model), kwargs.pop("data_collator", None)
         processor = kwargs.pop("processing_class", None)
         network, reader, stored = fit_to_data(model, processor, self._given_data, self._classes, args)
+        if kernel is not None:
+            network.join(kernel)
         device = batch_device(args, collator)
         self._examples = Examples(reader, stored, self._targets.sets, places=kept, collator=collator, device=device)
         self._held_out = None
         if args.choose_by:
-            self._held_out = self._examples.alike(stored[held], unpruned.sets.take(held))
+            unknown = np.full(len(held), UNKNOWN_LABEL)
+            self._held_out = self._examples.alike(stored[held], unpruned.sets.take(held), unknown)
         _suit_to_several_passes(args, network)
-        self.run_size = fill_in_defaults(args, network, len(rows), len(self._classes))
+        self._suit_settings(args, network)
 
         # Ours needs the logits of all rows at once.
         if not args.batch_eval_metrics and kwargs.get("preprocess_logits_for_metrics") is None:
             kwargs.setdefault("compute_metrics", accuracy_metric)
         self._loss_function = kwargs.pop("compute_loss_func", None)
-        super().__init__(network, args, collator, rows, eval_dataset, reader.processor, **kwargs)
+        evaluated = self._held_out if eval_dataset is None else eval_dataset
+        super().__init__(network, args, collator, rows, evaluated, reader.processor, **kwargs)
         self.model_init = model_init
         self._set_up_evaluation(eval_dataset)
         self._measured: dict[str, float | None] = {}
@@ -124,29 +130,41 @@ class PartialLabelTrainer(MeasuredLoop):
         """As in `Trainer`. The method's state and further networks are made anew with the model."""
         self.model = as_classifier(super().call_model_init(trial), self._classes).to(self.args.device)
         note_processor_in_config(self.model.config, self.processing_class)
+        self._drop_earlier_kernel()
         self.optimizer: Any = None
         self._set_up_method()
         return self.model
 
-    def hyperparameter_search(self, *args: Any, **kwargs: Any) -> Any:
-        """Refused, as is any other choice by evaluation."""
-        raise InputError(NO_STEERING)
-
-    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
+    def train(
+        self, resume_from_checkpoint: str | bool | None = None, trial: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
         """As in `Trainer`. The model ends as it was in the chosen epoch, if `choose_by` is set.
 
         A second call, unless it resumes, starts from the trained weights and a fresh `method_state`.
         """
-        if self.state.global_step and not resume_from_checkpoint:
+        stops_early = any(isinstance(each, EarlyStoppingCallback) for each in self.callback_handler.callbacks)
+        if stops_early and not self.args.metric_for_best_model:
+            raise InputError("EarlyStoppingCallback needs evaluations. Set load_best_model_at_end=True in the config.")
+        if trial is not None:
+            self._begin_trial(trial)
+        elif self.state.global_step and not resume_from_checkpoint:
             self._start_afresh()
+        self._drop_earlier_kernel()
         self._measured, self._watch = {}, DivergenceWatch(self.args.learning_rate)
-        self._say_what_is_learned_from()
-        with compiling_with_hooks(self.args):
-            output = super().train(resume_from_checkpoint, *args, **kwargs)
-        if not float(self.state.epoch or 0).is_integer():
+        if trial is None:
+            self._say_what_is_learned_from()
+        with compiling_with_hooks(self.args), repeatable_on(self.args.device):
+            output = super().train(resume_from_checkpoint, trial, *args, **kwargs)
+        if not float(self.state.epoch or 0).is_integer() and not self._is_final:
             self._measure_epoch()
         self._finalise_model()
         return output
+
+    def _drop_earlier_kernel(self) -> None:
+        """Training cannot move a kernel, so one that was solved for other rows would keep teaching their labels."""
+        if isinstance(self.model, EmbeddingClassifier) and self.model.kernel is not None and not self._model_choice:
+            logger.info("The model's kernel was solved for its earlier data. Training goes on without it.")
+            self.model.join(None)
 
     def _finish_epoch(self, epoch: int) -> None:
         self._measure_epoch()
@@ -159,6 +177,8 @@ class PartialLabelTrainer(MeasuredLoop):
             logger.info("Learning from the candidate sets. The label weights start from the resolved beliefs.")
         elif is_resolved(self._given_data):
             logger.info("Learning from the candidate sets. The resolved labels are not used.")
+        if self._held_out is not None:
+            logger.info(f"Holding out {len(self._held_out):,} training rows, to measure {self.args.choose_by}.")
         if count := self._targets.is_checked.sum():
             logger.info(f"Rows that train on a person's answer, from the column {CHECKED_LABEL!r}: {count:,}.")
 

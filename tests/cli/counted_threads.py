@@ -4,20 +4,11 @@ import atexit
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from hf_clsp.cli.main import main
 from hf_clsp.runtime.sharing import together
-
-
-def gloo_workers():
-    names = []
-    for thread in Path("/proc/self/task").iterdir():
-        # A thread may end meanwhile.
-        with suppress(OSError):
-            names.append((thread / "comm").read_text())
-    return names.count("pt_gloo_runloop\n")
+from tests.support.launch import gloo_workers
 
 
 def write_counts():

@@ -11,12 +11,14 @@ from pathlib import Path
 import datasets
 
 from hf_clsp.cli.main import main
-from hf_clsp.embedding import shards
+from hf_clsp.embedding import encoder, shards
 from hf_clsp.neighbours import cells, indexes, tiles
 from hf_clsp.neighbours import search as neighbours
 
 SMALL_UNITS = [
     (shards, "ROWS_PER_SHARD", 50),
+    (shards, "FEWEST_ROWS_FOR_TRIAL", 50),
+    (encoder, "has_bfloat16", lambda: True),
     (neighbours, "_FEW_ROWS", 200),
     (tiles, "_ROWS_PER_BLOCK", 256),
     (cells, "_SIMILARITIES_PER_BATCH", 20_000),

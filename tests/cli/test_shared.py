@@ -1,6 +1,8 @@
 """Commands on two real processes."""
 
 import json
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -65,3 +67,39 @@ def test_no_gloo_thread_is_left_to_abort_the_exit(cli):
         # Those that remain afterwards serve the group that training opened.
         assert threads["together"] > threads["afterwards"] > 0
         assert threads["at exit"] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
+def test_processes_that_fail_close_their_group_and_keep_their_status():
+    hf_clsp.save(blob_splits(rows=61, rate=0.3), "data")
+    finished = launch(TESTS / "cli/failing_step.py", "bug,input", "train", "data", "--batch-size", 8, "--out", "m")
+    assert "ZeroDivisionError: The step failed." in finished.stderr
+    assert dict(re.findall(r"rank +: (\d).*\n +exitcode +: (\S+)", finished.stderr)) == {"0": "1", "1": "2"}
+    for rank in (0, 1):
+        threads = json.loads(Path(f"exit-{rank}.json").read_text())
+        assert threads["in training"] > threads["at exit"] == 0
+
+
+INTERRUPTED_IN_AN_EXCHANGE = """
+import sys, threading, types
+from hf_clsp.cli import main, train
+from hf_clsp.runtime import processes
+
+def never_closes():
+    print("closing", flush=True)
+    threading.Event().wait()
+
+def run(args):
+    calls = {"is_available": lambda: True, "is_initialized": lambda: True, "destroy_process_group": never_closes}
+    sys.modules["torch.distributed"] = types.SimpleNamespace(**calls)
+    raise KeyboardInterrupt
+
+train.run, processes._SECONDS_TO_DISCONNECT = run, 0.5
+raise SystemExit(main.main(["train", "data", "--out", "m"]))
+"""
+
+
+def test_a_group_that_does_not_close_cannot_hold_up_the_exit():
+    words = [sys.executable, "-c", INTERRUPTED_IN_AN_EXCHANGE]
+    finished = subprocess.run(words, cwd=TESTS.parent, capture_output=True, text=True, timeout=60, check=False)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (130, "closing\n", "")

@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from datasets import DatasetDict
 
 import hf_clsp
 from hf_clsp import InputError
+from hf_clsp.core.methods import TRAINING_METHODS
 from hf_clsp.dataset.label_tables import read_votes
 from hf_clsp.experiments import compare as comparing
 from hf_clsp.resolving.majority import majority_labels
@@ -88,7 +90,54 @@ def test_configs_with_other_features_get_arms_of_their_own(pruned, capsys):
     facts = hf_clsp.compare({"a": pruned, "b": other, "c": whole}, methods="cc", epochs=1, seeds=1)
     names = ["original (a)", "original (b)", "a", "b", "true labels (a)", "true labels (b)"]
     assert [kind["name"] for kind in facts["arms"]] == names
+    assert [kind["baseline"] for kind in facts["arms"]] == [None, None, *names[:2] * 2]
     assert "No label has been pruned from 'c'" in capsys.readouterr().err
+
+
+def test_several_datasets_pruned_or_not_are_each_compared_as_they_would_be_alone(cli, pruned, runs, tmp_path):
+    (tmp_path / "secret").mkdir()
+    blobs(40).remove_columns("label").to_parquet(bare := tmp_path / "secret/data.parquet")
+    facts = cli("compare", "data", bare, "--skip-true-labels", *QUICK, "--out", "out")["datasets"]
+    assert {name: ([kind["name"] for kind in each["arms"]], each["measures"][0]) for name, each in facts.items()} == {
+        "data": (["original", "pruned"], "test_accuracy"),
+        "data (2)": (["original"], "covering_rate"),
+    }
+    same = {"folder": "out", "methods": "cc", "epochs": 2, "seeds": 1, "skip_true_labels": True}
+    assert hf_clsp.compare(bare, **same) == facts["data (2)"]
+    assert hf_clsp.compare(datasets={"data": pruned, "data (2)": bare}, **same) == {"datasets": facts}
+    assert len(runs) == 3
+
+    table = pd.read_csv("out/comparison.csv").set_index(["dataset", "labels", "measure"])
+    assert table["mean"].to_dict() == {
+        (name, result["arm"], measure): pytest.approx(result[measure]["mean"])
+        for name, each in facts.items()
+        for result in each["results"]
+        for measure in each["measures"]
+    }
+    assert "covering rate (\\%) on data (2)" in Path("out/comparison.tex").read_text()
+    assert not any(b"secret" in file.read_bytes() for file in Path("out").glob("comparison.*"))
+
+
+def test_a_file_of_votes_needs_no_step_before(cli):
+    rows = pd.DataFrame(vectors_of(data := blobs(40))).add_prefix("x").assign(label=data["label"][:])
+    rows[["annotator_0", "annotator_1", "annotator_2"]] = np.random.default_rng(0).integers(4, size=(40, 3))
+    rows.to_csv("votes.csv", index=False)
+    facts = cli("compare", "votes.csv", "--votes", "--folds", 2, *QUICK)
+    assert [kind["name"] for kind in facts["arms"]] == ["original", "majority", "true labels"]
+    assert facts["measures"][0] == "test_accuracy"
+
+
+def test_all_means_every_method(monkeypatch):
+    asked = []
+    monkeypatch.setattr(comparing.Comparison, "_measure", lambda self, data: asked.extend(data.plans))
+    hf_clsp.compare(blob_splits(), methods="cc, All")
+    assert asked == list(TRAINING_METHODS)
+
+
+@pytest.mark.parametrize("given", [{}, {"datasets": {}}, {"datasets": ["a"]}, {"data": "a", "datasets": {"b": "b"}}])
+def test_either_data_or_named_datasets_are_needed(given):
+    with pytest.raises(InputError, match="Give either data, or several by name"):
+        hf_clsp.compare(**given)
 
 
 def test_other_test_rows_are_measured_anew(pruned, runs):
@@ -217,8 +266,10 @@ def test_the_table_stays_in_the_card_and_on_the_hub_until_its_data_is_replaced(c
         ("data --seeds 0", "number of seeds"),
         ("data --out data", "already holds other files"),
         ("copied --add-to-card", "needs a folder that hf-clsp wrote"),
-        ("whole", "No label has been pruned"),
-        ("whole.parquet", "Prune it first"),
+        ("whole data --folds 40", "Dataset 'data': 40 folds need at least 80 rows"),
+        ("data missing.mat", "Dataset 'missing.mat': "),
+        ("data data --names a,a", "a different name for each source, with commas between: 2 in all"),
+        ("data --simulate uniform:0.5 --add-to-card", "describes the stored sets"),
         ("whole.parquet --add-to-card", "needs a folder that hf-clsp wrote"),
     ],
 )

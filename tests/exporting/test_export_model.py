@@ -86,6 +86,7 @@ def test_every_kind_predicts_as_we_do_where_hf_clsp_is_blocked(tmp_path):
         trained(texts, "tuned-bert", bert): ("text", "transformers"),
         trained(table, "mlp-on-columns", "mlp"): ("columns", "onnxruntime"),
         trained(blobs(40), "linear-on-embeddings"): ("embeddings", "onnxruntime"),
+        STORED.with_name("v2-kernel") / "model": ("embeddings", "onnxruntime"),
     }
     inputs, expected = {}, {}
     for model, (takes, runtime) in kinds.items():

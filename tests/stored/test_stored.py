@@ -39,6 +39,13 @@ def test_a_model_predicts_as_it_did(name):
     np.testing.assert_allclose(logits.detach(), EXPECTED["test_logits"][name], atol=1e-4)
 
 
+def test_a_model_with_a_kernel_predicts_as_it_did():
+    expected = json.loads((V1.with_name("v2-kernel") / "expected.json").read_text())
+    model = EmbeddingClassifier.from_pretrained(V1.with_name("v2-kernel") / "model")
+    logits = model(embedding=torch.tensor(expected["embeddings"])).logits
+    np.testing.assert_allclose(logits.detach(), expected["logits"], atol=1e-4)
+
+
 def test_a_checkpoint_resumes_to_the_same_end():
     args = ProdenConfig(output_dir="run", num_train_epochs=4, per_device_train_batch_size=4, save_steps=4)
     trainer = ProdenTrainer("linear", args, hf_clsp.load(V1 / "dataset", "original")["train"])

@@ -5,10 +5,21 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 from tests.support.data import TESTS
 
 CONFIGS = TESTS.parent / "trainers" / "accelerate"
+
+
+def gloo_workers():
+    names = []
+    for thread in Path("/proc/self/task").iterdir():
+        # A thread may end meanwhile.
+        with suppress(OSError):
+            names.append((thread / "comm").read_text())
+    return names.count("pt_gloo_runloop\n")
 
 
 def _launch(config, port, *words):

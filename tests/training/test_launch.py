@@ -37,6 +37,10 @@ def test_every_method_keeps_equal_state_and_resumes_on_two_processes():
         shared = [key for key in first if not (key.startswith("auxiliary.") and ".running_" in key)]
         assert [key for key in shared for other in rest if not first[key].equal(other[key])] == [], name
 
+    search, others = (json.loads(Path(f"search-{rank}.json").read_text()) for rank in (0, 1))
+    assert search == others
+    assert len({trial["score"] for trial in search["trials"]}) == 3
+
     # Rows that the other process visited have moved too.
     weights = load_file("ProdenTrainer-unbroken-0.safetensors")["weights"]
     start = make(data=blobs(61, rate=0.3), choose_by="covering_rate").method_state["weights"]

@@ -110,8 +110,6 @@ def test_model_init_starts_every_run_afresh():
         ends.append(everything(trainer))
     assert ends[0] == ends[1]
     assert not trainer.model.network[0].weight.equal(network()[0].weight)
-    with pytest.raises(InputError, match="cannot be chosen by evaluation"):
-        trainer.hyperparameter_search()
 
 
 def test_a_subclass_does_not_share_its_parents_stopped_runs():

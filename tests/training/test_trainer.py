@@ -235,10 +235,13 @@ def test_resuming_something_else_is_refused():
         ({"weak_view": "blur"}, "Unknown weak_view 'blur'. Choose from 'plain'"),
         ({"learning_rate": -1}, "learning_rate must be a number of at least 0"),
         ({"choose_by": "accuracy"}, "Choose from 'covering_rate'"),
-        ({"choose_by": "covering_rate", "data": blobs(9)}, "a tenth of the rows, and there are 9"),
+        ({"choose_by": "covering_rate", "data": blobs(9)}, "at least 10 training rows, and there are 9"),
         ({"trainer_class": SolarTrainer, "prior_epochs": 3}, "below the run's 3 epochs"),
-        ({"load_best_model_at_end": True}, "may be its true labels"),
-        ({"lr_scheduler_type": "reduce_lr_on_plateau", "eval_strategy": "epoch"}, "may be its true labels"),
+        ({"load_best_model_at_end": True, "metric_for_best_model": "accuracy"}, "could use true labels"),
+        ({"lr_scheduler_type": "reduce_lr_on_plateau", "eval_strategy": "epoch"}, "cannot follow a metric"),
+        ({"metric_for_best_model": "eval_loss"}, "could use true labels"),
+        ({"metric_for_best_model": "covering_rate", "choose_by": "approximated_accuracy"}, "Give one"),
+        ({"metric_for_best_model": "covering_rate", "greater_is_better": False}, "higher covering_rate is better"),
     ],
 )
 def test_bad_input(settings, message):
@@ -259,3 +262,11 @@ def test_a_model_or_config_that_does_not_fit():
 def test_a_loss_that_blows_up_is_reported(trainer_class):
     with pytest.raises(InputError, match=r"The loss became (nan|inf) at step \d+\. Try a learning rate below"):
         trained(trainer_class, learning_rate=1e30)
+
+
+def test_a_last_batch_of_one_row_takes_a_small_step():
+    trainer = make(CcTrainer, "linear", blobs(33))
+    full, last = trainer.get_train_dataloader()
+    for batch, share in ((full, 1), (last, 1 / 16)):
+        plain = trainer.batch_loss(trainer.model, batch).item()
+        assert trainer.compute_loss(trainer.model, batch).item() == pytest.approx(share * plain)

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.torch import save_file
 
+from hf_clsp.experiments.search import search
 from hf_clsp.training import IdgpTrainer, PicoTrainer, ResolvedTrainer
+from hf_clsp.training.plan import plan_training
 from tests.support.data import TESTS, blobs
 from tests.support.training import TRAINERS, checked, picture_sets, resolved, sentences, tensors, trained
 
@@ -28,6 +30,8 @@ for name, run in runs.items():
     for kind, trainer in {"unbroken": unbroken, "resumed": resumed}.items():
         save_file({key: each.clone() for key, each in tensors(trainer).items()}, f"{name}-{kind}-{rank}.safetensors")
     results[name] = unbroken.results()
+plan = plan_training(method="pico", epochs=1, settings={"batch_size": 16})
+Path(f"search-{rank}.json").write_text(json.dumps(search(blobs(61), plan, 3, "approximated_accuracy", Path("kept"))))
 Path(f"results-{rank}.json").write_text(json.dumps(results))
 
 sys.argv = ["train.py", "data", "--method", "solar", "--model", "mlp", "--epochs", "30", "--out", "script", "--json"]

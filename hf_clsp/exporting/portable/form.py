@@ -13,6 +13,8 @@ import PIL.Image
 import torch
 from torch import Tensor, nn
 
+from hf_clsp.training.models.embedding import Kernel
+
 # What an exported model takes. Embeddings are the input only where nothing is known of how they were made.
 Takes = Literal["text", "images", "columns", "embeddings"]
 # Libraries round resized pixels differently, and a GPU embeds in half precision.
@@ -49,10 +51,12 @@ class Head:
     spread: Tensor
     # The first and the last are linear, and may be the same one.
     layers: list[nn.Linear | nn.LayerNorm | nn.ReLU]
+    # It reads the embedding too, and the logits are the mean of its own and the layers'.
+    kernel: Kernel | None = None
 
     @property
     def is_linear(self) -> bool:
-        return len(self.layers) == 1 and not self.unit_length
+        return len(self.layers) == 1 and not self.unit_length and self.kernel is None
 
     @torch.no_grad()
     def standardising_layer(self) -> nn.Linear:

@@ -83,6 +83,8 @@ class OnnxForNumbers(_OnnxForm):
         given = make_tensor_value_info("features", TensorProto.DOUBLE, ["rows", len(self.columns.mean)])
         scaled = graph.add("Div", graph.add("Sub", given.name, self.columns.mean), self.columns.spread)
         embedding = graph.add("Cast", scaled, to=TensorProto.FLOAT)
+        # An empty cell is the training rows' mean.
+        embedding = graph.add("Where", graph.add("IsNaN", embedding), np.float32(0), embedding)
         if self.columns.constant is not None:
             embedding = graph.add("Pad", embedding, [0, 0, 0, 1], np.float32(self.columns.constant))
         return given, _add_head(graph, embedding, self.head)
@@ -129,7 +131,7 @@ class OnnxForPictures(_OnnxForm):
 def _add_head(graph: Graph, values: str, head: Head) -> str:
     if head.unit_length:
         values = graph.add("LpNormalization", values, axis=1)
-    values = graph.add("Div", graph.add("Sub", values, head.mean), head.spread)
+    embedding, values = values, graph.add("Div", graph.add("Sub", values, head.mean), head.spread)
     for layer in head.layers:
         if isinstance(layer, nn.Linear):
             values = graph.add("Gemm", values, layer.weight, layer.bias, transB=1)
@@ -137,7 +139,16 @@ def _add_head(graph: Graph, values: str, head: Head) -> str:
             values = graph.add("LayerNormalization", values, layer.weight, layer.bias, epsilon=layer.eps)
         else:
             values = graph.add("Relu", values)
-    return values
+    if (kernel := head.kernel) is None:
+        return values
+    squashed = graph.add("Tanh", graph.add("Div", graph.add("Sub", embedding, kernel.mean), kernel.spread))
+    length = graph.add(
+        "Sqrt", graph.add("Add", graph.add("ReduceSumSquare", squashed, [1]), np.float32(kernel.softening))
+    )
+    likeness = graph.add("Gemm", graph.add("Div", squashed, length), kernel.landmarks, transB=1)
+    return graph.add(
+        "Mean", values, graph.add("Gemm", graph.add("Exp", likeness), kernel.weight, kernel.bias, transB=1)
+    )
 
 
 def _add_resize(graph: Graph, pixels: str, resizing: Resizing) -> str:

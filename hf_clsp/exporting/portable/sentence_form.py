@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, LayerNorm, Normalize
 from torch import nn
 
-from hf_clsp.exporting.portable.form import Form, Head, linear_layer
+from hf_clsp.exporting.portable.form import CannotExportError, Form, Head, linear_layer
 
 # transformers quotes a type that it does not know in its error, which is the only way to tell its user what to do.
 _NOT_FOR_PIPELINE = (
@@ -30,6 +30,10 @@ class SentenceForm(Form):
     head: Head
 
     def write(self, folder: Path) -> None:
+        if self.head.kernel is not None:
+            raise CannotExportError(
+                "it has no layer that joins a kernel to a network. Export without an encoder, or train with --model mlp"
+            )
         for module in _modules(self.head):
             self.encoder.append(module)
         self.encoder.transformers_model.config.class_names = self.classes

@@ -56,3 +56,7 @@ class EmbeddingReader(Reader):
         noisy = self.with_noise(inputs, _STRONG_NOISE)[EMBEDDING]
         hidden = torch.rand_like(noisy) < _STRONG_HIDDEN
         return {EMBEDDING: torch.where(hidden, constant_on(self.mean, noisy.device), noisy)}
+
+
+def has_unit_length(vectors: Tensor) -> bool:
+    return torch.allclose(vectors.norm(dim=1), torch.ones(()), atol=1e-3)

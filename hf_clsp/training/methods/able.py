@@ -46,6 +46,8 @@ class AbleConfig(ColourViewsConfig):
         temperature: That of the contrast.
     """
 
+    searched = ("contrastive_weight",)
+
     contrastive_weight: float = number(1.0)
     temperature: float = number(0.1, ABOVE_ZERO)
 

@@ -28,6 +28,7 @@ class CrConfig(PartialLabelConfig):
         ramp_epochs: The epochs over which it rises from 0: half of the run, and at most 100.
     """
 
+    searched = ("consistency_weight",)
     loss_scale: ClassVar[float] = 3
 
     weak_view: str | None = choice("reflect-crop-flip", VIEWS)

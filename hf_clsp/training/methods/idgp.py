@@ -48,6 +48,7 @@ class IdgpConfig(PartialLabelConfig):
         auxiliary_weight_decay: By default the classifier's.
     """
 
+    searched = ("temperature",)
     loss_scale: ClassVar[float] = 5
 
     strong_view: str = choice("autoaugment", VIEWS)

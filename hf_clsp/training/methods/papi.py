@@ -39,6 +39,8 @@ class PapiConfig(PartialLabelConfig):
         phi_end: The same at the end: 0.8, or less in such a run.
     """
 
+    searched = ("alignment_weight",)
+
     weak_view: str | None = choice("reflect-crop-flip", VIEWS)
     strong_view: str = choice("autoaugment-cutout", VIEWS)
     alignment_weight: float = number(1.0)

@@ -67,6 +67,8 @@ class PicoConfig(ColourViewsConfig):
         queue_size: How many keys are kept: 8,192, or a quarter of the rows if that is less.
     """
 
+    searched = ("contrastive_weight",)
+
     contrastive_weight: float | None = number(None)
     temperature: float = number(0.07, ABOVE_ZERO)
     warmup_epochs: int = whole(1)

@@ -42,6 +42,8 @@ class PopConfig(PartialLabelConfig):
         window_epochs: The epochs between purifications, which use their mean weights: a tenth, and at most 5.
     """
 
+    searched = ("threshold",)
+
     strong_view: str = choice("autoaugment", VIEWS)
     threshold: float | None = number(None, 0, 1)
     threshold_growth: float = number(0.001, 0, 1)

@@ -1,4 +1,4 @@
-"""The `linear` and `mlp` classifiers on embeddings."""
+"""The `linear` and `mlp` classifiers on embeddings, and the kernel that may be joined to them."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,8 @@ from transformers import initialization as init
 
 from hf_clsp.training.models.common import ClassifierOutput, class_maps, require_known_format
 
-FORMAT_VERSION = 1
+# Only a model with a kernel needs version 2.
+FORMAT_VERSION = 2
 HIDDEN_SIZES = {"linear": [], "mlp": [512]}
 
 
@@ -18,6 +19,7 @@ class EmbeddingClassifierConfig(PreTrainedConfig):
         embedding_size: The length of the embeddings.
         hidden_sizes: The width of each hidden layer. None at all gives a linear model.
         dropout: The dropout after each hidden layer.
+        landmarks: The size of the kernel that is joined to the layers, or 0 for none.
     """
 
     model_type = "hf_clsp_embedding_classifier"
@@ -25,13 +27,45 @@ class EmbeddingClassifierConfig(PreTrainedConfig):
     embedding_size: int = 384
     hidden_sizes: list[int] | tuple[int, ...] = ()
     dropout: float = 0.3
-    format_version: int = FORMAT_VERSION
+    landmarks: int = 0
+    format_version: int = 1
+
+
+class Kernel(nn.Module):
+    """Logits from an embedding's likeness to some landmarks. No gradient reaches it: `training/kernel.py` solves it."""
+
+    # A row at the mean has no direction, and rounding must not give it one.
+    softening = 0.1
+    mean: Tensor
+    spread: Tensor
+    landmarks: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, width: int, landmarks: int, num_classes: int) -> None:
+        super().__init__()
+        self.mean, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.landmarks = nn.Buffer(torch.zeros(landmarks, width))
+        self.weight, self.bias = nn.Buffer(torch.zeros(num_classes, landmarks)), nn.Buffer(torch.zeros(num_classes))
+
+    def directions(self, embedding: Tensor) -> Tensor:
+        squashed = ((embedding - self.mean) / self.spread).tanh()
+        return squashed / (squashed.square().sum(dim=-1, keepdim=True) + self.softening).sqrt()
+
+    def likeness(self, embedding: Tensor) -> Tensor:
+        return (self.directions(embedding) @ self.landmarks.T).exp_()
+
+    def forward(self, embedding: Tensor) -> Tensor:
+        # Its terms nearly cancel, which half precision cannot add up.
+        with torch.autocast(embedding.device.type, enabled=False):
+            return nn.functional.linear(self.likeness(embedding.float()), self.weight, self.bias)
 
 
 class EmbeddingClassifier(PreTrainedModel):
     """A classifier on raw embeddings: `model(embedding=batch).logits`.
 
-    It standardises its input by the training rows' mean and spread, which are saved with its weights.
+    It standardises its input by the training rows' mean and spread, which are saved with its weights. With a kernel,
+    its logits are the mean of the layers' and the kernel's, except in training, where the layers learn alone.
     """
 
     config_class = EmbeddingClassifierConfig
@@ -51,12 +85,21 @@ class EmbeddingClassifier(PreTrainedModel):
             width = size
         self.hidden = nn.Sequential(*layers)
         self.classifier = nn.Linear(width, config.num_labels)
+        self.kernel = Kernel(config.embedding_size, config.landmarks, config.num_labels) if config.landmarks else None
         self.post_init()
 
     def forward(self, embedding: Tensor) -> ClassifierOutput:
         """From batch × `embedding_size` numbers, the `logits` and the `features` that entered the last layer."""
         features = self.hidden((embedding - self.mean) / self.spread)
-        return ClassifierOutput(logits=self.classifier(features), features=features)
+        logits = self.classifier(features)
+        if self.kernel is not None and not self.training:
+            logits = (logits + self.kernel(embedding)) / 2
+        return ClassifierOutput(logits=logits, features=features)
+
+    def join(self, kernel: Kernel | None) -> None:
+        """Take this kernel in place of any earlier one."""
+        self.kernel, self.config.landmarks = kernel, 0 if kernel is None else len(kernel.landmarks)
+        self.config.format_version = 1 if kernel is None else FORMAT_VERSION
 
     def _init_weights(self, module: nn.Module) -> None:
         if not isinstance(module, nn.Linear):
