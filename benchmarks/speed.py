@@ -14,6 +14,8 @@ import numpy as np
 from embedding_cases import neighbours_kept
 from measuring import Run, command, python
 
+from hf_clsp.embedding.choices import has_bfloat16
+
 HERE = Path(__file__).parent
 PAPERS_RULE = ("--k", 150, "--tau", 0.6)
 IMAGES = 600
@@ -83,12 +85,13 @@ def side_by_side(file: Path, rows: int, ways: list[str]) -> None:
 
 
 def texts(data: Path) -> None:
-    ways = ["embed:auto", "sentence-transformers", "embed:float32", "bare:bfloat16", "loop"]
+    bare = "bare:bfloat16" if has_bfloat16() else "bare:float32"
+    ways = ["embed:auto", "sentence-transformers", "embed:float32", bare, "loop"]
     side_by_side(data / "banking77/train.csv", 10_000, ways)
 
 
 def pictures(data: Path) -> None:
-    ways = ["embed:float32", "sentence-transformers", "embed:bfloat16", "loop"]
+    ways = ["embed:float32", "sentence-transformers", "loop", *["embed:bfloat16"] * has_bfloat16()]
     side_by_side(data / "cifar10-images/train.parquet", 128, ways)
 
 

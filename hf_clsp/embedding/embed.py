@@ -49,8 +49,8 @@ def embed(
     Args:
         data: A `Dataset` or a `DatasetDict`. It is not changed, and the result's images keep their bytes.
         encoder: A Hub id, a model's folder, a short name such as `"blip2"` or `"pixels"`, or a callable from a list
-            of RGB `PIL` images or of texts to one vector each. For images the default is BLIP-2 on a CUDA GPU and
-            `facebook/dinov2-small` elsewhere, and for text `sentence-transformers/all-MiniLM-L6-v2`.
+            of RGB `PIL` images or of texts to one vector each. For images the default is BLIP-2 on a CUDA GPU of 8 GB
+            or more and `facebook/dinov2-small` elsewhere, and for text `sentence-transformers/all-MiniLM-L6-v2`.
         image_column: The images to embed.
         text_column: The texts to embed.
         feature_columns: The numeric columns to standardise.
@@ -69,11 +69,12 @@ def embed(
     named = [choice for choice in (image_column, text_column, feature_columns) if choice is not None]
     if len(named) > 1 or (feature_columns is not None and encoder is not None):
         raise InputError("Embed one thing: images or a text with an encoder, or numeric columns without one.")
+    has_encoder_options = image_size is not None or prompt is not None or precision not in (None, AUTO)
     splits = as_splits(data, needs_train=False)
     if encoder is None and not named:
         splits = standardise_embeddings(splits, None)
         if EMBEDDING in next(iter(splits.values())).column_names:
-            if image_size is not None or prompt is not None or precision not in (None, AUTO):
+            if has_encoder_options:
                 logger.warning(
                     f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}."
                 )
@@ -100,6 +101,10 @@ def embed(
         raise InputError(f"--prompt is for texts, and none were found. Name them with {option('text_column')}.")
     elif numbers:
         logger.info(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
+        if has_encoder_options:
+            logger.warning(
+                f"Numeric columns need no encoder, so {option('precision')} and {option('image_size')} are not used."
+            )
         embeddings, facts = embed_numbers(splits, numbers)
     else:
         raise InputError(_nothing_to_embed(first.column_names, encoder is not None))

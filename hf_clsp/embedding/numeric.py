@@ -34,10 +34,13 @@ def embed_numbers(splits: Splits, columns: list[str]) -> tuple[Splits, dict[str,
     matrices = _matrices(splits, dict.fromkeys(splits, columns))
     first = next(iter(matrices.values()))
     mean, spread = np.nanmean(first, axis=0), np.nanstd(first, axis=0)
-    # A column that is constant, to within rounding, is left unscaled.
     varies = spread > 1e-12 * np.abs(mean)
     spread = np.where(varies, spread, 1)
     facts: dict[str, Any] = {"standardised": columns, "mean": mean.tolist(), "spread": spread.tolist()}
+    if unused := np.flatnonzero(~varies).tolist():
+        facts["unused"] = unused
+        which = listing([columns[n] for n in unused]) if len(columns) == len(mean) else f"{len(unused):,}"
+        logger.info(f"Features that have one value in split {next(iter(splits))!r}, and so are not used: {which}.")
     if (
         _count_directions(np.nan_to_num((first[:: len(first) // _ROWS_TO_SAMPLE + 1] - mean) / spread))
         <= _FEW_DIRECTIONS
@@ -61,8 +64,15 @@ def standardise_as_before(splits: Splits, facts: dict[str, Any]) -> Splits:
     return {split: _standardised(matrix, facts) for split, matrix in matrices.items()}
 
 
+def divisors(facts: dict[str, Any]) -> np.ndarray:
+    """Each feature's spread. One that never varied has no scale and taught a model nothing, so it always becomes 0."""
+    spread = np.array(facts["spread"], dtype=float)
+    spread[facts.get("unused", [])] = np.inf
+    return spread
+
+
 def _standardised(matrix: np.ndarray, facts: dict[str, Any]) -> Dataset:
-    vectors = ((matrix - facts["mean"]) / facts["spread"]).astype(np.float32)
+    vectors = ((matrix - facts["mean"]) / divisors(facts)).astype(np.float32)
     vectors[np.isnan(matrix)] = 0
     if "constant" in facts:
         vectors = np.pad(vectors, ((0, 0), (0, 1)), constant_values=facts["constant"])

@@ -13,6 +13,7 @@ from torch import nn
 from hf_clsp.core.columns import EMBEDDING
 from hf_clsp.core.errors import InputError, option
 from hf_clsp.embedding.encoder import PIXELS, Encoder, check_image_size, recorded_encoder
+from hf_clsp.embedding.numeric import divisors
 from hf_clsp.exporting.portable.form import Form, Head, Takes, trial_numbers, trial_pictures, trial_texts
 from hf_clsp.exporting.portable.onnx_forms import Columns, OnnxForNumbers, OnnxForPictures, PictureNetwork
 from hf_clsp.exporting.portable.pipeline_forms import EncoderPipelineForm, PipelineForm, fits_a_pipeline
@@ -139,8 +140,8 @@ def _for_pictures(classes: list[str], *forms: Form) -> Portable:
 
 def _for_columns(classes: list[str], head: Head, facts: dict[str, Any]) -> Portable:
     mean, spread = (np.array(facts[name], dtype=float) for name in ("mean", "spread"))
-    columns = Columns(facts["standardised"], mean, spread, facts.get("constant"))
-    rows = trial_numbers(columns.mean, columns.spread)
+    columns = Columns(facts["standardised"], mean, divisors(facts), facts.get("constant"))
+    rows = trial_numbers(mean, spread)
     # The record does not say which columns held lists. Any way of dividing the numbers gives the same embedding.
     parts = np.array_split(rows, len(columns.names), axis=1)
     table = {name: part if part.shape[1] > 1 else part[:, 0] for name, part in zip(columns.names, parts, strict=True)}

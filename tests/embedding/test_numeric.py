@@ -116,3 +116,19 @@ def test_a_point_that_could_separate_thousands_is_pointed_out(capsys):
 def test_a_bad_number_is_named_by_its_line(cli):
     written("t.csv", "Sizes\n\nsize,candidates\n1.5,a\n2.5,b\nbig,a|b\n")
     assert "(line 6 of t.csv) holds 'big', which is not a number" in cli.fails("prune", "t.csv", "--out", "out")
+
+
+def test_a_column_with_one_value_in_training_cannot_move_a_prediction(capsys):
+    hf_clsp.train({"x": X, "fee": [0] * 300, "candidates": SETS}, "model", model="mlp", epochs=5)
+    assert "one value in split 'train', and so are not used: 'fee'" in capsys.readouterr().err
+    same, other = (hf_clsp.predict("model", {"x": X, "fee": [fee] * 300}) for fee in (0, 5000))
+    assert same["confidence"][:] == other["confidence"][:]
+    assert len(set(same["prediction"])) > 1
+    # The export is checked against `predict`, on rows in which every column varies.
+    hf_clsp.export_model("model", "exported")
+
+
+@pytest.mark.parametrize("option", [{"precision": "bfloat16"}, {"image_size": 64}])
+def test_an_encoders_option_is_not_ignored_in_silence(option, capsys):
+    embedded({"x": X}, **option)
+    assert "Numeric columns need no encoder" in capsys.readouterr().err
