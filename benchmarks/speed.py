@@ -73,8 +73,12 @@ def five_million(data: Path) -> None:
 
 
 def side_by_side(file: Path, rows: int, ways: list[str]) -> None:
+    """Each way's faster of two runs, forwards and backwards, since a shared machine is slow for minutes at a time."""
+    runs: dict[str, dict[str, float]] = {}
     with tempfile.TemporaryDirectory() as folder:
-        runs = {way: python(HERE / "embedding_ways.py", way, file, rows, f"{folder}/{way}").facts for way in ways}
+        for way in (*ways, *reversed(ways)):
+            run = python(HERE / "embedding_ways.py", way, file, rows, f"{folder}/{way}").facts
+            runs[way] = min(run, runs.get(way, run), key=lambda each: each["work"])
         vectors = {path.stem: np.load(path) for path in Path(folder).glob("embed*")}
     base = runs["sentence-transformers"]
     print(f"{rows:,} rows, over sentence-transformers ({base['work']:.1f} s, {base['whole']:.1f} s with imports):")

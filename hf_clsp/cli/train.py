@@ -83,6 +83,8 @@ def _raw_input_settings(args: Namespace, kind: str) -> dict[str, Any]:
 
 def _describe(facts: dict[str, Any]) -> str:
     def share(value: float | None) -> str:
+        if value is None and facts["transductive_accuracy"] is not None:
+            return "unknown: no test split has true labels. `hf-clsp compare --folds 5` measures it on train."
         return "unknown: there are no true labels to check against" if value is None else f"{value:.1%}"
 
     epochs, measure = facts["by_epoch"][-1]["epoch"] if facts["by_epoch"] else None, facts["settings"]["choose_by"]

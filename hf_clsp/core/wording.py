@@ -13,7 +13,8 @@ CLSP_CITATION = """\
 }"""
 
 
-_SPELLED = {"α": "alpha", "β": "beta", "τ": "tau", "δ": "delta", "ρ": "rho", "→": "->", "≤": "<=", "−": "-", "×": "x"}
+_SPELLED = {"α": "alpha", "β": "beta", "τ": "tau", "δ": "delta", "ρ": "rho"}
+_SPELLED |= {"→": "->", "≤": "<=", "−": "-", "×": "x", "○": "o", "•": "*", "†": "+", "±": "+/-"}
 
 
 def printable(text: str) -> str:

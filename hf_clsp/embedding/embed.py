@@ -69,14 +69,16 @@ def embed(
     named = [choice for choice in (image_column, text_column, feature_columns) if choice is not None]
     if len(named) > 1 or (feature_columns is not None and encoder is not None):
         raise InputError("Embed one thing: images or a text with an encoder, or numeric columns without one.")
-    has_encoder_options = image_size is not None or prompt is not None or precision not in (None, AUTO)
+    for_encoder = {"image_size": image_size, "prompt": prompt, "precision": None if precision == AUTO else precision}
+    ignored = " and ".join(option(name) for name, value in for_encoder.items() if value is not None)
     splits = as_splits(data, needs_train=False)
     if encoder is None and not named:
         splits = standardise_embeddings(splits, None)
         if EMBEDDING in next(iter(splits.values())).column_names:
-            if has_encoder_options:
+            if ignored:
                 logger.warning(
-                    f"The data's own embeddings are used. To embed its rows again, give {option('encoder')}."
+                    f"Ignoring {ignored}: the data's own embeddings are used. To embed its rows again, give "
+                    f"{option('encoder')}."
                 )
             return like(data, splits)
 
@@ -101,10 +103,8 @@ def embed(
         raise InputError(f"--prompt is for texts, and none were found. Name them with {option('text_column')}.")
     elif numbers:
         logger.info(f"Features: {listing(numbers)}, standardised. --feature-columns chooses others.")
-        if has_encoder_options:
-            logger.warning(
-                f"Numeric columns need no encoder, so {option('precision')} and {option('image_size')} are not used."
-            )
+        if ignored:
+            logger.warning(f"Ignoring {ignored}: numeric columns need no encoder.")
         embeddings, facts = embed_numbers(splits, numbers)
     else:
         raise InputError(_nothing_to_embed(first.column_names, encoder is not None))

@@ -178,10 +178,13 @@ def _caption(datasets: Datasets) -> str:
 
 
 def _curves(facts: dict[str, Any], method: str) -> list[str]:
-    results = [each for each in facts["results"] if each["method"] == method]
+    def line(result: dict[str, Any], measure: str) -> Series:
+        points = [(each["epoch"], each[measure]) for each in result["by_epoch"]]
+        return Series(result["arm"], points, is_dashed=_origin(result["arm"]) == _TRUE_LABELS)
+
     return [
         line_chart(
-            [Series(each["arm"], [(e["epoch"], e[measure]) for e in each["by_epoch"]]) for each in results],
+            [line(each, measure) for each in facts["results"] if each["method"] == method],
             x_title="Epoch",
             y_title=_title(measure),
             y_format=percent,
@@ -285,6 +288,8 @@ def _how_trained(facts: dict[str, Any]) -> list[str]:
             f"Settings were chosen from {trials} trials for each {where}, by {criterion}, without true labels.",
             "The defaults stayed unless a trial beat them by more than its standard error.",
         ]
+        if any(_origin(kind["name"]) == _TRUE_LABELS for kind in facts["arms"]):
+            lines.append("Only the runs on true labels were also tuned on them.")
     else:
         lines = [f"No settings were searched: they are the defaults{', or as given' * facts['has_given_settings']}."]
     if facts["model"] == AUTO:

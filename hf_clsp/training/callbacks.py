@@ -1,10 +1,12 @@
 """Connect a method, and a progress bar, to the events of the training loop."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
-from transformers import TrainerCallback
+from transformers import EarlyStoppingCallback, TrainerCallback, TrainerState
+from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import rotate_checkpoints
 
 
@@ -19,6 +21,14 @@ class MethodEvents(TrainerCallback):
         # `on_epoch_end` comes after the last step's checkpoint, which would then lack the epoch's update.
         if float(state.epoch).is_integer():
             self._on_epoch(int(state.epoch) - 1)
+
+
+def restore_patience(callbacks: list[Any], checkpoint: Path) -> None:
+    """Let early stopping count on from the checkpoint. Trainer's own switch would also undo a changed patience."""
+    for callback in filter(lambda each: isinstance(each, EarlyStoppingCallback), callbacks):
+        states = TrainerState.load_from_json(str(checkpoint / TRAINER_STATE_NAME)).stateful_callbacks
+        if isinstance(stored := states.get(type(callback).__name__), dict):
+            vars(callback).update(stored["attributes"])
 
 
 class KeepLastCheckpoints(TrainerCallback):

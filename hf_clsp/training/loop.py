@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from hf_clsp.core.errors import InputError, cause
+from hf_clsp.training.callbacks import restore_patience
 from hf_clsp.training.checkpoints import Tensors, check_state, load_state, save_state, snapshot
 from hf_clsp.training.config import PartialLabelConfig, method_of
 from hf_clsp.training.data import Batch
@@ -209,6 +210,7 @@ class MethodLoop(MethodHooks):
         if groups["unadjusted"]:
             last_layer(self.model).bias.data.copy_(groups["unadjusted"]["bias"])
         self._chosen, self._is_final = groups["chosen"], False
+        restore_patience(self.callback_handler.callbacks, checkpoint)
 
     def _end_with(self, checkpoint: Path, load_weights: Callable[[], None]) -> None:
         self._load_weights(checkpoint, load_weights)

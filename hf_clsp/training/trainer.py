@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -145,20 +146,19 @@ class PartialLabelTrainer(TrialLoop):
         stops_early = any(isinstance(each, EarlyStoppingCallback) for each in self.callback_handler.callbacks)
         if stops_early and not self.args.metric_for_best_model:
             raise InputError("EarlyStoppingCallback needs evaluations. Set load_best_model_at_end=True in the config.")
-        if trial is not None:
-            self._begin_trial(trial)
-        elif self.state.global_step and not resume_from_checkpoint:
-            self._start_afresh()
-        self._drop_earlier_kernel()
-        self._measured, self._watch = {}, DivergenceWatch(self.args.learning_rate)
         if trial is None:
             self._say_what_is_learned_from()
-        with compiling_with_hooks(self.args), repeatable_on(self.args.device):
-            output = super().train(resume_from_checkpoint, trial, *args, **kwargs)
-        if not float(self.state.epoch or 0).is_integer() and not self._is_final:
-            self._measure_epoch()
-        self._finalise_model()
-        return output
+            if self.state.global_step and not resume_from_checkpoint:
+                self._start_afresh()
+        with nullcontext() if trial is None else self._in_trial(trial):
+            self._drop_earlier_kernel()
+            self._measured, self._watch = {}, DivergenceWatch(self.args.learning_rate)
+            with compiling_with_hooks(self.args), repeatable_on(self.args.device):
+                output = super().train(resume_from_checkpoint, trial, *args, **kwargs)
+            if not float(self.state.epoch or 0).is_integer() and not self._is_final:
+                self._measure_epoch()
+            self._finalise_model()
+            return output
 
     def _drop_earlier_kernel(self) -> None:
         """Training cannot move a kernel, so one that was solved for other rows would keep teaching their labels."""

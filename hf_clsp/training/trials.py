@@ -1,7 +1,9 @@
 """`Trainer.hyperparameter_search`, judged by held-out candidate sets. No true label is read."""
 
 import copy
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import optuna
@@ -9,8 +11,10 @@ from torch import nn
 
 from hf_clsp.core.errors import InputError, listing
 from hf_clsp.core.methods import HELD_OUT_MEASURES
+from hf_clsp.runtime.messages import logger
 from hf_clsp.training.config import NO_TRUE_LABELS, PartialLabelConfig
 from hf_clsp.training.defaults import fill_in_defaults
+from hf_clsp.training.loop import DivergedError
 from hf_clsp.training.measuring import MeasuredLoop
 from hf_clsp.training.settings import check_settings
 
@@ -61,7 +65,8 @@ class TrialLoop(MeasuredLoop):
         """As in `Trainer`, with Optuna. It maximises the config's `choose_by`, by default over `search_ranges`.
 
         A `compute_objective` sees only the held-out measures. Without `model_init`, each trial starts from a copy of
-        the model. Afterwards the trainer has its own settings again, and an untrained model.
+        the model. One that diverges counts as failed, which is an error only if all do. Afterwards the trainer has its
+        own settings again, and an untrained model.
         """
         if self._held_out is None:
             raise InputError(f"A search needs choose_by in the config. {NO_TRUE_LABELS}")
@@ -81,6 +86,8 @@ class TrialLoop(MeasuredLoop):
         model, model_init, self._settings_before = self.model, self.model_init, dict(vars(self.args))
         self.model_init = model_init or (lambda: copy.deepcopy(model))
         space = hp_space or space_of(self.search_ranges())
+        # For each trial, how it diverged, or None.
+        self._failures: list[str | None] = []
         try:
             return super().hyperparameter_search(space, objective, n_trials, direction, "optuna", *args, **kwargs)
         finally:
@@ -88,13 +95,23 @@ class TrialLoop(MeasuredLoop):
             self._use_settings({}, model)
             self.model = self.model_wrapped = self.call_model_init()
             self.model_init = model_init
+            if self._failures and all(self._failures):
+                raise DivergedError(f"Every trial diverged. {self._failures[-1]}")
 
-    def _begin_trial(self, trial: Any) -> None:
+    @contextmanager
+    def _in_trial(self, trial: Any) -> Iterator[None]:
         """Trainer sets a trial's values too late for the method's state, and for the defaults that follow from them."""
+        self._failures.append(None)
         values = self.hp_space(trial)
         if odd := [name for name in values if name in _READ_ONCE or not hasattr(self.args, name)]:
             raise InputError(f"A trial cannot set {listing(odd)}. Leave it out of hp_space.")
         self._use_settings(values, self.call_model_init(trial))
+        try:
+            yield
+        except DivergedError as error:
+            logger.info(f"A trial diverged. {error}")
+            # Optuna takes NaN for a failed trial, and goes on.
+            self._failures[-1], self.objective = str(error), math.nan
 
     def _use_settings(self, values: dict[str, float], model: nn.Module) -> None:
         self.args.__dict__.update(self._settings_before | dict.fromkeys(self._left_open) | values)

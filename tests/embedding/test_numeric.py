@@ -1,5 +1,7 @@
 """Which numeric columns are features, and what becomes of them."""
 
+import re
+
 import numpy as np
 import pytest
 from datasets import Dataset
@@ -128,7 +130,9 @@ def test_a_column_with_one_value_in_training_cannot_move_a_prediction(capsys):
     hf_clsp.export_model("model", "exported")
 
 
-@pytest.mark.parametrize("option", [{"precision": "bfloat16"}, {"image_size": 64}])
-def test_an_encoders_option_is_not_ignored_in_silence(option, capsys):
+@pytest.mark.parametrize(
+    ("option", "flag"), [({"precision": "bfloat16"}, "--precision"), ({"image_size": 64}, "--image-size")]
+)
+def test_an_encoders_option_is_not_ignored_in_silence(option, flag, capsys):
     embedded({"x": X}, **option)
-    assert "Numeric columns need no encoder" in capsys.readouterr().err
+    assert re.search(f"Ignoring {flag}.*: numeric columns need no encoder", capsys.readouterr().err)

@@ -89,6 +89,12 @@ def test_a_search_is_told_of_and_the_page_shows_what_it_chose():
     assert comparison_page(datasets).count(">default<") == 3 * 2 * 4
 
 
+def test_the_caption_owns_up_to_tuning_on_true_labels():
+    facts = made_up({"cc": {"original": FOLDS, "true labels": FOLDS}}, 4, {"learning_rate": 1})
+    assert "tuned on them" in comparison_latex({"data": facts})
+    assert "tuned on them" not in comparison_latex({"data": made_up(MARKED, 4, {"learning_rate": 1})})
+
+
 def test_names_stay_text_in_latex():
     assert as_latex("a_b 5% é\\x 猫") == r"a\_b 5\% \'{e}\textbackslash{}x {[}U+732B{]}"
 

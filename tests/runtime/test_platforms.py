@@ -125,3 +125,5 @@ def test_output_that_windows_redirects_spells_the_greek_letters(monkeypatch):
     assert main(["prune", "data", "--out", "again"]) == 0
     for written in (from_python, file.buffer.getvalue().removeprefix(from_python)):
         assert (b"alpha" in written, b"beta" in written, b"\\u" in written) == (True, True, False)
+    assert main(["compare", "data", "--methods", "cc", "--epochs", "1", "--seeds", "2"]) == 0
+    assert "•/o marks" in file.buffer.getvalue().decode("cp1252")

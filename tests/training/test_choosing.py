@@ -43,6 +43,21 @@ def test_early_stopping_goes_on_while_the_model_learns_and_the_covering_rate_sta
     assert np.argmax(rates) + 3 < trainer.state.epoch == 8
 
 
+def test_a_resumed_run_stops_where_an_unbroken_one_does():
+    def run(checkpoint=None):
+        settings = BEST | {"choose_by": "covering_rate", "num_train_epochs": 30}
+        trainer = make(ProdenTrainer, "linear", ROWS, **settings)
+        trainer.add_callback(EarlyStoppingCallback(early_stopping_patience=3))
+        trainer.train(checkpoint)
+        return trainer
+
+    unbroken = run()
+    last, per_epoch = unbroken.state.global_step, unbroken.run_size.steps_per_epoch
+    resumed = run(f"run/checkpoint-{last - per_epoch}")
+    assert resumed.state.global_step == last < 30 * per_epoch
+    torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict())
+
+
 def test_early_stopping_without_evaluations_is_refused():
     trainer = make(CcTrainer, "linear", ROWS, choose_by="covering_rate")
     trainer.add_callback(EarlyStoppingCallback())
@@ -102,6 +117,18 @@ def test_a_trial_is_the_run_that_its_settings_give():
     assert seen[-1][2] == alone.run_size
     torch.testing.assert_close(seen[-1][1], alone.method_state)
     assert trainer.fingerprint() == before
+
+
+def test_a_trial_that_diverges_fails_alone():
+    def search(*rates):
+        def space(trial):
+            return {"learning_rate": trial.suggest_float("learning_rate", rates[trial.number], rates[trial.number])}
+
+        return make(CcTrainer, "mlp", ROWS, choose_by="covering_rate").hyperparameter_search(space, n_trials=len(rates))
+
+    assert search(1e30, 0.05, 1e30)[:3] == ("1", *search(0.05)[1:3])
+    with pytest.raises(InputError, match="Every trial diverged"):
+        search(1e30, 1e30)
 
 
 def test_the_default_search_varies_the_settings_that_matter():
