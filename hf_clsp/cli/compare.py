@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--folds", type=int, metavar="N", help="test by cross-validation over train, for data without a test split")
     add("--search", type=int, metavar="N", help="tune each method in N trials, without true labels")
-    add_criterion(parser, "--choose-by", dest="criterion", help="what judges the trials (default: covering-rate)")
+    add_criterion(parser, dest="criterion", help="what judges the trials (default: covering-rate)")
     add("--seeds", type=int, metavar="N", help="how many seeds, counted from --seed (default: 3, and 1 with --folds)")
     add("--names", type=names, metavar="A,B", help="the datasets' names in the tables (default: those of the sources)")
     add("--skip-true-labels", action="store_true", help="do not train on the true labels")

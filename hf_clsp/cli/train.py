@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         f"(default: proden; on resolved data, {RESOLVED})",
     )
     add_training_options(group)
-    add_criterion(group, "--choose-by", help="keep the epoch that does best on the sets of a held-out tenth of train")
+    add_criterion(group, help="keep the epoch that does best on the sets of a held-out tenth of train")
     add("--resume", action="store_true", help="fail if there is no stopped run to continue")
     add("--push-to-hub", metavar="REPO", help="then push the model, as `hf-clsp push` does")
     add_push_options(group)

@@ -34,9 +34,11 @@ def add_training_options(group: Any) -> None:
     )
 
 
-def add_criterion(group: Any, flag: str, **details: Any) -> None:
+def add_criterion(group: Any, **details: Any) -> None:
     details["metavar"] = "{" + ",".join(HELD_OUT_MEASURES).replace("_", "-") + "}"
-    group.add_argument(flag, type=lambda text: text.lower().replace("-", "_"), choices=HELD_OUT_MEASURES, **details)
+    group.add_argument(
+        "--choose-by", type=lambda text: text.lower().replace("-", "_"), choices=HELD_OUT_MEASURES, **details
+    )
 
 
 def training_settings(args: Namespace) -> dict[str, Any]:

@@ -209,14 +209,9 @@ class Comparison:
         return _Checked(ready, plans, kinds, folds, has_test)
 
     def _measure(self, data: _Checked) -> dict[str, Any]:
-        ready, plans, kinds, folds, has_test = data.configs, data.plans, data.kinds, data.folds, data.has_test
-        first = next(iter(plans.values()))
-        runs = self._train(
-            self._rounds(ready, folds, has_test), plans, kinds, holds_out_a_tenth=not (has_test or folds)
-        )
-
+        first, runs = next(iter(data.plans.values())), self._train(data)
         last = [run["by_epoch"][-1] for each in runs.values() for run in each]
-        wanted = ACCURACIES if has_test else (*HELD_OUT_MEASURES, ACCURACIES[1])
+        wanted = ACCURACIES if data.has_test else (*HELD_OUT_MEASURES, ACCURACIES[1])
         measures = [name for name in wanted if all(epoch.get(name) is not None for epoch in last)]
         one = next(iter(runs.values()))[0]
         return {name: one[name] for name in ("model", "rows", "test_split", "world_size", "checked_rows")} | {
@@ -226,16 +221,16 @@ class Comparison:
             "folds": self.folds,
             "search": self.search,
             "choose_by": self._criterion if self.search else None,
-            "held_out": not has_test,
+            "held_out": not data.has_test,
             "has_given_settings": any(self.chosen.get(name) for name in ("epochs", "recipe", "settings")),
             "measures": measures,
             "arms": [
                 {
                     "name": kind.name,
-                    "mean_candidates": float(kind.sets(ready[kind.config][TRAIN]).sizes.mean()),
+                    "mean_candidates": float(kind.sets(data.configs[kind.config][TRAIN]).sizes.mean()),
                     "baseline": kind.baseline,
                 }
-                for kind in kinds
+                for kind in data.kinds
             ],
             "results": [summarise(method, kind, each, measures) for (method, kind), each in runs.items()],
         }
@@ -264,26 +259,21 @@ class Comparison:
             plans[title] = [plan.with_resolved_model() if is_auto else plan for plan in seeded]
         return plans
 
-    def _rounds(self, ready: dict[str, Splits], folds: dict[str, Folds], has_test: bool) -> Iterator[dict[str, Splits]]:
+    def _rounds(self, data: _Checked) -> Iterator[dict[str, Splits]]:
         """Each config's splits: once, or for each fold."""
         if not self.folds:
-            yield ready
+            yield data.configs
         for fold in range(self.folds or 0):
             logger.info(f"Fold {fold + 1} of {self.folds}: preparing the training rows without the held-out ones.")
-            yield {name: each.splits(fold, with_true_labels=has_test) for name, each in folds.items()}
+            yield {name: each.splits(fold, with_true_labels=data.has_test) for name, each in data.folds.items()}
 
-    def _train(
-        self,
-        rounds: Iterator[dict[str, Splits]],
-        plans: dict[str, list[Plan]],
-        kinds: list[LabelKind],
-        holds_out_a_tenth: bool,
-    ) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    def _train(self, data: _Checked) -> dict[tuple[str, str], list[dict[str, Any]]]:
         """The runs' results, by method and kind of label."""
+        plans, kinds, holds_out_a_tenth = data.plans, data.kinds, not (data.has_test or data.folds)
         kept = cache_folder("comparisons") if self.folder is None else self.folder / _RUNS
         defaults = {"choose_by": HELD_OUT_MEASURES[0]} if holds_out_a_tenth else {}
         runs, number, total = defaultdict(list), 0, (self.folds or 1) * len(kinds) * sum(map(len, plans.values()))
-        for configs in rounds:
+        for configs in self._rounds(data):
             for (method, seeded), kind in product(plans.items(), kinds):
                 found: dict[str, Any] = {}
                 for plan in seeded:

@@ -109,8 +109,10 @@ def _shared(kinds: list[LabelKind], configs: Mapping[str, Splits], plan: Plan) -
         answers = None if kind.origin == TRUE_LABELS else read_checked_labels(train)
         return [sets_digest(kind.sets(train)), digest(answers, beliefs and beliefs.values), *read]
 
-    contents = [content(kind) for kind in kinds] if len(kinds) > 1 else [[]]
-    firsts = {kind.config: kinds[contents.index(each)] for kind, each in zip(kinds, contents, strict=False)}
+    if len(kinds) < 2:
+        return {kind.config: kind for kind in kinds}
+    contents = [content(kind) for kind in kinds]
+    firsts = {kind.config: kinds[contents.index(each)] for kind, each in zip(kinds, contents, strict=True)}
     if len(set(firsts.values())) == 1:
         return firsts
     return {config: replace(kind, name=f"{kind.name} ({kind.config})") for config, kind in firsts.items()}

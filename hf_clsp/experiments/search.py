@@ -2,14 +2,12 @@
 
 import json
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
-from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 from optuna.distributions import FloatDistribution
 from scipy.stats import qmc
@@ -25,7 +23,7 @@ from hf_clsp.runtime.progress import progress
 from hf_clsp.runtime.staging import write_file
 from hf_clsp.training.loop import DivergedError
 from hf_clsp.training.plan import Plan
-from hf_clsp.training.train import make_trainer
+from hf_clsp.training.train import make_trainer, read_kept
 from hf_clsp.training.trainer import PartialLabelTrainer
 from hf_clsp.training.trials import space_of
 
@@ -53,13 +51,7 @@ def search(rows: Dataset, plan: Plan, count: int, criterion: str, kept: Path) ->
         )
     fingerprint = trainer.fingerprint()
     file = kept / f"search-{digest(__version__, plan.method, fingerprint.training, fingerprint.measuring, ranges)}.json"
-    stored: dict[str, Any] = {"trials": [], "first_scores": None}
-    # The user's code may have changed since, which no digest shows.
-    if not plan.has_users_code:
-        with suppress(OSError, ValueError):
-            stored = json.loads(file.read_bytes())
-    # The first process wrote it, and the others may not see its disk.
-    stored = broadcast_object_list([stored])[0]
+    stored: dict[str, Any] = read_kept(file, plan) or {"trials": [], "first_scores": None}
     if stored["trials"]:
         logger.info(f"{min(len(stored['trials']), count)} of {count} trials were finished before, and are reused.")
 

@@ -135,16 +135,17 @@ def _try_kernel(
 ) -> tuple[Kernel | None, dict[str, Any]]:
     """The two count equally. A few hundred rows cannot tell which is better, but their mean seldom loses to either."""
     score = partial(_score, rows=held, loss=loss)
-    best, own, fit = math.inf, networks, None
+    best, own, fit = None, networks, None
     for penalty in _PENALTIES:
         logits, tried = ridge.fit(penalty, lambda logits: loss(logits, held))
-        if fit is not None and _or_worst(score(logits)) >= best:
+        found = score(logits)
+        if fit is not None and _or_worst(found) >= _or_worst(best):
             break
-        best, own, fit = _or_worst(score(logits)), logits, tried
+        best, own, fit = found, logits, tried
     assert fit is not None
     joined = score((networks + own) / 2)
     is_joined = _or_worst(joined) < _or_worst(score(networks))
-    facts = {"penalty": fit.penalty, "score": score(own), "joined_score": joined, "is_joined": is_joined}
+    facts = {"penalty": fit.penalty, "score": best, "joined_score": joined, "is_joined": is_joined}
     return ridge.on_all_rows(fit) if is_joined else None, facts
 
 

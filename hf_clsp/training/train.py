@@ -153,16 +153,9 @@ def measure_run(splits: Splits, plan: Plan, kept: Path, defaults: dict[str, Any]
     trainer = make_trainer(replace(plan, model="linear") if is_auto else plan, splits[TRAIN], evaluated)
     fingerprint, asked = trainer.fingerprint(), sorted(plan.settings) if is_auto else None
     name = digest(__version__, plan.method, asked, fingerprint.training, fingerprint.measuring)
-    stored = None
-    if plan.has_users_code:
-        # That code may have changed since, which no digest shows.
-        if trainer.args.should_save:
-            discard(kept / name)
-    else:
-        with suppress(OSError, ValueError):
-            stored = json.loads((kept / f"{name}.json").read_bytes())
-    # The first process wrote it, and the others may not see its disk.
-    if stored := broadcast_object_list([stored])[0]:
+    if plan.has_users_code and trainer.args.should_save:
+        discard(kept / name)
+    if stored := read_kept(kept / f"{name}.json", plan):
         logger.info("This run was finished before, so its results are reused.")
         return stored
     trainer = make_trainer(plan, splits[TRAIN], evaluated) if is_auto else trainer
@@ -171,6 +164,17 @@ def measure_run(splits: Splits, plan: Plan, kept: Path, defaults: dict[str, Any]
         write_file(kept / f"{name}.json", json.dumps(results).encode())
         discard(kept / name)
     return results
+
+
+def read_kept(file: Path, plan: Plan) -> dict[str, Any] | None:
+    """What an earlier command stored, if it can be used again. Every process must call it."""
+    stored = None
+    # The user's code may have changed since, which no digest shows.
+    if not plan.has_users_code:
+        with suppress(OSError, ValueError):
+            stored = json.loads(file.read_bytes())
+    # The first process wrote it, and the others may not see its disk.
+    return broadcast_object_list([stored])[0]
 
 
 def _run(trainer: PartialLabelTrainer, plan: Plan, run_folder: Path) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import optuna
 from torch import nn
 
 from hf_clsp.core.errors import InputError, listing
@@ -82,7 +81,10 @@ class TrialLoop(MeasuredLoop):
             except KeyError as error:
                 raise InputError(f"compute_objective cannot read {error}. {NO_TRUE_LABELS}") from error
 
-        kwargs.setdefault("sampler", optuna.samplers.TPESampler(seed=self.args.seed))
+        # Every command that trains or predicts imports this module, and few of them search.
+        from optuna.samplers import TPESampler
+
+        kwargs.setdefault("sampler", TPESampler(seed=self.args.seed))
         model, model_init, self._settings_before = self.model, self.model_init, dict(vars(self.args))
         self.model_init = model_init or (lambda: copy.deepcopy(model))
         space = hp_space or space_of(self.search_ranges())
